@@ -1,0 +1,24 @@
+"""Static-graph DDP should allow a first forward pass that no backward follows."""
+
+import os
+
+import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+device = os.environ.get("MATRIX_DEVICE", "cpu")
+if device == "cuda":
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+dist.init_process_group(os.environ.get("MATRIX_BACKEND", "gloo"))
+rank, world = dist.get_rank(), dist.get_world_size()
+
+model = torch.nn.Linear(1, 1, bias=False).to(device)
+net = DistributedDataParallel(model, static_graph=True)
+batch = torch.full((1, 1), rank + 1.0, device=device)
+net(batch)
+net(batch).sum().backward()
+dist.barrier()
+dist.destroy_process_group()
+
+got = model.weight.grad.item()
+assert abs(got - (world + 1) / 2) < 1e-5, f"the gradient after an extra forward pass was not averaged: {got}"
