@@ -1,0 +1,18 @@
+title: DDP on NCCL drops the imaginary part of complex gradients
+source: https://github.com/pytorch/pytorch/issues/158753
+tags: [ddp, nccl, cuda, wrong-result]
+notes: >-
+  Reported in July 2025; the fix is https://github.com/pytorch/pytorch/pull/166863. Reported only: not run
+  on a GPU, and the affected releases are not recorded.
+requires:
+  backends: [nccl]
+error:
+  exception: AssertionError
+  message: DDP changed a complex gradient
+  wrong_result: true
+unsupported:
+  - message: data type is not supported for NCCL process group
+variants:
+  reduce-by-hand:
+    role: workaround
+    args: [--reduce-by-hand]

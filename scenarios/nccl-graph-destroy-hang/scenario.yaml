@@ -1,0 +1,18 @@
+title: destroy_process_group hangs while a CUDA graph holds a captured NCCL collective
+source: https://github.com/pytorch/pytorch/issues/115388
+tags: [collectives, nccl, cuda, hang]
+notes: >-
+  Reported in December 2023. The workaround is from https://github.com/NVIDIA/TransformerEngine/pull/2367.
+  Reported only: not run on a GPU, and the affected releases are not recorded.
+env: {NCCL_ASYNC_ERROR_HANDLING: "0", TORCH_NCCL_ASYNC_ERROR_HANDLING: "0"}
+timeout: 60
+requires:
+  backends: [nccl]
+  world_size: ">=2"
+error:
+  hang: true
+  stack: destroy_process_group
+variants:
+  reset-graph:
+    role: workaround
+    args: [--reset-graph]

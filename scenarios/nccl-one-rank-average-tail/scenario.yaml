@@ -1,0 +1,18 @@
+title: An average over one rank leaves the last elements unwritten on NCCL
+source: https://github.com/NVIDIA/nccl/issues/1950
+tags: [collectives, nccl, cuda, wrong-result]
+notes: >-
+  The fault is NCCL's: reported on 2.27.5 and fixed in 2.29.7. The length is chosen from the way NCCL's
+  one-rank kernel divides its input, not taken from the report. Reported only: not run on a GPU, and the
+  affected releases are not recorded.
+requires:
+  backends: [nccl]
+  world_size: "1"
+error:
+  exception: AssertionError
+  message: a one-rank reduction left elements unwritten
+  wrong_result: true
+variants:
+  sum:
+    role: control
+    args: [--sum]

@@ -1,0 +1,20 @@
+title: PREMUL_SUM over bfloat16 returns zeros on NCCL
+source: https://github.com/pytorch/pytorch/issues/190745
+tags: [collectives, nccl, cuda, wrong-result]
+notes: >-
+  Reported in July 2026. NCCL reads two bytes of a four-byte factor, which are zero for every power of two.
+  FSDP2 reduces this way when it is given a gradient divide factor. Reported only: not run on a GPU, and the
+  affected releases are not recorded.
+requires:
+  backends: [nccl]
+  world_size: ">=2"
+error:
+  exception: AssertionError
+  message: PREMUL_SUM lost its factor
+  wrong_result: true
+unsupported:
+  - message: PreMulSum Data type must be half, float, or double
+variants:
+  float32:
+    role: control
+    args: [--float32]

@@ -1,0 +1,20 @@
+title: A gloo group hangs at creation after split_group left a rank out
+source: https://github.com/pytorch/pytorch/issues/145376
+tags: [groups, nccl, cuda, hang]
+notes: >-
+  The report also saw it on a 2.7.0 nightly of January 2025. Reported only: not run on a GPU.
+timeout: 60
+requires:
+  torch: ">=2.5"
+  backends: [nccl]
+  world_size: ">=2"
+error:
+  hang: true
+  stack: new_group
+affects:
+  - {torch: "==2.5.1", backends: [nccl], world_size: ">=2", evidence: reported}
+variants:
+  split-all:
+    role: control
+    args: [--split-all]
+    affects: []
