@@ -1,0 +1,1 @@
+"""Run torch.distributed scenarios across PyTorch releases, backends and world sizes."""

@@ -1,0 +1,116 @@
+"""matrix envs"""
+
+import contextlib
+import time
+from fnmatch import fnmatchcase
+from typing import Any
+
+import click
+from tabulate import tabulate
+
+from matrix.cli.invocation import prepare
+from matrix.cli.options import WithScriptArguments, run_options
+from matrix.cli.plan import skipped_cells
+from matrix.environments import builder
+from matrix.environments.cache import Cache, Entry
+from matrix.environments.request import Extra, TorchRequest
+from matrix.errors import ExitCode, InfraError, InputError
+from matrix.planning.downloads import wants_cuda
+from matrix.planning.torches import extras
+from matrix.redaction import Redactor
+from matrix.reports.text import counted, printable
+
+
+@click.group()
+def envs_command() -> None:
+    """Build, list and prune the cached environments of this machine."""
+
+
+@envs_command.command("build", cls=WithScriptArguments)
+@run_options
+def build_command(**options: Any) -> int:
+    """Build what that run would need on this machine. Afterwards it needs no network."""
+    invocation = prepare(options, online=True)
+    skips = skipped_cells(invocation, on_this_machine=True)
+    runnable = [cell for cell in invocation.cells if cell not in skips]
+    wanted: dict[TorchRequest, set[tuple[Extra, ...]]] = {}
+    for torch, scenario in dict.fromkeys((cell.torch, cell.scenario) for cell in runnable):
+        wanted.setdefault(torch, set()).add(extras(scenario.definition.requires.packages))
+    for torch in (torch for torch in invocation.torches if torch not in wanted):
+        click.echo(f"torch {torch.label}: not built, since none of its cells can run on this machine")
+    cuda = wants_cuda(runnable)
+    with contextlib.closing(Cache()) as cache:
+        built = [_build(cache, request, cuda, layers) for request, layers in wanted.items()]
+    return ExitCode.OK if all(built) else ExitCode.INCOMPLETE
+
+
+def _build(cache: Cache, request: TorchRequest, cuda: bool, layers: set[tuple[Extra, ...]]) -> bool:
+    def say(text: str) -> None:
+        click.echo(
+            printable(Redactor({"index": request.index or ""})(f"torch {request.label}: {text}")), err=True
+        )
+
+    try:
+        base = builder.build(cache, request, cuda, None, say)
+        for layer in filter(None, [*layers, builder.label_overlay(request, base)]):
+            builder.build_overlay(cache, base, request.key, layer, None, say)
+    except InfraError as error:
+        say(f"cannot build it: {error}")
+        return False
+    click.echo(f"torch {request.label} ({base.source}): {base.python}")
+    return True
+
+
+@envs_command.command("list")
+def list_command() -> None:
+    """Show the cached environments."""
+    cache = Cache()
+    entries = cache.entries()
+    rows = [
+        [entry.folder.name, _contents(entry), (entry.about or {}).get("megabytes"), _day(entry)]
+        for entry in entries
+    ]
+    if rows:
+        click.echo(tabulate(rows, ["name", "contents", "MB", "last used"], maxcolwidths=[None, 40]) + "\n")
+    click.echo(
+        f"{counted(len(entries), 'environment')} in {cache.folder}. Files that they share are stored once."
+    )
+
+
+def _contents(entry: Entry) -> str:
+    if entry.about is None:
+        return "not finished"
+    if "packages" in entry.about:
+        return ", ".join(entry.about["packages"]) or "nothing beyond its torch"
+    return f"torch {entry.about['torch']}, Python {entry.about['python']}"
+
+
+def _day(entry: Entry) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(entry.last_used)) if entry.about else ""
+
+
+@envs_command.command("prune")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--older-than", type=click.FloatRange(0), metavar="DAYS", help="Only those unused for so long.")
+@click.option("--dry-run", is_flag=True, help="Say what would go.")
+def prune_command(names: tuple[str, ...], older_than: float | None, dry_run: bool) -> None:
+    """Remove cached environments and downloads. A NAME is a name, a glob or a torch version; the
+    default is all. One that a run is using stays."""
+    cache = Cache()
+    entries = cache.entries()
+    for name in names:
+        if not any(_is_named(entry, name) for entry in entries):
+            raise InputError(f"no environment matches '{name}'; see `matrix envs list`")
+    chosen = [entry for entry in entries if not names or any(_is_named(entry, name) for name in names)]
+    chosen = [entry for entry in chosen if time.time() - entry.last_used >= (older_than or 0) * 86_400]
+    for entry in chosen:
+        outcome = "would remove" if dry_run else "removed" if cache.remove(entry) else "in use, so kept"
+        click.echo(f"{outcome}: {entry.folder.name}")
+    if not chosen:
+        click.echo("No environment to remove.")
+    if not dry_run:
+        cache.remove_downloads()
+
+
+def _is_named(entry: Entry, name: str) -> bool:
+    return fnmatchcase(entry.folder.name, name) or (entry.about or {}).get("torch") == name

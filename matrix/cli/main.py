@@ -1,0 +1,84 @@
+"""The `matrix` command: its subcommands, and how errors become exit codes."""
+
+import importlib
+import io
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from matrix.errors import ExitCode, InfraError, InputError, StoreError
+from matrix.redaction import Redactor
+from matrix.reports.text import printable
+
+# Name to module and summary, so that --help imports none of them.
+_COMMANDS = {
+    "run": ("run", "Run the matrix, print the table, write a run folder."),
+    "plan": ("plan", "List the cells and downloads of a run, and do nothing."),
+    "list": ("catalogue", "Show the built-in catalogue."),
+    "report": ("report", "Print a stored run as a table, Markdown, HTML and more."),
+    "qualify": ("qualify", "Decide whether an upgrade is safe."),
+    "compare": ("qualify", "Make the same decision from two stored runs."),
+    "bisect": ("bisect", "Find the releases between which a verdict changes."),
+    "identify": ("catalogue", "Look a log up in the catalogue."),
+    "new": ("new", "Turn a script and its error into a scenario folder."),
+    "envs": ("envs", "Build, list and prune cached environments."),
+    "doctor": ("doctor", "Say what this machine or cluster can run."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"matrix.cli.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="torch-dist-matrix")
+def commands() -> None:
+    """Find out which PyTorch versions, backends and world sizes show a torch.distributed bug."""
+
+
+def invoke(arguments: list[str]) -> int:
+    try:
+        return int(commands.main(arguments, prog_name="matrix", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return ExitCode.BAD_INPUT
+    except (click.Abort, KeyboardInterrupt):
+        return ExitCode.INTERRUPTED
+    except InputError as error:
+        return _fail(str(error), ExitCode.BAD_INPUT)
+    except (InfraError, StoreError, OSError) as error:
+        return _fail(str(error), ExitCode.INCOMPLETE)
+    except Exception:
+        # Python's own exit code, 1, would read as a verdict.
+        return _fail(
+            f"a bug in matrix itself; please report it\n{traceback.format_exc()}", ExitCode.INCOMPLETE
+        )
+
+
+def _fail(message: str, code: ExitCode) -> ExitCode:
+    click.echo(f"matrix: error: {printable(Redactor(os.environ)(message))}", err=True)
+    return code
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(invoke(sys.argv[1:]))

@@ -1,0 +1,82 @@
+"""The options that `run`, `plan`, `envs build`, `qualify` and `bisect` share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+Options = dict[str, Any]
+
+
+class WithScriptArguments(click.Command):
+    """Whatever follows `--` belongs to the script."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["args"] = tuple(args[split + 1 :])
+        return rest
+
+
+def _apply(decorators: list[Callable[[F], F]], function: F) -> F:
+    for decorator in reversed(decorators):
+        function = decorator(function)
+    return function
+
+
+def _list(flag: str, name: str, text: str) -> Callable[[F], F]:
+    return click.option(flag, name, metavar="LIST", multiple=True, help=text)
+
+
+def bare_script_options(function: F) -> F:
+    return _apply(
+        [
+            click.option("--error", metavar="TEXT", help="A bare script's error; may begin with its class."),
+            click.option(
+                "--output", metavar="TEXT", help="Text that a bare script prints when it has the bug."
+            ),
+            click.option("--signal", metavar="NAME", help="The signal that kills a bare script."),
+            click.option("--hang", is_flag=True, help="The bare script's bug is a hang."),
+            click.option(
+                "--launch", metavar="ranks|self", help="self: the bare script starts its own ranks."
+            ),
+            click.option("--env", metavar="K=V", multiple=True, help="A variable for a bare script."),
+            click.option("--package", metavar="SPEC", multiple=True, help="A requirement of a bare script."),
+        ],
+        function,
+    )
+
+
+def run_options(function: F) -> F:
+    return _apply(
+        [
+            click.argument("scenarios", metavar="[SCENARIO]...", nargs=-1),
+            _list("--tag", "tags", "Only scenarios with one of these tags."),
+            _list(
+                "--torch", "torch", "2.7.1, 2.7, 2.5..2.10, current, a Python, a wheel or a config's label."
+            ),
+            click.option("--source", metavar="auto|conda|pypi", help="Whose builds of torch."),
+            _list("--backend", "backends", "gloo, gloo-cuda, nccl, or one from the config."),
+            _list("--world-size", "world_sizes", "Such as 1,2,4."),
+            click.option("--nodes", metavar="N", help="Spread each cell over N nodes."),
+            click.option("--param", metavar="K=V", multiple=True, help="Only these values of a parameter."),
+            click.option("--no-variants", is_flag=True, help="Leave out the scenarios' variants."),
+            click.option("--config", metavar="FILE", help="A YAML file of settings; flags win over it."),
+            click.option("--out", metavar="DIR", help="The run folder. Default: a new one in matrix-runs."),
+            click.option("--resume", is_flag=True, help="Go on with the run in --out, or with the latest."),
+            click.option("--address", metavar="ADDR", help="A Ray cluster: HOST:PORT, auto or local."),
+            click.option("--min-nodes", metavar="N", help="Start only when the cluster has N nodes."),
+            click.option("--wait-for-nodes", metavar="S", help="How long cells may wait for more nodes."),
+            click.option("--timeout", metavar="S", help="The time limit of one attempt."),
+            click.option("--repeat", metavar="N", help="Attempts at each cell."),
+            click.option("--fresh", is_flag=True, help="Start each rank as a new interpreter."),
+            click.option("--strict", is_flag=True, help="An untested cell makes the run incomplete."),
+            bare_script_options,
+        ],
+        function,
+    )
+
+
+def given(options: Options) -> Options:
+    return {name: value for name, value in options.items() if value is not None and value not in ((), False)}

@@ -1,0 +1,97 @@
+"""matrix qualify, matrix compare"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from matrix.cli.invocation import Invocation
+from matrix.cli.options import WithScriptArguments, run_options
+from matrix.cli.session import open_session
+from matrix.errors import InputError
+from matrix.judging.qualification import Column, qualify
+from matrix.reports import note
+from matrix.spec.conditions import dotted, release_of
+from matrix.spec.waivers import Waiver, load_waivers
+from matrix.store import folder as folders
+from matrix.store.decisions import EXIT_CODES, Qualification
+from matrix.store.results import Run
+
+_waivers_option = click.option("--waivers", metavar="FILE", help="Regressions to accept, each with a reason.")
+
+
+@click.command(cls=WithScriptArguments)
+@click.option("--from", "from_", metavar="TORCH", help="The torch that you have: any one entry of --torch.")
+@click.option("--to", metavar="TORCH", help="The torch that you want.")
+@_waivers_option
+@run_options
+def qualify_command(**options: Any) -> int:
+    """Decide whether an upgrade is safe: exit 0 for go, 1 for no-go, 3 for incomplete.
+
+    With no SCENARIO it runs the whole catalogue and the conformance sweep.
+    """
+    if options["torch"]:
+        raise InputError("qualify takes --from and --to instead of --torch")
+    if bool(options["from_"]) != bool(options["to"]) or not (options["to"] or options["resume"]):
+        raise InputError("qualify needs both --from and --to")
+    waivers: list[Waiver] = []
+
+    def check(invocation: Invocation) -> None:
+        if "to" not in invocation.options:
+            raise InputError("qualify needs both --from and --to")
+        waivers.extend(_waivers(invocation.options.get("waivers")))
+
+    with open_session("qualify", options, check) as session:
+        cells = session.invocation.cells
+        old, new = (torch.label for torch in session.invocation.torches)
+        session.runner.run(cells)
+        changes = qualify(Column(session.run, old), Column(session.run, new)).changes
+        changed = {side.id for change in changes for side in (change.from_, change.to)}
+        session.runner.confirm([cell for cell in cells if cell.id in changed])
+    after = Column(session.run, new)
+    return _conclude(qualify(Column(session.run, old), after, waivers), after, session.folder.path)
+
+
+@click.command()
+@click.argument("runs", metavar="RUN RUN", nargs=2, type=Path)
+@click.option("--from", "from_", metavar="TORCH", help="Which torch of the first run, if it holds several.")
+@click.option("--to", metavar="TORCH", help="Which torch of the second.")
+@_waivers_option
+@click.option("--out", metavar="DIR", type=Path, help="Where qualification.json goes. Default: a new folder.")
+def compare_command(
+    runs: tuple[Path, Path], from_: str | None, to: str | None, waivers: str | None, out: Path | None
+) -> int:
+    """Decide an upgrade from two stored runs, as `qualify` does. Nothing is run."""
+    before, after = _column(runs[0], from_, "--from"), _column(runs[1], to, "--to")
+    qualification = qualify(before, after, _waivers(waivers))
+    if out and (out / folders.QUALIFICATION).exists() and (out / folders.RESULTS).exists():
+        raise InputError(f"{out}: holds the qualification of its own run; choose another --out")
+    return _conclude(qualification, after, folders.make_folder(out))
+
+
+def _waivers(path: str | None) -> list[Waiver]:
+    return load_waivers(Path(path).expanduser() if path else None)
+
+
+def _column(path: Path, wanted: str | None, flag: str) -> Column:
+    run = folders.load_run(path)
+    labels = run.labels
+    if wanted is not None:
+        labels = (
+            [wanted] if wanted in labels else [label for label in labels if _is_version(run, label, wanted)]
+        )
+    if len(labels) != 1:
+        problem = f"has no single torch '{wanted}'" if wanted else f"needs {flag} to pick a torch"
+        raise InputError(f"{path}: {problem}; it holds {', '.join(run.labels) or 'none'}")
+    return Column(run, labels[0])
+
+
+def _is_version(run: Run, label: str, wanted: str) -> bool:
+    versions = {cell.torch_version for cell in run.cells if cell.torch == label and cell.torch_version}
+    return any(wanted == v or f"{dotted(release_of(v) or ())}.".startswith(f"{wanted}.") for v in versions)
+
+
+def _conclude(qualification: Qualification, after: Column, out: Path) -> int:
+    folders.write_whole(out / folders.QUALIFICATION, qualification.model_dump_json(indent=1) + "\n")
+    click.echo(f"{note.render(qualification, after)}\n\nResults: {out}")
+    return EXIT_CODES[qualification.decision]

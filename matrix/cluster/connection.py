@@ -1,0 +1,98 @@
+"""Joining a cluster, or starting a private one that keeps to this machine."""
+
+import contextlib
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from matrix.cluster import local
+from matrix.errors import InfraError
+from matrix.supervision.keepers import RootKeeper
+
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+_EMBEDDED = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this binds to loopback on Linux too
+    "RAY_worker_niceness": "0",
+    "RAY_memory_monitor_refresh_ms": "0",  # it would kill an actor for its rank's appetite
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+}
+_OBJECT_STORE_BYTES = 300 << 20
+
+
+@contextlib.contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    os.environ.update(_ALWAYS)
+    with contextlib.ExitStack() as stack:
+        if address is None:
+            _start_embedded(stack)
+        else:
+            _join(address, stack)
+        yield
+
+
+def _start_embedded(stack: contextlib.ExitStack) -> None:
+    os.environ.update(_EMBEDDED)
+    os.environ.pop("RAY_ADDRESS", None)
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)  # or Ray writes one into the home folder
+    keeper = RootKeeper()  # removes Ray's files even if we are killed
+    stack.callback(keeper.close)
+
+    import ray
+    from ray._private.node import Node
+
+    # The API server asks cloud metadata addresses who it is, and no setting stops it.
+    # The two monitors serve an autoscaler and the driver's console, and we have no use for either.
+    for process in ("start_api_server", "start_monitor", "start_log_monitor"):
+        if not hasattr(Node, process):
+            raise InfraError(
+                f"Ray {ray.__version__} cannot be kept to this machine; use `ray start` and --address"
+            )
+        setattr(Node, process, lambda *args, **kwargs: None)
+    stack.callback(ray.shutdown)
+    try:
+        _init(
+            address="local",
+            num_cpus=local.cores(),
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            _temp_dir=keeper.scratch,
+        )
+    except Exception as error:
+        raise InfraError(f"the embedded Ray did not start: {error}") from error
+
+
+def _join(address: str, stack: contextlib.ExitStack) -> None:
+    import ray
+
+    stack.callback(ray.shutdown)
+    package = Path(__file__).resolve().parent.parent
+    try:
+        # The nodes run this very code, whichever version is installed there.
+        _init(
+            address=address,
+            runtime_env={"py_modules": [str(package)], "excludes": ["catalogue", "__pycache__"]},
+        )
+    except Exception as error:
+        raise InfraError(f"cannot join the cluster at {address}: {_advice(error)}") from error
+
+
+def _init(**options: Any) -> None:
+    import ray
+
+    ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+
+
+def _advice(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    if "version mismatch" in text.lower():
+        return f"{text} Install matrix beside the cluster's own Ray and Python."
+    if "token" in text.lower() or "authenticat" in type(error).__name__.lower():
+        return "its token is missing or wrong. Copy ~/.ray/auth_token from the head, or set RAY_AUTH_TOKEN"
+    return text

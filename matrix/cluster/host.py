@@ -1,0 +1,102 @@
+"""What a run keeps on each node: its environments and its warm templates."""
+
+import os
+import shutil
+import socket
+from collections import deque
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from matrix.cluster import local
+from matrix.environments import builder, existing
+from matrix.environments.cache import Cache, Progress
+from matrix.environments.request import Environment, Extra, Lock, TorchRequest
+from matrix.errors import InputError
+from matrix.supervision.templates import Template, Templates
+from matrix.supervision.variables import Interpreter
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    name: str
+    interface: str | None
+    cache: str
+    free_megabytes: int
+
+
+class Host:
+    """Its methods run on several threads."""
+
+    def __init__(self, cache_folder: str | None = None) -> None:
+        self._cache = Cache(Path(cache_folder) if cache_folder else None)
+        self._templates = Templates()
+        self._news: deque[str] = deque()
+
+    def describe(self, address: str) -> HostFacts:
+        nearest = next(path for path in (self._cache.folder, *self._cache.folder.parents) if path.exists())
+        free = shutil.disk_usage(nearest).free >> 20
+        return HostFacts(socket.gethostname(), local.interface_with(address), str(self._cache.folder), free)
+
+    def missing_tools(self, tools: tuple[str, ...], python: str) -> list[str]:
+        path = os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", os.defpath)])
+        return [tool for tool in tools if not shutil.which(tool, path=path)]
+
+    def take_news(self) -> list[str]:
+        return [self._news.popleft() for _ in range(len(self._news))]
+
+    def build(self, request: TorchRequest, wants_cuda: bool, lock: Lock | None) -> Environment:
+        progress = self._progress(f"torch {request.label}")
+        if request.source == "wheel" and not self._is_own_wheel(request):
+            request = replace(request, location=str(self._wheel_copy(request)))
+        return builder.build(self._cache, request, wants_cuda, lock, progress)
+
+    def build_overlay(
+        self, base: Environment, request: TorchRequest, extras: tuple[Extra, ...], lock: Lock | None
+    ) -> tuple[str, Lock]:
+        progress = self._progress(f"{', '.join(extra.spec for extra in extras)} for torch {request.label}")
+        return builder.build_overlay(self._cache, base, request.key, extras, lock, progress)
+
+    def compile_cache(self, environment: Environment, request: TorchRequest) -> str:
+        name = os.path.basename(environment.folder) if environment.folder else request.key
+        return str(self._cache.folder / "compiled" / name)
+
+    def has_wheel(self, request: TorchRequest) -> bool:
+        return self._is_own_wheel(request) or self._wheel_copy(request).exists()
+
+    def receive_wheel(self, request: TorchRequest, offset: int, chunk: bytes) -> None:
+        """An empty chunk ends the file."""
+        path = self._wheel_copy(request)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        with partial.open("ab" if offset else "wb") as file:
+            file.write(chunk)
+        if not chunk:
+            partial.replace(path)
+
+    def start_template(self, interpreter: Interpreter) -> Template:
+        return self._templates.start(interpreter)
+
+    def extend_template(self, base: Template, modules: tuple[str, ...]) -> Template:
+        return self._templates.extend(base, modules)
+
+    def stop_template(self, template: Template) -> None:
+        self._templates.stop(template)
+
+    def is_alive(self, template: Template) -> bool:
+        return self._templates.is_alive(template)
+
+    def close(self) -> None:
+        self._templates.close()
+        self._cache.close()
+
+    def _progress(self, subject: str) -> Progress:
+        return lambda text: self._news.append(f"{subject}: {text}")
+
+    def _is_own_wheel(self, request: TorchRequest) -> bool:
+        try:
+            return existing.describe_wheel(Path(str(request.location)))[1] == request.contents
+        except InputError:
+            return False
+
+    def _wheel_copy(self, request: TorchRequest) -> Path:
+        return self._cache.folder / "wheels" / str(request.contents) / os.path.basename(str(request.location))

@@ -1,0 +1,44 @@
+"""This machine as a node, seen without Ray."""
+
+import glob
+import os
+import socket
+from pathlib import Path
+
+import psutil
+
+from matrix.planning.capacity import Node
+
+# Ranks of small scenarios mostly wait, so a core carries several.
+SLOTS_PER_CLUSTER_CPU = 4
+SLOTS_PER_EMBEDDED_CPU = 8
+
+
+def cores() -> int:
+    count = len(os.sched_getaffinity(0))
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return max(1, min(count, int(quota) // int(period)))
+    except (OSError, ValueError):
+        return count
+
+
+def gpus() -> int:
+    """An estimate for planning. A run asks Ray."""
+    present = len(glob.glob("/dev/nvidia[0-9]*"))
+    if not present and os.path.exists("/dev/kfd"):
+        present = len(glob.glob("/dev/dri/renderD*"))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return present if visible is None else min(present, len([gpu for gpu in visible.split(",") if gpu]))
+
+
+def this_machine() -> Node:
+    return Node("local", "127.0.0.1", cores(), cores() * SLOTS_PER_EMBEDDED_CPU, gpus())
+
+
+def interface_with(address: str) -> str | None:
+    families = (socket.AF_INET, socket.AF_INET6)
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(entry.family in families and entry.address == address for entry in addresses):
+            return name
+    return None

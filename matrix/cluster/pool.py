@@ -1,0 +1,170 @@
+"""The slots that this run holds: one actor for each GPU or CPU slot, reserved through Ray.
+
+A run never waits for more while it sits on idle ones, so two runs cannot deadlock.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from ray._private.state import available_resources_per_node
+from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+from matrix.cluster.actors import Actor
+from matrix.errors import InfraError
+from matrix.planning.capacity import Need, place
+from matrix.supervision.remote import all_of
+from matrix.supervision.slot import Slot
+
+_RACE_SECONDS = 3.0
+_MAX_FAILED_STARTS = 4
+
+
+@dataclass(eq=False)
+class _Batch:
+    """Slots that were reserved together, and can only be given back together."""
+
+    group: PlacementGroup
+    gpu: bool
+    slots: list["HeldSlot"] = field(default_factory=list)
+    doomed: bool = False
+
+
+@dataclass(eq=False)
+class HeldSlot:
+    actor: Actor[Slot]
+    node: str
+    gpus: list[str]
+    busy: bool = False
+
+
+Lease = dict[str, list[HeldSlot]]  # by node
+
+
+class Pool:
+    def __init__(self, slots_per_cpu: int, on_change: Callable[[], None]) -> None:
+        self._slots_per_cpu, self._on_change = slots_per_cpu, on_change
+        self._batches: list[_Batch] = []
+        self._growing: dict[bool, asyncio.Task[None]] = {}
+        self._queued: dict[bool, tuple[Need, int]] = {}
+        self._failed_starts = 0
+        self.error: InfraError | None = None  # set once actors keep failing to start
+
+    def size(self, gpu: bool) -> int:
+        return len(self._slots(gpu))
+
+    def is_queued(self, gpu: bool) -> bool:
+        """Whether we are waiting for other jobs, or for nodes."""
+        return gpu in self._queued
+
+    def lease(self, need: Need, node_count: int, nodes: Collection[str]) -> Lease | None:
+        idle = [slot for slot in self._slots(need.gpu) if not slot.busy and slot.node in nodes]
+        counts = place(need, node_count, Counter(slot.node for slot in idle))
+        if counts is None:
+            return None
+        lease = {node: [slot for slot in idle if slot.node == node][:count] for node, count in counts.items()}
+        for slot in (slot for slots in lease.values() for slot in slots):
+            slot.busy = True
+        return lease
+
+    def release(self, lease: Lease) -> None:
+        for node, slots in lease.items():
+            for slot in slots:
+                slot.busy = False
+            if any(slot.actor.lost for slot in slots):
+                self.abandon(node)
+        self._remove_doomed()
+
+    def abandon(self, node: str) -> None:
+        for batch in self._batches:
+            batch.doomed = batch.doomed or any(slot.node == node for slot in batch.slots)
+        self._remove_doomed()
+
+    def give_back(self, gpu: bool) -> None:
+        if gpu in self._growing:
+            self._growing[gpu].cancel()
+        for batch in self._batches:
+            batch.doomed = batch.doomed or batch.gpu == gpu
+        self._remove_doomed()
+
+    def grow(self, need: Need, node_count: int, nodes: Collection[str], at_least: int = 0) -> None:
+        """Reserve what `need` lacks, and on a single node up to `at_least` slots while we are at it."""
+        if need.gpu in self._growing:
+            if self._queued.get(need.gpu, (need, node_count)) != (need, node_count):
+                self._growing[need.gpu].cancel()  # we queued for a cell that no longer waits
+            return
+        resource, per_unit = ("GPU", 1) if need.gpu else ("CPU", self._slots_per_cpu)
+        idle = Counter(slot.node for slot in self._slots(need.gpu) if not slot.busy)
+        available = available_resources_per_node()  # type: ignore[no-untyped-call]
+        room = {
+            node: idle[node] + int(available.get(node, {}).get(resource, 0) * per_unit + 1e-6)
+            for node in nodes
+        }
+        if counts := place(need, node_count, room):
+            wanted = {
+                node: min(room[node], max(count, at_least)) - idle[node] for node, count in counts.items()
+            }
+            pinned = {node: count for node, count in wanted.items() if count > 0}
+            self._start(need.gpu, list(pinned.values()), list(pinned))
+
+    def queue_for(self, need: Need, node_count: int, shape: list[int]) -> None:
+        """Give back what we hold and join Ray's queue, where an autoscaler sees us too."""
+        busy = any(slot.busy for batch in self._batches if batch.gpu == need.gpu for slot in batch.slots)
+        if need.gpu not in self._growing and not busy:
+            self.give_back(need.gpu)
+            self._queued[need.gpu] = (need, node_count)
+            self._start(need.gpu, shape, None)
+
+    def _slots(self, gpu: bool) -> list[HeldSlot]:
+        return [
+            slot for batch in self._batches if batch.gpu == gpu and not batch.doomed for slot in batch.slots
+        ]
+
+    def _remove_doomed(self) -> None:
+        for batch in [b for b in self._batches if b.doomed and not any(slot.busy for slot in b.slots)]:
+            self._batches.remove(batch)
+            remove_placement_group(batch.group)
+
+    def _start(self, gpu: bool, counts: list[int], nodes: list[str] | None) -> None:
+        bundles = [{"GPU": float(n)} if gpu else {"CPU": n / self._slots_per_cpu} for n in counts]
+        if nodes is None:
+            group = placement_group(bundles, "STRICT_SPREAD")
+        else:
+            group = placement_group(
+                bundles, bundle_label_selector=[{"ray.io/node-id": node} for node in nodes]
+            )
+        batch = _Batch(group, gpu)
+
+        def done(task: asyncio.Task[None]) -> None:
+            del self._growing[gpu]
+            self._queued.pop(gpu, None)
+            if batch not in self._batches:
+                remove_placement_group(group)
+            if not task.cancelled() and (error := task.exception()):
+                self._failed_starts += 1
+                if self._failed_starts >= _MAX_FAILED_STARTS:
+                    self.error = InfraError(f"actors do not start on this cluster: {error}")
+            self._on_change()
+
+        self._growing[gpu] = asyncio.create_task(self._fill(batch, counts, patient=nodes is None))
+        self._growing[gpu].add_done_callback(done)
+
+    async def _fill(self, batch: _Batch, counts: list[int], patient: bool) -> None:
+        deadline = time.monotonic() + _RACE_SECONDS
+        while not await asyncio.to_thread(batch.group.wait, 1):
+            if not patient and time.monotonic() > deadline:
+                return  # someone else was quicker
+        self._queued.pop(batch.gpu, None)
+        share = {"num_gpus": 1, "num_cpus": 0} if batch.gpu else {"num_cpus": 1 / self._slots_per_cpu}
+        actors = [
+            Actor(Slot, scheduling_strategy=PlacementGroupSchedulingStrategy(batch.group, bundle), **share)
+            for bundle, count in enumerate(counts)
+            for _ in range(count)
+        ]
+        found = await all_of([actor.whereabouts() for actor in actors])
+        batch.slots = [HeldSlot(actor, node, gpus) for actor, (node, gpus) in zip(actors, found, strict=True)]
+        self._batches.append(batch)
+        self._failed_starts = 0

@@ -1,0 +1,1 @@
+"""Take cells through environments, cluster, supervision and judging into a run folder."""

@@ -1,0 +1,114 @@
+"""Environments on the nodes: each built once, and the same build everywhere."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from matrix.cluster.host import Host
+from matrix.digests import digest
+from matrix.environments.builder import label_overlay
+from matrix.environments.request import Environment, Extra, TorchRequest
+from matrix.errors import InfraError, TransientError
+from matrix.store.folder import RunFolder
+from matrix.supervision.remote import Remote
+
+R = TypeVar("R")
+_NEWS_SECONDS = 0.5
+_WHEEL_CHUNK_BYTES = 32 << 20
+
+
+class Once:
+    """Work that many cells wait for. A lasting failure is remembered; a transient one is not."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[object, asyncio.Future[Any]] = {}
+
+    async def __call__(self, key: object, work: Callable[[], Awaitable[R]]) -> R:
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.ensure_future(work())
+        task: asyncio.Future[R] = self._tasks[key]
+        try:
+            return task.result() if task.done() else await asyncio.shield(task)
+        except TransientError:
+            if self._tasks.get(key) is task:
+                del self._tasks[key]
+            raise
+
+
+class Provisions:
+    def __init__(self, folder: RunFolder, say: Callable[[str], None]) -> None:
+        self.wants_cuda = False
+        self._folder, self._say = folder, say
+        self._once = Once()
+        self._choosing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def environment(self, host: Remote[Host], request: TorchRequest) -> Environment:
+        return await self._once((host, request.key), lambda: self._build(host, request))
+
+    async def import_path(
+        self, host: Remote[Host], request: TorchRequest, extras: tuple[Extra, ...]
+    ) -> tuple[str, ...]:
+        """The folders with the scenario's packages and, where torch's build cannot hold them, the label's."""
+        base = await self.environment(host, request)
+        layers = [extras, label_overlay(request, base)]
+        return tuple([await self._overlay(host, base, request, layer) for layer in layers if layer])
+
+    async def _overlay(
+        self, host: Remote[Host], base: Environment, request: TorchRequest, extras: tuple[Extra, ...]
+    ) -> str:
+        async def build(lock: Any) -> tuple[str, Any]:
+            return await host.call(Host.build_overlay, base, request, extras, lock)
+
+        subject = f"{', '.join(extra.spec for extra in extras)} for torch {request.label}"
+        key = digest(request.key, extras)
+        return await self._once((host, key), lambda: self._from_pin(host, key, subject, build))
+
+    async def _build(self, host: Remote[Host], request: TorchRequest) -> Environment:
+        async def build(lock: Any) -> tuple[Environment, Any]:
+            if request.source == "wheel" and not await host.call(Host.has_wheel, request):
+                await _send_wheel(host, request)
+            built = await host.call(Host.build, request, self.wants_cuda, lock)
+            return built, built.lock
+
+        return await self._from_pin(host, request.key, f"torch {request.label}", build)
+
+    async def _from_pin(
+        self, host: Remote[Host], key: str, subject: str, build: Callable[[Any], Awaitable[tuple[R, Any]]]
+    ) -> R:
+        """The first node chooses the build; the others, and a resumed run, follow."""
+        relay = asyncio.create_task(self._relay_news(host))
+        try:
+            async with self._choosing[key]:
+                if key not in self._folder.state.pins:
+                    built, lock = await build(None)
+                    self._folder.pin(key, lock)
+                    return built
+            return (await build(self._folder.state.pins[key]))[0]
+        except TransientError:
+            raise
+        except InfraError as error:
+            raise InfraError(f"cannot build {subject}: {error}") from error
+        finally:
+            relay.cancel()
+            await self._pass_on_news(host)
+
+    async def _relay_news(self, host: Remote[Host]) -> None:
+        while True:
+            await asyncio.sleep(_NEWS_SECONDS)
+            await asyncio.shield(self._pass_on_news(host))
+
+    async def _pass_on_news(self, host: Remote[Host]) -> None:
+        with contextlib.suppress(InfraError):
+            for line in await host.call(Host.take_news):
+                self._say(line)
+
+
+async def _send_wheel(host: Remote[Host], request: TorchRequest) -> None:
+    with open(str(request.location), "rb") as file:
+        while True:
+            offset, chunk = file.tell(), file.read(_WHEEL_CHUNK_BYTES)
+            await host.call(Host.receive_wheel, request, offset, chunk)
+            if not chunk:
+                return

@@ -1,0 +1,64 @@
+"""Cells and scenarios as the run folder records them."""
+
+from matrix.planning.cells import Cell, scenario_digest
+from matrix.redaction import HIDDEN, is_secret_name
+from matrix.spec.config import Config
+from matrix.spec.scenario import Scenario
+from matrix.store.results import CellResult, ScenarioInfo
+from matrix.verdicts import Verdict
+
+NOT_REACHED = "the run stopped before this cell"
+_MAX_CODE_BYTES = 20_000
+
+
+def blank_result(cell: Cell, config: Config, nodes: int | None = None) -> CellResult:
+    """The cell before it has run: not applicable, or pending."""
+    ruled_out = cell.ruled_out()
+    nodes = nodes or cell.nodes or (cell.need.node_counts() or [1])[0]
+    expected = None if ruled_out else cell.expected(nodes)
+    return CellResult(
+        id=cell.id,
+        scenario=cell.scenario.name,
+        params=dict(cell.params),
+        torch=cell.torch.label,
+        backend=cell.backend.name,
+        world_size=cell.world_size,
+        nodes=nodes,
+        nodes_asked=cell.nodes,
+        verdict=Verdict.NOT_APPLICABLE if ruled_out else Verdict.UNTESTED,
+        expected=expected,
+        reason=ruled_out or NOT_REACHED,
+        pending=not ruled_out,
+        checked=bool(cell.scenario.definition.error) or expected is not None,
+        intermittent=cell.is_intermittent(nodes),
+        fingerprint=cell.fingerprint(config.timeout, config.fresh, config.repeat),
+    )
+
+
+def not_run(result: CellResult, verdict: Verdict, reason: str, optional: bool = False) -> CellResult:
+    return result.model_copy(
+        update={"verdict": verdict, "reason": reason, "pending": False, "optional": optional}
+    )
+
+
+def hide_secrets(variables: dict[str, str]) -> dict[str, str]:
+    return {name: HIDDEN if is_secret_name(name) else value for name, value in variables.items()}
+
+
+def describe_scenario(scenario: Scenario) -> ScenarioInfo:
+    definition = scenario.definition
+    code = scenario.bundle.files.get(definition.script, b"")
+    return ScenarioInfo(
+        title=definition.title,
+        source=definition.source,
+        tags=list(definition.tags),
+        role=definition.role,
+        selector=list(scenario.selector),
+        script=definition.script,
+        args=list(definition.args),
+        env=hide_secrets(definition.env),
+        packages=[package.spec for package in definition.requires.packages],
+        launch=definition.launch,
+        code=code.decode("utf-8-sig", errors="replace") if len(code) <= _MAX_CODE_BYTES else None,
+        digest=scenario_digest(scenario),
+    )

@@ -1,0 +1,211 @@
+"""A cluster and a run folder, held open while a command runs cells."""
+
+import asyncio
+import contextlib
+import signal
+import time
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any
+
+from matrix.cluster import connection, local
+from matrix.engine import records
+from matrix.engine.progress import Progress
+from matrix.errors import InfraError
+from matrix.planning.capacity import shortfall
+from matrix.planning.cells import Cell
+from matrix.planning.downloads import wants_cuda
+from matrix.spec.config import Config
+from matrix.store.folder import RunFolder
+from matrix.store.results import CellResult
+from matrix.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from matrix.engine.provisions import Provisions
+    from matrix.engine.trial import Workshop
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_DEFAULT_WAIT_FOR_MIN_NODES = 300.0
+
+
+class Runner:
+    """Ray is started, and imported, only when a cell needs it."""
+
+    _shop: "Workshop"
+    _provisions: "Provisions"
+
+    def __init__(self, config: Config, address: str | None, folder: RunFolder, progress: Progress) -> None:
+        self._config, self._address, self._folder, self._progress = config, address, folder, progress
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_exception_handler(_ignore_abandoned_work)
+        self._connection = contextlib.ExitStack()
+        self._connected = False
+
+    def run(self, cells: list[Cell]) -> None:
+        """Run those that the folder has no standing result for."""
+        stored = self._folder.state.cells
+        blanks = [records.blank_result(cell, self._config) for cell in cells]
+        self._folder.plan([blank for blank in blanks if not _stands(stored.get(blank.id), blank)])
+        pending = [cell for cell in cells if stored[cell.id].pending]
+        if kept := sum(bool(stored[cell.id].attempts) for cell in cells):
+            self._progress.say(f"keeping {kept} finished cells; {len(pending)} left")
+        if pending:
+            self._connect()
+            runnable = self._set_aside_what_cannot_fit(pending)
+            self._provisions.wants_cuda = self._provisions.wants_cuda or wants_cuda(runnable)
+            self._work_through(runnable, self._config.repeat)
+
+    def confirm(self, cells: list[Cell]) -> None:
+        """Give each an attempt with fresh interpreters, unless it has one."""
+        stored = self._folder.state.cells
+        forked = [
+            c for c in cells if stored[c.id].verdict.ran and not any(a.fresh for a in stored[c.id].attempts)
+        ]
+        if forked:
+            self._progress.say(f"confirming {len(forked)} cells with fresh interpreters")
+            self._connect()
+            self._work_through(forked, attempts=None)
+
+    def repeat(self, cells: list[Cell], attempts: int) -> bool:
+        """Bring each up to that many attempts. Whether any got more."""
+        had = {cell: len(self.result(cell).attempts) for cell in cells if self.result(cell).verdict.ran}
+        if short := [cell for cell, count in had.items() if count < attempts]:
+            self._connect()
+            self._work_through(short, attempts)
+        return any(len(self.result(cell).attempts) > count for cell, count in had.items())
+
+    def result(self, cell: Cell) -> CellResult:
+        return self._folder.state.cells[cell.id]
+
+    def close(self) -> None:
+        previous = {number: signal.signal(number, signal.SIG_IGN) for number in _STOP_SIGNALS}
+        try:
+            with self._connection:
+                if self._connected:
+                    self._loop.run_until_complete(self._wind_down())
+        finally:
+            self._progress.clear()
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def _connect(self) -> None:
+        if self._connected:
+            return
+        self._connection.enter_context(connection.connected(self._address))
+        interrupt_on_signals()  # Ray has put in a handler of its own
+
+        from matrix.cluster.nodes import Nodes
+        from matrix.engine.provisions import Provisions
+        from matrix.engine.scheduler import Scheduler
+        from matrix.engine.staging import Staging
+        from matrix.engine.trial import Workshop
+
+        nodes = Nodes(local.SLOTS_PER_CLUSTER_CPU if self._address else local.SLOTS_PER_EMBEDDED_CPU)
+        wait = (self._config.wait_for_nodes or 0) if self._address else 0
+        scheduler = Scheduler(nodes, wait, self._progress.say)
+        self._provisions = Provisions(self._folder, self._progress.say)
+        self._shop = Workshop(self._config, nodes, scheduler, Staging(self._provisions), self._folder)
+        self._connected = True
+        self._wait_for_min_nodes()
+        cluster = f"{f'the Ray cluster at {self._address}' if self._address else 'an embedded Ray'} ({nodes})"
+        self._progress.say(f"running on {cluster}")
+        self._folder.describe(self._folder.state.info.model_copy(update={"cluster": cluster}))
+
+    def _wait_for_min_nodes(self) -> None:
+        nodes, wanted, limit = self._shop.nodes, self._config.min_nodes, self._config.wait_for_nodes
+        seconds = 0 if not self._address else _DEFAULT_WAIT_FOR_MIN_NODES if limit is None else limit
+        deadline = time.monotonic() + seconds
+        if len(nodes.alive) < wanted and seconds:
+            self._progress.say(
+                f"waiting up to {seconds:g} s for {wanted} nodes; there are {len(nodes.alive)}"
+            )
+        while len(nodes.alive) < wanted:
+            if time.monotonic() >= deadline:
+                raise InfraError(
+                    f"the run is to have {wanted} nodes, and after {seconds:g} s it has {len(nodes.alive)}"
+                )
+            time.sleep(0.5)
+            nodes.refresh()
+
+    def _set_aside_what_cannot_fit(self, cells: list[Cell]) -> list[Cell]:
+        if self._shop.scheduler.expects_nodes:
+            return cells
+        nodes = list(self._shop.nodes.ever_seen.values())
+        lacks = {need: shortfall(need, nodes) for need in {cell.need for cell in cells}}
+        stored = self._folder.state.cells
+        self._folder.plan(
+            records.not_run(stored[cell.id], Verdict.UNTESTED, lack.reason, self._shop.is_optional(lack.axis))
+            for cell in cells
+            if (lack := lacks[cell.need])
+        )
+        return [cell for cell in cells if not lacks[cell.need]]
+
+    def _work_through(self, cells: list[Cell], attempts: int | None) -> None:
+        """Up to `attempts` for each cell; with None, one with fresh interpreters."""
+        from matrix.engine.dispatch import Dispatcher
+        from matrix.engine.trial import Trial
+
+        async def work(cell: Cell) -> None:
+            trial = Trial(self._shop, cell, self._folder.state.cells[cell.id])
+            result = await (trial.confirm() if attempts is None else trial.run(attempts))
+            self._folder.record(result)
+            self._progress.finished(result)
+
+        self._progress.expect(len(cells))
+        dispatcher = Dispatcher(self._shop, self._provisions, attempts is None or self._config.fresh)
+        self._until_done_or_stopped(dispatcher.run(cells, work))
+
+    def _until_done_or_stopped(self, work: Coroutine[Any, Any, None]) -> None:
+        main = self._loop.create_task(work)
+        helpers = [self._loop.create_task(each) for each in (self._shop.scheduler.keep_watch(), self._tick())]
+        for number in _heeded_signals():
+            self._loop.add_signal_handler(number, main.cancel)
+        try:
+            done, _ = self._loop.run_until_complete(
+                asyncio.wait([main, *helpers], return_when=asyncio.FIRST_COMPLETED)
+            )
+            done.pop().result()
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+        finally:
+            for task in (main, *helpers):
+                task.cancel()
+            for number in _heeded_signals():
+                self._loop.remove_signal_handler(number)
+            interrupt_on_signals()
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            self._progress.show()
+
+    async def _wind_down(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        if others:
+            await asyncio.wait(others, timeout=5)
+        await self._shop.nodes.close()
+
+
+def _heeded_signals() -> list[signal.Signals]:
+    """Under nohup, SIGHUP stays ignored."""
+    return [n for n in _STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+
+
+def interrupt_on_signals() -> None:
+    for number in _heeded_signals():
+        signal.signal(number, signal.default_int_handler)
+
+
+def _stands(stored: CellResult | None, blank: CellResult) -> bool:
+    return (
+        stored is not None
+        and stored.fingerprint == blank.fingerprint
+        and stored.verdict not in (Verdict.UNTESTED, Verdict.INFRA_ERROR)
+    )
+
+
+def _ignore_abandoned_work(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Calls that nobody waits for any more fail as their actors are stopped."""
+    if "never retrieved" not in context["message"] and "shielded future" not in context["message"]:
+        loop.default_exception_handler(context)

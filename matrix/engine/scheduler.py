@@ -1,0 +1,176 @@
+"""Who runs next. First come, first served; small cells may pass one that cannot start yet, for a while."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+
+from matrix.cluster.nodes import Nodes
+from matrix.cluster.pool import Lease, Pool
+from matrix.errors import InfraError
+from matrix.planning.capacity import Need, Shortfall, fewest_nodes, place, shortfall
+
+_BUSY_RANKS_PER_CORE = 2
+_FREE_PASSES = 8
+# An actor costs as much as ten light cells, so beyond what fills the cores we wait this long for a slot.
+_PATIENCE_SECONDS = 0.5
+_TICK_SECONDS = 0.25
+_TICKS_PER_CENSUS = 4
+
+
+class CannotFit(Exception):
+    def __init__(self, lack: Shortfall) -> None:
+        super().__init__(lack.reason)
+        self.axis = lack.axis
+
+
+@dataclass(eq=False)
+class Ticket:
+    need: Need
+    fixed_ports: bool
+    granted: asyncio.Future[None]
+    lease: Lease = field(default_factory=dict)
+    idle: bool = False  # its ranks only wait, as in a hang
+    first_since: float | None = None
+    blockers: set["Ticket"] = field(default_factory=set)
+    passed: int = 0
+
+
+class Scheduler:
+    def __init__(self, nodes: Nodes, wait_seconds: float, say: Callable[[str], None]) -> None:
+        self._nodes, self._say = nodes, say
+        self._deadline = time.monotonic() + wait_seconds
+        self._pool = Pool(nodes.slots_per_cpu, self._dispatch)
+        self._waiting: list[Ticket] = []
+        self._running: set[Ticket] = set()
+        self._said_queued = False
+
+    @property
+    def expects_nodes(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    @contextlib.asynccontextmanager
+    async def slots_for(self, need: Need, fixed_ports: bool = False) -> AsyncIterator[Ticket]:
+        ticket = Ticket(need, fixed_ports, asyncio.get_running_loop().create_future())
+        self._waiting.append(ticket)
+        try:
+            self._dispatch()
+            await ticket.granted
+            yield ticket
+        finally:
+            if ticket in self._waiting:
+                self._waiting.remove(ticket)
+            self._running.discard(ticket)
+            self._pool.release(ticket.lease)
+            self._dispatch()
+
+    def give_back(self, gpu: bool) -> None:
+        self._pool.give_back(gpu)
+
+    async def keep_watch(self) -> None:
+        """Notice nodes that come and go, resources that others free, and cells that have gone idle."""
+        while True:
+            for _ in range(_TICKS_PER_CENSUS):
+                await asyncio.sleep(_TICK_SECONDS)
+                self._dispatch()
+            before = set(self._nodes.alive)
+            self._nodes.refresh()
+            for node in before - set(self._nodes.alive):
+                self._say(f"lost the node {node.address}")
+                self._pool.abandon(node.id)
+            for node in set(self._nodes.alive) - before:
+                self._say(f"the node {node.address} has joined")
+
+    def _dispatch(self) -> None:
+        first: dict[bool, Ticket] = {}
+        for ticket in [ticket for ticket in self._waiting if not ticket.granted.done()]:
+            ahead = first.get(ticket.need.gpu)
+            if ahead and not self._may_pass(ahead):
+                continue
+            if ticket.fixed_ports and any(other.fixed_ports for other in self._running):
+                continue
+            count = fewest_nodes(ticket.need, self._nodes.alive)
+            if self._pool.error or (count is None and not self.expects_nodes):
+                ticket.granted.set_exception(self._pool.error or self._refusal(ticket.need))
+            elif count is None:
+                if not any(
+                    fewest_nodes(t.need, self._nodes.alive)
+                    for t in self._waiting
+                    if t.need.gpu == ticket.need.gpu
+                ):
+                    self._ask_for_nodes(ticket, first)
+            elif self._try_to_start(ticket, count):
+                if ahead:
+                    ahead.passed += 1
+            elif ahead is None:
+                first[ticket.need.gpu] = ticket
+                self._make_room(ticket, count)
+
+    def _may_pass(self, ahead: Ticket) -> bool:
+        # Passing is free while something that it has waited for from the start is still in the way.
+        return ahead.passed < _FREE_PASSES or bool(ahead.blockers & self._running)
+
+    def _refusal(self, need: Need) -> Exception:
+        lack = shortfall(need, self._nodes.alive)
+        assert lack is not None
+        if fewest_nodes(need, list(self._nodes.ever_seen.values())):
+            return InfraError(f"a node was lost, and the cell {lack.reason}")
+        return CannotFit(lack)
+
+    def _open_nodes(self, gpu: bool) -> list[str]:
+        load: Counter[str] = Counter()
+        for ticket in self._running:
+            if not ticket.idle and not ticket.need.gpu:
+                load.update({node: len(slots) for node, slots in ticket.lease.items()})
+        return [
+            node.id for node in self._nodes.alive if gpu or load[node.id] < node.cores * _BUSY_RANKS_PER_CORE
+        ]
+
+    def _try_to_start(self, ticket: Ticket, count: int) -> bool:
+        lease = self._pool.lease(ticket.need, count, self._open_nodes(ticket.need.gpu))
+        if lease is None:
+            return False
+        ticket.lease = lease
+        self._waiting.remove(ticket)
+        self._running.add(ticket)
+        ticket.granted.set_result(None)
+        return True
+
+    def _make_room(self, ticket: Ticket, count: int) -> None:
+        need, now = ticket.need, time.monotonic()
+        rivals = {other for other in self._running if other.need.gpu == need.gpu}
+        if ticket.first_since is None:
+            ticket.first_since, ticket.blockers = now, rivals
+        waited = now - ticket.first_since
+        nodes = self._open_nodes(need.gpu)
+        cores = sum(node.cores for node in self._nodes.alive)
+        ample = not need.gpu and self._pool.size(False) >= cores * _BUSY_RANKS_PER_CORE
+        if len(nodes) < count or (rivals and (ample or need.gpu) and waited < _PATIENCE_SECONDS):
+            return
+        demand = sum(t.need.ranks * t.need.slots_per_rank for t in self._waiting if t.need.gpu == need.gpu)
+        fills_a_node = int(
+            min(node.cores for node in self._nodes.alive if node.id in nodes) * _BUSY_RANKS_PER_CORE
+        )
+        self._pool.grow(need, count, nodes, 0 if ample or need.gpu or rivals else min(demand, fills_a_node))
+        if not rivals and waited > _PATIENCE_SECONDS:
+            totals = {node.id: node.slots(need.gpu) for node in self._nodes.alive}
+            self._pool.queue_for(need, count, list((place(need, count, totals) or {}).values()))
+        if waited > 5 and self._pool.is_queued(need.gpu) and not self._said_queued:
+            self._said_queued = True
+            self._say(f"waiting for {'GPUs' if need.gpu else 'CPUs'} that other jobs hold")
+
+    def _ask_for_nodes(self, ticket: Ticket, first: dict[bool, Ticket]) -> None:
+        need = ticket.need
+        if first.setdefault(need.gpu, ticket) is not ticket:
+            return
+        # New nodes are most likely the size of the largest that there is.
+        size = (
+            max((node.slots(need.gpu) for node in self._nodes.alive), default=0)
+            or need.ranks * need.slots_per_rank
+        )
+        for count in need.node_counts():
+            if shape := place(need, count, {str(number): size for number in range(count)}):
+                return self._pool.queue_for(need, count, list(shape.values()))
+        self._pool.queue_for(need, 1, [need.ranks * need.slots_per_rank])

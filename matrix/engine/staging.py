@@ -1,0 +1,151 @@
+"""Everything that must be true of a node before a cell's ranks start there."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+
+from matrix.cluster.host import Host, HostFacts
+from matrix.engine import launches
+from matrix.engine.provisions import Once, Provisions
+from matrix.engine.warm import WarmTemplates
+from matrix.errors import InfraError, TransientError
+from matrix.planning.capacity import Axis
+from matrix.planning.cells import Cell
+from matrix.planning.habits import habits_of
+from matrix.planning.torches import extras
+from matrix.spec.conditions import release_of
+from matrix.store.results import Build
+from matrix.supervision.attempt import run_attempt
+from matrix.supervision.layout import NodeShare
+from matrix.supervision.remote import Remote
+from matrix.supervision.slot import Slot
+from matrix.supervision.templates import Template, TorchFacts
+from matrix.supervision.variables import Interpreter, site_variables
+
+_COMPILED_IN = ("gloo", "nccl", "mpi", "ucc", "xccl")
+
+
+class Untestable(Exception):
+    def __init__(self, reason: str, axis: Axis | None = None) -> None:
+        super().__init__(reason)
+        self.axis = axis
+
+
+class CannotFork(Exception):
+    """With the scenario's variables or packages torch does not import. Fresh ranks will show why."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A node, with the slots that a cell has on it."""
+
+    host: Remote[Host]
+    address: str
+    name: str
+    slots: list[Remote[Slot]]
+    gpus: list[str]
+
+
+@dataclass(frozen=True)
+class Staged:
+    share: NodeShare
+    build: Build
+
+
+class Staging:
+    def __init__(self, provisions: Provisions) -> None:
+        self._provisions, self._templates, self._once = provisions, WarmTemplates(), Once()
+        self._site = site_variables(os.environ)
+
+    async def warm_up(self, host: Remote[Host], cell: Cell, fresh: bool) -> None:
+        """Ahead of need. A failure here will meet the cell itself."""
+        with contextlib.suppress(InfraError, CannotFork):
+            async with self._template(host, cell, fresh):
+                pass
+
+    @contextlib.asynccontextmanager
+    async def stage(self, site: Site, cell: Cell, fresh: bool) -> AsyncIterator[Staged]:
+        host = site.host
+        environment = await self._provisions.environment(host, cell.torch)
+        if tools := cell.scenario.definition.requires.tools:
+            key = (host, tools, environment.python)
+            if missing := await self._once(key, lambda: host.call(Host.missing_tools, *key[1:])):
+                raise Untestable(f"needs {', '.join(missing)} on PATH")
+        facts: HostFacts = await self._once(host, lambda: host.call(Host.describe, site.address))
+        async with self._template(host, cell, fresh) as (template, interpreter):
+            _check_build(cell, template.facts)
+            share = NodeShare(
+                site.name, site.address, facts.interface, template, interpreter, site.slots, site.gpus
+            )
+            torch = template.facts
+            build = Build(
+                source=environment.source, python=torch.python, package=environment.package, cuda=torch.cuda
+            )
+            if cell.backend.tensors == "cuda":
+                build = build.model_copy(update=await self._probe_gpu(host, cell, share))
+            yield Staged(share, build)
+
+    async def _interpreter(self, host: Remote[Host], cell: Cell, for_scenario: bool) -> Interpreter:
+        request = cell.torch
+        environment = await self._provisions.environment(host, request)
+        packages = extras(cell.scenario.definition.requires.packages) if for_scenario else ()
+        import_path = await self._provisions.import_path(host, request, packages)
+        borrowed = environment.folder is None
+        if borrowed:  # the user's own PYTHONPATH may be how that interpreter finds its torch
+            import_path += tuple(
+                map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(":")))
+            )
+        key = (host, "compile cache", request.key)
+        return Interpreter(
+            python=environment.python,
+            import_path=import_path,
+            env=launches.variables_of(cell) if for_scenario else request.env,
+            site=self._site,
+            borrowed=borrowed,
+            compile_cache=await self._once(key, lambda: host.call(Host.compile_cache, environment, request)),
+        )
+
+    @contextlib.asynccontextmanager
+    async def _template(
+        self, host: Remote[Host], cell: Cell, fresh: bool
+    ) -> AsyncIterator[tuple[Template, Interpreter]]:
+        """Fresh ranks need one too: it starts them, and serves their store."""
+        own = await self._interpreter(host, cell, for_scenario=True)
+        plain = await self._interpreter(host, cell, for_scenario=False)
+        preload = () if fresh else habits_of(cell.scenario).preload
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                template = await stack.enter_async_context(
+                    self._templates.use(host, plain if fresh else own, preload)
+                )
+            except InfraError as error:
+                if fresh or isinstance(error, TransientError):
+                    raise
+                raise CannotFork from error
+            yield template, own
+
+    async def _probe_gpu(self, host: Remote[Host], cell: Cell, share: NodeShare) -> dict[str, str | None]:
+        backend, env = cell.backend.library, tuple(launches.column_variables(cell).items())
+        plain = replace(await self._interpreter(host, cell, for_scenario=False), env=env)
+
+        async def probe() -> dict[str, str | None] | str:
+            alone = replace(share, interpreter=plain, slots=share.slots[:1], gpus=share.gpus[:1])
+            return launches.read_probe(backend, await run_attempt(launches.probe_launch(backend), [alone]))
+
+        found = await self._once((host, plain, backend), probe)
+        if isinstance(found, str):
+            raise Untestable(f"torch {cell.torch.label} cannot use {backend} on the GPU: {found}", "backend")
+        return found
+
+
+def _check_build(cell: Cell, facts: TorchFacts) -> None:
+    request, library = cell.torch, cell.backend.library
+    if request.release and release_of(facts.torch_version) != request.release:
+        raise InfraError(
+            f"asked for torch {request.version}, but the ranks would import {facts.torch_version}"
+        )
+    if library in _COMPILED_IN and library not in facts.backends:
+        raise Untestable(f"this build of torch has no {library}", "backend")
+    if cell.backend.tensors == "cuda" and facts.cuda is None:
+        raise Untestable("this build of torch has no CUDA", "backend")

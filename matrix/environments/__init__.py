@@ -1,0 +1,1 @@
+"""A torch request to a cached interpreter."""

@@ -1,0 +1,182 @@
+"""A torch request to a cached environment on this machine."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
+
+from matrix.digests import digest
+from matrix.environments import pypi, releases
+from matrix.environments.cache import Cache, Progress
+from matrix.environments.request import Environment, Extra, Lock, TorchRequest
+from matrix.errors import InfraError
+from matrix.redaction import Redactor
+from matrix.spec.conditions import dotted
+
+_WHEEL = "<wheel>"  # in a lock, where the node's own copy of the wheel goes
+
+
+def pin_key(request: TorchRequest, wants_cuda: bool) -> str:
+    return digest(request.key, wants_cuda and request.source == "auto")
+
+
+def folder_name(request: TorchRequest, lock: Lock) -> str:
+    return f"torch-{request.version}-{lock['source']}-{digest(lock, length=8)}"
+
+
+def build(
+    cache: Cache, request: TorchRequest, wants_cuda: bool, lock: Lock | None, progress: Progress
+) -> Environment:
+    """With a `lock`, exactly that build; otherwise this machine's last choice, or a new one."""
+    if request.source == "python":
+        if not os.access(request.location or "", os.X_OK):
+            raise InfraError(f"there is no {request.location} on this node")
+        return Environment(str(request.location), "python", {"source": "python"})
+    lock = lock or _pinned(
+        cache, pin_key(request, wants_cuda), lambda: _resolve(cache, request, wants_cuda), progress
+    )
+    name = folder_name(request, lock)
+    folder = cache.ensure(name, lambda prefix: _install(cache, request, lock, prefix, progress), progress)
+    return Environment(str(folder / "bin" / "python"), lock["source"], lock, lock["package"], str(folder))
+
+
+def _pinned(cache: Cache, key: str, resolve: Callable[[], Lock], progress: Progress) -> Lock:
+    with cache.exclusively(key, progress):
+        lock: Lock | None = cache.pinned(key)
+        if lock is None:
+            progress("resolving")
+            lock = resolve()
+            cache.pin(key, lock)
+        return lock
+
+
+def _pythons(request: TorchRequest) -> tuple[str, ...]:
+    if request.python_version:
+        return (request.python_version,)
+    if request.source == "wheel":
+        tags = parse_wheel_filename(os.path.basename(str(request.location)))[3]
+        if named := [f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3")]:
+            return tuple(named)
+    return releases.pythons_for(request.release or releases.KNOWN[-1])
+
+
+def _resolve(cache: Cache, request: TorchRequest, wants_cuda: bool) -> Lock:
+    from matrix.environments import conda  # rattler is slow to import, and a cached run needs none of it
+
+    release = request.release or releases.KNOWN[-1]
+    if request.source == "conda" or (
+        request.source == "auto" and not wants_cuda and not request.is_prerelease
+    ):
+        for python in _pythons(request):
+            specs = [f"pytorch =={dotted(release)} cpu*", f"python {python}.*", *releases.companions(release)]
+            if records := conda.solve(cache, specs):
+                package = next(record["file"] for record in records if record["name"] == "pytorch")
+                return {"source": "conda", "package": package, "conda": records, "wheels": []}
+        if request.source == "conda":
+            raise InfraError(f"conda-forge has no CPU build of torch {request.version} for this machine")
+    python, pins = _resolve_wheels(cache, request)
+    records = conda.solve(cache, [f"python {python}.* *_cp*"]) or conda.solve(cache, [f"python {python}.*"])
+    if not records:
+        raise InfraError(f"conda-forge has no Python {python} for this machine")
+    package = next(pin for pin in pins if pin.startswith(("torch==", "torch @")))
+    if request.source == "wheel":
+        pins[pins.index(package)], package = _WHEEL, os.path.basename(str(request.location))
+    source = "pypi" if request.source == "auto" else request.source
+    origin = request.contents or request.location
+    return {"source": source, "package": package, "origin": origin, "conda": records, "wheels": pins}
+
+
+def _resolve_wheels(cache: Cache, request: TorchRequest) -> tuple[str, list[str]]:
+    torch = f"torch=={request.version}"
+    if request.source == "wheel":
+        torch = f"torch @ {Path(str(request.location)).as_uri()}"
+    # The label's packages override torch's own pins: that is how it gets another NCCL.
+    extras = [package.spec for package in request.packages]
+    wanted = [torch, *releases.companions(request.release or releases.KNOWN[-1]), *extras]
+    errors = []
+    for python in _pythons(request):
+        options = [*pypi.for_python(python), "--only-binary", "torch"]
+        options += ["--prerelease", "if-necessary-or-explicit" if not request.is_prerelease else "allow"]
+        try:
+            return python, pypi.resolve(cache, wanted, options, request.index, overrides=extras)
+        except pypi.NoSolution as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _install(
+    cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, progress: Progress
+) -> dict[str, Any]:
+    from matrix.environments import conda
+
+    pins = [str(request.location) if pin == _WHEEL else pin for pin in lock["wheels"]]
+    if pins:
+        cpu_only = "+cpu" in lock["package"]
+        download, on_disk = releases.megabytes("conda" if cpu_only else "pypi", request.release)
+        cache.require_space(on_disk)
+    conda.install(cache, lock["conda"], prefix, progress)
+    if pins:
+        progress(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
+        pypi.install(cache, pins, ["--python", str(prefix / "bin" / "python")], request.index, progress)
+    python = next(record["version"] for record in lock["conda"] if record["name"] == "python")
+    return {"torch": request.version, "source": lock["source"], "python": python}
+
+
+def label_overlay(request: TorchRequest, base: Environment) -> tuple[Extra, ...]:
+    """A label's packages are installed among torch's wheels. Any other build gets them beside it."""
+    return request.packages if base.source in ("conda", "python") else ()
+
+
+def build_overlay(
+    cache: Cache,
+    base: Environment,
+    identity: str,
+    extras: tuple[Extra, ...],
+    lock: Lock | None,
+    progress: Progress,
+) -> tuple[str, Lock]:
+    """A folder for PYTHONPATH with `extras`, so that they reach neither torch nor another scenario."""
+    key = digest(identity, base.lock, extras)
+    lock = lock or _pinned(cache, key, lambda: _resolve_overlay(cache, base, extras), progress)
+
+    def install(folder: Path) -> dict[str, Any]:
+        cache.require_space(200)
+        folder.mkdir(parents=True)
+        options = ["--python", base.python, "--target", str(folder), *_isolation_options(extras)]
+        pypi.install(cache, _with_logins(lock["wheels"], extras), options, None, progress)
+        return {"packages": lock["wheels"], "source": "pypi"}
+
+    return str(cache.ensure(f"packages-{digest(key, lock)}", install, progress)), lock
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def _with_logins(pins: list[str], extras: tuple[Extra, ...]) -> list[str]:
+    """A lock is stored without passwords, so a requirement that has one is installed as it was given."""
+    private = {_name(extra.spec): extra.spec for extra in extras if Redactor()(extra.spec) != extra.spec}
+    return [private.get(_name(pin), pin) for pin in pins]
+
+
+def _isolation_options(extras: tuple[Extra, ...]) -> list[str]:
+    return [
+        f"--no-build-isolation-package={_name(extra.spec)}" for extra in extras if not extra.build_isolation
+    ]
+
+
+def _resolve_overlay(cache: Cache, base: Environment, extras: tuple[Extra, ...]) -> Lock:
+    present = pypi.installed(cache, base.python)
+    options = ["--python", base.python, *_isolation_options(extras)]
+    named = {_name(extra.spec) for extra in extras}
+    # torch was built against this numpy, so only naming numpy outright replaces it.
+    kept = [pin for pin in present if _name(pin) == "numpy" and "numpy" not in named]
+    pins: list[str] = []
+    if whole := [extra.spec for extra in extras if not extra.no_deps]:
+        pins += pypi.resolve(cache, whole, options, constraints=kept, excludes=["torch"])
+    if alone := [extra.spec for extra in extras if extra.no_deps]:
+        pins += pypi.resolve(cache, alone, [*options, "--no-deps"])
+    return {"wheels": sorted(map(Redactor(), set(pins) - set(present)))}

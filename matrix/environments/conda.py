@@ -1,0 +1,96 @@
+"""conda-forge through rattler: CPU builds of torch, and the Python for every other kind."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import Any
+
+import rattler
+from rattler.exceptions import SolverError
+
+from matrix.environments.cache import Cache, Progress
+from matrix.errors import InfraError
+
+Records = list[dict[str, Any]]
+_UNPACKED_PER_PACKED = 5
+
+
+def _channel() -> str:
+    return os.environ.get("MATRIX_CONDA_CHANNEL", "conda-forge")
+
+
+def solve(cache: Cache, specs: list[str]) -> Records | None:
+    """None if the channel has no such packages. A channel out of reach is an error."""
+    gateway = rattler.Gateway(cache_dir=cache.folder / "conda" / "repodata")
+    virtual = rattler.VirtualPackage.detect()
+    try:
+        solved = asyncio.run(rattler.solve([_channel()], specs, gateway=gateway, virtual_packages=virtual))
+    except SolverError:
+        return None
+    except Exception as error:  # rattler's errors share no base class
+        raise InfraError(f"cannot read the conda channel: {error}") from error
+    return [_to_json(record) for record in sorted(solved, key=lambda record: record.file_name)]
+
+
+def _to_json(record: rattler.RepoDataRecord) -> dict[str, Any]:
+    # No address: each node fetches from its own mirror, and the checksum proves it the same file.
+    noarch = record.noarch
+    return {
+        "name": record.name.normalized,
+        "version": str(record.version),
+        "build": str(record.build),
+        "build_number": record.build_number,
+        "subdir": record.subdir,
+        "file": record.file_name,
+        "size": record.size or 0,
+        "sha256": record.sha256.hex() if record.sha256 else None,
+        "depends": record.depends,
+        "noarch": "python" if noarch.python else "generic" if noarch.generic else None,
+        "site_packages": record.python_site_packages_path,
+    }
+
+
+def _from_json(item: dict[str, Any]) -> rattler.RepoDataRecord:
+    package = rattler.PackageRecord(
+        name=item["name"],
+        version=item["version"],
+        build=rattler.BuildString(item["build"]),
+        build_number=item["build_number"],
+        subdir=item["subdir"],
+        noarch=item["noarch"],
+        depends=item["depends"],
+        sha256=bytes.fromhex(item["sha256"]) if item["sha256"] else None,
+        size=item["size"],
+        python_site_packages_path=item["site_packages"],
+    )
+    base = rattler.Channel(_channel()).base_url.rstrip("/")
+    return rattler.RepoDataRecord(package, item["file"], f"{base}/{item['subdir']}/{item['file']}", base)
+
+
+class _Reporter(rattler.InstallerReporter):
+    def __init__(self, total: int, progress: Progress) -> None:
+        self._total, self._progress, self._done = total, progress, 0
+
+    def on_transaction_operation_complete(self, operation: int) -> None:
+        self._done += 1
+        if self._done * 4 // self._total > (self._done - 1) * 4 // self._total:
+            self._progress(f"{self._done} of {self._total} packages installed")
+
+
+def install(cache: Cache, records: Records, prefix: Path, progress: Progress) -> None:
+    packages = cache.folder / "conda" / "packages"
+    missing = [r for r in records if not (packages / f"{r['name']}-{r['version']}-{r['build']}").exists()]
+    download = sum(record["size"] for record in missing) >> 20
+    cache.require_space(download * _UNPACKED_PER_PACKED + 200)
+    progress(f"{download:,} MB to download from conda-forge")
+    installing = rattler.install(
+        [_from_json(record) for record in records],
+        prefix,
+        cache_dir=packages,
+        execute_link_scripts=False,
+        reporter=_Reporter(len(records), progress),  # type: ignore[abstract]
+    )
+    try:
+        asyncio.run(installing)
+    except Exception as error:
+        raise InfraError(f"cannot install from the conda channel: {error}") from error

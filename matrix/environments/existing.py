@@ -1,0 +1,62 @@
+"""What a wheel file or an interpreter of the user's holds, found without importing torch."""
+
+import json
+import os
+import subprocess
+import zipfile
+from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from matrix.digests import digest
+from matrix.errors import InputError
+
+# Runs under the user's Python, of any age.
+_DESCRIBE = """
+import glob, importlib.util, json, os, sys
+spec = importlib.util.find_spec("torch")
+folder = spec and spec.origin and os.path.dirname(spec.origin)
+about = {}
+if folder:
+    exec(open(os.path.join(folder, "version.py")).read(), about)
+files = glob.glob(folder + "/lib/libtorch*") + glob.glob(folder + "/../*-info") if folder else []
+print(json.dumps([about.get("__version__"), sys.version_info[:2],
+                  sorted((os.path.basename(f), os.stat(f).st_size, os.stat(f).st_mtime) for f in files)]))
+"""
+
+
+def interpreter_in(path: Path) -> Path:
+    """Not resolved: the link in a virtual environment is what selects it."""
+    candidates = [path / "bin" / "python", path / "bin" / "python3"] if path.is_dir() else [path]
+    for candidate in candidates:
+        if candidate.is_file() and os.access(candidate, os.X_OK):
+            return Path(os.path.abspath(candidate))
+    raise InputError(f"{path}: not a Python, nor an environment with bin/python")
+
+
+def describe_interpreter(python: Path) -> tuple[str, str]:
+    """Its torch version, and a digest that changes when its packages do."""
+    try:
+        said = subprocess.run(
+            [python, "-B", "-c", _DESCRIBE], capture_output=True, text=True, timeout=60, cwd="/", check=True
+        )
+        version, python_version, files = json.loads(said.stdout.splitlines()[-1])
+    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
+        raise InputError(f"{python}: does not run as a Python") from None
+    if version is None:
+        raise InputError(f"{python}: has no torch; install one there, or name a release such as 2.7.1")
+    if python_version < [3, 7]:
+        raise InputError(f"{python}: ranks need Python 3.7 or later")
+    return version, digest(version, files)
+
+
+def describe_wheel(path: Path) -> tuple[str, str]:
+    try:
+        name, version, _, _ = parse_wheel_filename(path.name)
+        with zipfile.ZipFile(path) as wheel:
+            contents = digest([(item.filename, item.CRC, item.file_size) for item in wheel.infolist()])
+    except (OSError, InvalidWheelFilename, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: not a readable wheel: {error}") from None
+    if name != "torch":
+        raise InputError(f"{path}: is a wheel of {name}, not of torch")
+    return str(version), contents

@@ -1,0 +1,103 @@
+"""Wheels through uv."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from matrix.environments.cache import Cache, Progress
+from matrix.errors import InfraError
+from matrix.redaction import Redactor
+
+
+class NoSolution(InfraError):
+    """The index answered, and has nothing that fits."""
+
+
+def _uv(cache: Cache, arguments: list[str], index: str | None, progress: Progress | None = None) -> str:
+    from uv import find_uv_bin
+
+    env = {
+        **os.environ,
+        "UV_CACHE_DIR": str(cache.folder / "uv"),
+        "UV_PYTHON_DOWNLOADS": "never",
+        "NO_COLOR": "1",
+    }
+    if index:  # a variable, since an argument would show its password to everyone on the machine
+        is_plain_folder = os.path.isdir(index) and not os.path.isdir(os.path.join(index, "torch"))
+        env["UV_FIND_LINKS" if is_plain_folder else "UV_INDEX"] = index
+    said = []
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        subprocess.Popen(
+            [find_uv_bin(), "pip", *arguments],
+            env=env,
+            cwd="/",  # away from any project's uv settings
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        ) as process,
+    ):
+        for line in process.stderr or ():
+            said.append(line.strip(" ×│├╰─▶\n"))
+            if progress and re.match(r"Downloading .*\(\d{3,}[.\d]*MiB\)|Building ", said[-1]):
+                progress(said[-1][0].lower() + said[-1][1:])
+        if process.wait() == 0:
+            output.seek(0)
+            return output.read()
+    message = Redactor(env)(" ".join(filter(None, said[-25:])))
+    unreachable = re.search(r"network was disabled|could not be queried|Failed to fetch", message)
+    raise (NoSolution if "No solution found" in message and not unreachable else InfraError)(message)
+
+
+def resolve(
+    cache: Cache,
+    requirements: Sequence[str],
+    options: Sequence[str],
+    index: str | None = None,
+    **lists: Sequence[str],
+) -> list[str]:
+    """Exact requirements. `lists` are uv's `constraints`, `overrides` and `excludes`."""
+    with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
+        arguments = ["compile", "--no-header", "--no-annotate", "--quiet", *options]
+        for name, lines in {"requirements": requirements, **lists}.items():
+            if lines:
+                Path(folder, f"{name}.txt").write_text("\n".join(lines))
+                arguments += [f"--{name}"] * (name != "requirements") + [os.path.join(folder, f"{name}.txt")]
+        return [line for line in _uv(cache, arguments, index).splitlines() if line and line[0] not in "#- "]
+
+
+def for_python(version: str) -> list[str]:
+    """Options to resolve for a Python that is not installed yet."""
+    return ["--python", sys.executable, "--python-version", version]
+
+
+def install(
+    cache: Cache, pins: Sequence[str], options: Sequence[str], index: str | None, progress: Progress
+) -> None:
+    if pins:
+        _uv(cache, ["install", "--no-deps", *options, "--", *pins], index, progress)
+
+
+def installed(cache: Cache, python: str) -> list[str]:
+    return _uv(cache, ["list", "--format", "freeze", "--python", python], None).split()
+
+
+def find_torch(
+    cache: Cache, condition: str, options: Sequence[str] = (), index: str | None = None
+) -> str | None:
+    """The version that an index has for `torch<condition>`, on any recent Python."""
+    for python in ("3.13", "3.12", "3.14"):
+        try:
+            (pin,) = resolve(
+                cache, [f"torch{condition}"], ["--no-deps", *for_python(python), *options], index
+            )
+        except NoSolution:
+            continue
+        return pin.partition("==")[2]
+    return None

@@ -1,0 +1,56 @@
+"""Which torch is wanted, and the environment that answers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from matrix.digests import digest
+from matrix.spec.conditions import Release, is_prerelease, release_of
+
+# Exactly what to install, as JSON. Every node builds from the same one.
+Lock = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A package beside torch."""
+
+    spec: str
+    no_deps: bool = False
+    build_isolation: bool = True
+
+
+@dataclass(frozen=True)
+class TorchRequest:
+    label: str
+    version: str | None  # None: an index's newest, which could not be looked up
+    source: str  # auto, conda, pypi, index, wheel or python
+    location: str | None = None  # of the index, the wheel or the interpreter
+    contents: str | None = None  # changes when the wheel or the interpreter's torch does
+    python_version: str | None = None
+    packages: tuple[Extra, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    index: str | None = field(default=None, repr=False)  # may hold a password
+
+    @property
+    def release(self) -> Release | None:
+        return release_of(self.version) if self.version else None
+
+    @property
+    def is_prerelease(self) -> bool:
+        return self.version is None or is_prerelease(self.version)
+
+    @property
+    def key(self) -> str:
+        """The same for requests that one build serves, whatever their labels."""
+        where = self.contents if self.source == "wheel" else (self.location, self.contents)
+        return digest(self.version, self.source, where, self.python_version, self.packages)
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: str
+    source: str
+    lock: Lock
+    package: str | None = None  # the file that torch came from
+    folder: str | None = None  # None: the user's own, which is never written to
+    import_path: tuple[str, ...] = ()

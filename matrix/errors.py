@@ -1,0 +1,34 @@
+"""The kinds of error that are not verdicts, and the exit codes."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    SURPRISE = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+class InputError(Exception):
+    """The user must change something. The message names the file, the place and the cause."""
+
+
+class InfraError(Exception):
+    """Our side failed. It says nothing about PyTorch."""
+
+
+class TransientError(InfraError):
+    """A fault of ours that another try may not meet: a lost actor, a port clash."""
+
+
+class StoreError(Exception):
+    """The run folder cannot be written, so the run cannot go on."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    close = get_close_matches(word.lower(), list(choices), n=1)
+    return f"; did you mean '{close[0]}'?" if close else ""

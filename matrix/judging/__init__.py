@@ -1,0 +1,1 @@
+"""Observations to verdicts, and verdicts to changes. Pure functions."""

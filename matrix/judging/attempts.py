@@ -1,0 +1,49 @@
+"""A cell's attempts to its verdict."""
+
+from collections import Counter
+
+from matrix.store.results import Attempt, CellResult
+from matrix.verdicts import Verdict
+
+NOTHING_CHECKED = "finished, nothing checked"
+
+
+def conclude(cell: CellResult, attempts: list[Attempt]) -> CellResult:
+    forked = [attempt for attempt in attempts if not attempt.fresh]
+    fresh = [attempt for attempt in attempts if attempt.fresh]
+    disagreement = None
+    if forked and fresh and not _verdicts(fresh) <= _verdicts(forked):
+        disagreement = f"forked: {_tally(forked)}; fresh interpreters: {_tally(fresh)}"
+    # A fork skips the teardown, so its pass yields to a fresh failure. No failure ever yields to a pass.
+    deciding = fresh if fresh and _verdicts(forked) == {Verdict.PASSED} else attempts
+    telling = min(deciding, key=lambda a: (a.verdict is not Verdict.REPRODUCED, not a.verdict.fails))
+    verdict = telling.verdict if len(_verdicts(deciding)) == 1 else Verdict.FLAKY
+    concluded = cell.model_copy(
+        update={
+            "verdict": verdict,
+            "reason": telling.reason,
+            "cause": telling.cause,
+            "quiet": any(attempt.quiet for attempt in deciding),
+            "attempts": attempts,
+            "disagreement": disagreement,
+            "pending": False,
+        }
+    )
+    if verdict is Verdict.FLAKY:
+        concluded.reason = f"{concluded.hits} of {len(attempts)} attempts: {_tally(attempts)}"
+    elif verdict is Verdict.PASSED and not cell.checked:
+        concluded.reason = NOTHING_CHECKED
+    elif verdict is Verdict.NOT_APPLICABLE:
+        concluded.expected = None
+    elif disagreement and not concluded.reason:
+        concluded.reason = f"attempts disagree: {disagreement}"
+    return concluded
+
+
+def _verdicts(attempts: list[Attempt]) -> set[Verdict]:
+    return {attempt.verdict for attempt in attempts}
+
+
+def _tally(attempts: list[Attempt]) -> str:
+    counts = Counter(attempt.verdict for attempt in attempts)
+    return ", ".join(f"{count} {verdict}" for verdict, count in counts.items())

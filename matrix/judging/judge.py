@@ -1,0 +1,182 @@
+"""One observation to one verdict."""
+
+from dataclasses import dataclass
+
+from matrix.judging import matching
+from matrix.judging.echoes import find_echoes, first_cause
+from matrix.judging.matching import Match
+from matrix.observation import Ending, Failure, Observation, RankObservation, Waiting
+from matrix.spec.signature import Signature
+from matrix.store.results import Attempt, Cause, Initialised, Link, RankResult
+from matrix.verdicts import Verdict
+
+_DEFAULT_BACKENDS = {"cpu": "gloo", "cuda": "nccl"}
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the cell's column and its scenario ask of an attempt."""
+
+    backend: str
+    device: str
+    world_size: int
+    error: tuple[Signature, ...] = ()
+    unsupported: tuple[Signature, ...] = ()
+
+
+def judge(question: Question, seen: Observation) -> Attempt:
+    echoes = find_echoes(seen.failures)
+    verdict, cause, reason, wrong_result = _decide(question, seen, echoes)
+    groups = dict.fromkeys((group.backend, group.world_size) for group in seen.groups)
+    return Attempt(
+        verdict=verdict,
+        seconds=round(seen.seconds, 3),
+        fresh=seen.fresh,
+        reason=reason,
+        cause=cause,
+        quiet=wrong_result or (cause is not None and cause.kind == "hang"),
+        initialised=[Initialised(backend=backend, world_size=size) for backend, size in groups],
+        ranks=[_rank_result(rank, seen, echoes) for rank in seen.ranks],
+    )
+
+
+def _decide(
+    question: Question, seen: Observation, echoes: list[Failure]
+) -> tuple[Verdict, Cause | None, str | None, bool]:
+    if other_column := _other_column(question, seen):
+        return Verdict.NOT_APPLICABLE, None, other_column, False
+    candidates = [failure for failure in seen.failures if failure not in echoes]
+    real = [failure for failure in candidates if not failure.incidental]
+    stuck_at = _unanswered_address(seen)
+    # Waiting for a peer at an address from someone else's cluster is no hang of PyTorch's.
+    signatures = tuple(s for s in question.error if not (stuck_at and s.describes_a_hang and not s.stack))
+    if match := matching.find_match(signatures, seen, candidates):
+        return Verdict.REPRODUCED, _matched_cause(match, seen), None, match.signature.wrong_result
+    crashed = [failure for failure in real if failure.kind == "signal"]
+    first = [first_cause(crashed or real)] if real else []
+    refusal = matching.find_match(question.unsupported, seen, first)
+    if refusal and not (crashed and refusal.evidence not in crashed):
+        return Verdict.UNSUPPORTED, _matched_cause(refusal, seen), None, False
+    if real:
+        return Verdict.OTHER_FAILURE, _cause(first_cause(real)), _hint(seen), False
+    if seen.ending is not Ending.EXITED:
+        reason = f"the script waits on {stuck_at}, an address that it hard-codes" if stuck_at else _hint(seen)
+        return Verdict.OTHER_FAILURE, _stuck_cause(matching.odd_one_out(seen.waiting), seen), reason, False
+    return Verdict.PASSED, None, None, False
+
+
+def _libraries(backend: str | None, device: str) -> set[str]:
+    """Of `nccl`, `cpu:gloo,cuda:nccl` or torch's default, what would carry this device's tensors."""
+    if backend in (None, "undefined", ""):
+        return {_DEFAULT_BACKENDS[device]}
+    parts = [part.strip().rpartition(":") for part in str(backend).split(",")]
+    return {name for on, _, name in parts if on in ("", device)} or {str(backend)}
+
+
+def _other_column(question: Question, seen: Observation) -> str | None:
+    if not seen.groups:
+        return None
+    asked = [
+        *(group.backend for group in seen.groups),
+        *(b for rank in seen.ranks for b in rank.subgroup_backends),
+    ]
+    libraries = {name for backend in asked for name in _libraries(backend, question.device)}
+    defaults = {name for group in seen.groups for name in _libraries(group.backend, question.device)}
+    if question.backend not in libraries or (question.device == "cpu" and defaults == {"nccl"}):
+        return f"the script hard-codes the backend {', '.join(sorted(defaults))}"
+    sizes = {group.world_size for group in seen.groups if group.world_size is not None}
+    if sizes and question.world_size not in sizes:
+        return f"the script hard-codes world size {', '.join(map(str, sorted(sizes)))}"
+    ran_to_the_end = seen.ending is Ending.EXITED and not seen.failures
+    untouched = all(rank.used_cuda is False for rank in seen.ranks)
+    if question.device == "cuda" and untouched and (ran_to_the_end or all(g.joined for g in seen.groups)):
+        return "the script never used CUDA"
+    return None
+
+
+def _unanswered_address(seen: Observation) -> str | None:
+    if seen.ending is not Ending.HANG:
+        return None
+    return next(
+        (group.fixed_address for group in seen.groups if group.fixed_address and not group.joined), None
+    )
+
+
+def _hint(seen: Observation) -> str | None:
+    if len(seen.ranks) > 1 and seen.groups and all(group.in_child for group in seen.groups):
+        return "the script starts its own ranks: give it `launch: self` (--launch self)"
+    return next(
+        (
+            f"the script hard-codes the address {g.fixed_address}"
+            for g in seen.groups
+            if g.fixed_address and not g.joined
+        ),
+        None,
+    )
+
+
+def _cause(failure: Failure, echo: bool = False) -> Cause:
+    return Cause(
+        rank=failure.rank,
+        kind=failure.kind,
+        exception=failure.chain[0].name if failure.kind == "exception" else None,
+        message=failure.message,
+        signal=failure.signal,
+        phase=failure.phase,
+        origin=failure.origin,
+        echo=echo,
+        chain=[Link(classes=list(link.classes), message=link.message) for link in failure.chain],
+        traceback=failure.traceback,
+    )
+
+
+def _matched_cause(match: Match, seen: Observation) -> Cause:
+    if isinstance(match.evidence, Failure):
+        return _cause(match.evidence)
+    if isinstance(match.evidence, Waiting):
+        return _stuck_cause(match.evidence, seen)
+    return Cause(rank=match.evidence, kind="output", message=match.signature.output)
+
+
+def _stuck_cause(culprit: Waiting, seen: Observation) -> Cause:
+    by_place: dict[str, list[int]] = {}
+    for waiting in sorted(seen.waiting, key=lambda each: each.rank):
+        by_place.setdefault(waiting.place, []).append(waiting.rank)
+    places = "; ".join(f"{_ranks(ranks)} at {place}" for place, ranks in by_place.items())
+    if ended := [rank.rank for rank in seen.ranks if not rank.waiting]:
+        places += f"; {_ranks(ended)} had ended"
+    if seen.ending is Ending.HANG:
+        return Cause(rank=culprit.rank, kind="hang", message=f"hung: {places}", phase=culprit.phase)
+    message = f"timed out after {seen.timeout:g} s while still making progress: {places}"
+    return Cause(rank=culprit.rank, kind="timeout", message=message, phase=culprit.phase)
+
+
+def _ranks(ranks: list[int]) -> str:
+    distinct = sorted(set(ranks))
+    return f"rank{'s' * (len(distinct) > 1)} {', '.join(map(str, distinct))}"
+
+
+def _rank_result(rank: RankObservation, seen: Observation, echoes: list[Failure]) -> RankResult:
+    real = [failure for failure in rank.failures if not failure.incidental]
+    outcome = None
+    if real:
+        failure = first_cause([each for each in real if each not in echoes] or real)
+        outcome = _cause(failure, echo=failure in echoes)
+    elif rank.waiting:
+        waiting = rank.waiting[0]
+        at_the_limit = seen.ending in (Ending.HANG, Ending.TIMEOUT)
+        outcome = Cause(
+            rank=rank.rank,
+            kind="hang" if seen.ending is Ending.HANG else "timeout",
+            message=f"{seen.ending.value}, at {waiting.place}",
+            phase=waiting.phase,
+            echo=not at_the_limit,
+        )
+    stacks = [f"Rank {w.rank}:\n{w.stack}" if len(rank.waiting) > 1 else w.stack for w in rank.waiting]
+    return RankResult(
+        rank=rank.rank,
+        node=rank.node,
+        gpus=list(rank.gpus),
+        outcome=outcome,
+        stack="\n\n".join(stacks) or None,
+    )

@@ -1,0 +1,11 @@
+"""Input beyond these is refused at once. docs/scenarios.md states them."""
+
+YAML_BYTES = 1 << 20
+YAML_DEPTH = 20
+YAML_VALUES = 200_000  # with aliases expanded
+SCENARIO_BYTES = 20 << 20
+SCENARIO_FILES = 1000
+CELLS = 250_000
+WORLD_SIZE = 1024
+REPEAT = 10_000
+TIMEOUT_SECONDS = 86_400

@@ -1,0 +1,99 @@
+"""What the ranks of one attempt did, before anyone judges it."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+Kind = Literal["exception", "signal", "exit", "hang", "timeout", "output"]
+Phase = Literal["body", "teardown"]
+Origin = Literal["main", "thread", "child"]
+
+
+@dataclass(frozen=True)
+class Raised:
+    classes: tuple[str, ...]  # qualified names: the class itself, then its ancestors
+    message: str
+
+    @property
+    def name(self) -> str:
+        return self.classes[0].rpartition(".")[2]
+
+
+@dataclass(frozen=True)
+class Failure:
+    rank: int
+    kind: Kind
+    at: float
+    message: str
+    phase: Phase = "body"
+    origin: Origin = "main"
+    chain: tuple[Raised, ...] = ()  # the exception, then its causes
+    signal: str | None = None
+    traceback: str | None = None
+    # In a helper process or a dying daemon thread: it can match a signature, but fails nothing.
+    incidental: bool = False
+
+
+@dataclass(frozen=True)
+class Group:
+    """One call of init_process_group."""
+
+    backend: str | None
+    world_size: int | None
+    fixed_address: str | None  # where the script chose to meet, if not where it was told to
+    joined: bool
+    in_child: bool
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A process that was still alive when the attempt was stopped."""
+
+    rank: int
+    phase: Phase
+    place: str
+    stack: str
+    in_torch: bool
+
+
+@dataclass(frozen=True)
+class RankObservation:
+    rank: int
+    log: str = ""
+    failures: tuple[Failure, ...] = ()
+    groups: tuple[Group, ...] = ()
+    subgroup_backends: frozenset[str] = frozenset()
+    printed: frozenset[str] = frozenset()  # which of the texts asked for were in the output
+    waiting: tuple[Waiting, ...] = ()
+    used_cuda: bool | None = None  # None: it did not get far enough to tell
+    node: str = ""
+    gpus: tuple[str, ...] = ()
+
+
+class Ending(Enum):
+    EXITED = "every rank ended by itself"
+    AFTER_FAILURE = "stopped after a rank failed"
+    WRONG_GROUP = "stopped because the script formed another group than the cell's"
+    HANG = "stopped at the time limit, with no sign of progress"
+    TIMEOUT = "stopped at the time limit, still making progress"
+
+
+@dataclass(frozen=True)
+class Observation:
+    ranks: tuple[RankObservation, ...]
+    ending: Ending
+    seconds: float
+    fresh: bool
+    timeout: float
+
+    @property
+    def failures(self) -> list[Failure]:
+        return sorted((failure for rank in self.ranks for failure in rank.failures), key=lambda f: f.at)
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for rank in self.ranks for group in rank.groups]
+
+    @property
+    def waiting(self) -> list[Waiting]:
+        return [waiting for rank in self.ranks for waiting in rank.waiting]

@@ -1,0 +1,17 @@
+"""`{rank}` and its kin in a scenario's `args` and `env`."""
+
+import re
+from collections.abc import Mapping
+
+PER_ATTEMPT = frozenset({"rank", "local_rank", "master_port"})
+BUILT_IN = PER_ATTEMPT | {"world_size", "backend", "device"}
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
+
+
+def names_in(text: str) -> list[str]:
+    return _PLACEHOLDER.findall(text)
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """Other braces, as in JSON, stay as they are."""
+    return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)

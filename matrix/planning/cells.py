@@ -1,0 +1,138 @@
+"""Scenarios, torch builds, backends and world sizes to cells. Pure."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from matrix import limits
+from matrix.digests import digest
+from matrix.environments.request import TorchRequest
+from matrix.errors import InputError, did_you_mean
+from matrix.planning.capacity import Need
+from matrix.spec.config import Backend
+from matrix.spec.scenario import Claim, Params, Scenario
+from matrix.verdicts import Verdict
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Cell:
+    id: str
+    scenario: Scenario
+    params: Params
+    torch: TorchRequest
+    backend: Backend
+    world_size: int
+    nodes: int | None  # as asked for
+
+    @property
+    def need(self) -> Need:
+        definition, gpu = self.scenario.definition, self.backend.needs_gpus
+        nodes = 1 if definition.launch == "self" else self.nodes
+        slots = definition.requires.gpus_per_rank if gpu else 1
+        return Need(gpu, self.world_size, slots, nodes, definition.requires.nodes)
+
+    def ruled_out(self) -> str | None:
+        """Why the scenario does not apply here, if it does not."""
+        requires, release = self.scenario.definition.requires, self.torch.release
+        if requires.backends and not _among(self.backend, requires.backends):
+            return f"needs backend {' or '.join(requires.backends)}"
+        if requires.torch and release and not requires.torch.holds(release):
+            return f"needs torch {requires.torch}"
+        if requires.world_size and not requires.world_size.holds(self.world_size):
+            return f"needs world size {requires.world_size}"
+        if self.nodes and self.nodes > 1 and self.scenario.definition.launch == "self":
+            return "starts its own ranks, on one node"
+        if self.nodes and self.nodes > self.world_size:
+            return f"{self.world_size} rank{'s' * (self.world_size > 1)} cannot span {self.nodes} nodes"
+        if requires.nodes and not self.need.node_counts():
+            return f"needs nodes {requires.nodes}"
+        return None
+
+    def expected(self, nodes: int) -> Verdict | None:
+        definition = self.scenario.definition
+        if self.torch.is_prerelease:
+            return None
+        for verdict, claims in (
+            (Verdict.REPRODUCED, definition.affects or ()),
+            (Verdict.UNSUPPORTED, definition.refuses),
+            (Verdict.PASSED, definition.unaffected),
+        ):
+            covering = self._covering(claims, nodes)
+            if any(claim.intermittent for claim in covering):
+                return None
+            if any(claim.evidence == "measured" for claim in covering):
+                return verdict
+            if covering:
+                return None
+        return Verdict.PASSED if definition.affects == () else None
+
+    def is_intermittent(self, nodes: int) -> bool:
+        return bool(
+            self._covering([claim for claim in self.scenario.definition.claims if claim.intermittent], nodes)
+        )
+
+    def _covering(self, claims: Sequence[Claim], nodes: int) -> list[Claim]:
+        release = self.torch.release
+        if release is None:
+            return []
+        return [
+            c for c in claims if c.covers(release, self.backend.name, self.world_size, nodes, self.params)
+        ]
+
+    def fingerprint(self, timeout: float | None, fresh: bool, repeat: int) -> str:
+        """Changes when a stored result no longer speaks for this cell."""
+        torch, backend = self.torch, self.backend
+        settings = (backend.library, backend.tensors, backend.env, timeout, fresh, repeat)
+        return digest(scenario_digest(self.scenario), torch.key, torch.env, settings)
+
+
+def _among(backend: Backend, names: Sequence[str]) -> bool:
+    """A backend of the config, such as nccl with other settings, may run wherever its kind may."""
+    kind = "gloo-cuda" if (backend.library, backend.tensors) == ("gloo", "cuda") else backend.library
+    return backend.name in names or kind in names
+
+
+@cache
+def scenario_digest(scenario: Scenario) -> str:
+    cosmetic = {"title", "source", "notes", "tags", "variants"}
+    return digest(scenario.definition.model_dump(exclude=cosmetic), scenario.bundle.digest)
+
+
+def plan_cells(
+    scenarios: Sequence[Scenario],
+    torches: Sequence[TorchRequest],
+    backends: Sequence[Backend],
+    world_sizes: Sequence[int],
+    nodes: int | None = None,
+    only_params: Mapping[str, Sequence[str]] | None = None,
+) -> list[Cell]:
+    rows = _rows(scenarios, only_params or {})
+    total = len(rows) * len(torches) * len(backends) * len(world_sizes)
+    if total > limits.CELLS:
+        raise InputError(f"that is {total:,} cells, and the limit is {limits.CELLS:,}; narrow an axis")
+    cells = []
+    for scenario, params in rows:
+        row = digest(scenario.name, params, nodes, length=32)
+        for torch, backend, size in itertools.product(torches, backends, world_sizes):
+            text = f"{row}\0{torch.label}\0{backend.name}\0{size}".encode(errors="replace")
+            cells.append(
+                Cell(hashlib.sha256(text).hexdigest()[:16], scenario, params, torch, backend, size, nodes)
+            )
+    return cells
+
+
+def _rows(scenarios: Sequence[Scenario], only: Mapping[str, Sequence[str]]) -> list[tuple[Scenario, Params]]:
+    rows: list[tuple[Scenario, Params]] = [(each, params) for each in scenarios for params in each.param_sets]
+    for name, values in only.items():
+        known = {params[name] for _, params in rows if name in params}
+        if not known:
+            hint = did_you_mean(name, {key for _, params in rows for key in params})
+            raise InputError(f"--param: no chosen scenario has a parameter '{name}'{hint}")
+        for value in set(values) - known:
+            raise InputError(
+                f"--param: {name} is never '{value}' here; it is one of {', '.join(sorted(known))}"
+            )
+        rows = [(scenario, params) for scenario, params in rows if params.get(name) in values]
+    return rows

@@ -1,0 +1,103 @@
+"""One process's line to the slot that supervises it: events out, requests for samples in."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import faulthandler
+import fcntl
+import os
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+from . import progress, wire
+
+SOCKET_VARIABLE = "MATRIX_AGENT_SOCKET"
+STACK_SIGNAL = signal.SIGRTMIN + 7
+DEEP_SAMPLE, SHALLOW_SAMPLE = b"d", b"s"
+_TEARDOWN_SECONDS = 0.3
+
+_connection: socket.socket | None = None
+_sending = _thread.allocate_lock()
+_body_lock: int | None = None
+_ended = False
+
+
+def connect() -> None:
+    """Called as a process starts, and again in each child that it forks."""
+    global _connection, _sending, _body_lock, _ended
+    if _connection is not None:
+        faulthandler.unregister(STACK_SIGNAL)
+        with contextlib.suppress(OSError):
+            _connection.close()
+    _connection, _sending, _body_lock, _ended = None, _thread.allocate_lock(), None, False
+    path = os.environ.get(SOCKET_VARIABLE)
+    if not path:
+        return
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(None)
+    try:
+        connection.connect(path)
+    except OSError:
+        connection.close()
+        return
+    _connection = connection
+    # faulthandler needs no GIL, so it also answers from a deadlock that holds it.
+    faulthandler.register(STACK_SIGNAL, file=connection.fileno(), all_threads=True)
+    _thread.start_new_thread(_answer_samples, (connection,))
+
+
+def report(event: str, **details: Any) -> None:
+    if _connection is not None:
+        with contextlib.suppress(OSError), _sending:
+            wire.send(_connection, {"event": event, "at": time.time(), **details})
+
+
+def report_end() -> None:
+    """The script's body is over: whatever happens next is teardown."""
+    global _ended
+    if not _ended:
+        _ended = True
+        cuda = sys.modules.get("torch.cuda")
+        report("end", cuda=bool(getattr(cuda, "_initialized", False)))
+
+
+def mark_running() -> None:
+    """Hold a lock that this attempt's ranks on the node share, until `wait_for_peers`."""
+    global _body_lock
+    if _connection is not None and _body_lock is None:
+        with contextlib.suppress(OSError, KeyError):
+            _body_lock = os.open(os.path.dirname(os.environ[SOCKET_VARIABLE]), os.O_RDONLY)
+            fcntl.flock(_body_lock, fcntl.LOCK_SH)
+
+
+def wait_for_peers() -> None:
+    """Keep a live group's sockets open for as long as an interpreter's teardown would have."""
+    distributed = sys.modules.get("torch.distributed")
+    if _body_lock is None or distributed is None or not distributed.is_initialized():
+        return
+    deadline = time.monotonic() + _TEARDOWN_SECONDS
+    fcntl.flock(_body_lock, fcntl.LOCK_UN)
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(_body_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            time.sleep(0.002)
+        else:
+            return fcntl.flock(_body_lock, fcntl.LOCK_UN)
+
+
+def _answer_samples(connection: socket.socket) -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))
+    signal.pthread_sigmask(signal.SIG_BLOCK, [STACK_SIGNAL])
+    with contextlib.suppress(OSError):
+        while True:
+            requests = connection.recv(4096)
+            if not requests:
+                return
+            # The script goes on changing what we read; a spoilt sample is simply skipped.
+            with contextlib.suppress(Exception):
+                report("sample", **progress.sample(deep=requests.endswith(DEEP_SAMPLE)))

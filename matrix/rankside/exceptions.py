@@ -1,0 +1,66 @@
+"""An exception as plain data."""
+
+from __future__ import annotations
+
+import os
+import threading
+import traceback
+
+from . import agent, wire
+
+_OUR_FOLDER = os.path.dirname(os.path.abspath(__file__))
+_MAX_TEXT = 32_000
+_MAX_CHAIN = 20
+_REPORTED = "_matrix_reported"
+
+
+def report(error: BaseException, origin: str) -> None:
+    if vars(error).get(_REPORTED) == os.getpid():
+        return
+    vars(error)[_REPORTED] = os.getpid()
+    chain = [_describe(link) for link in _chain(error)]
+    daemon = threading.current_thread().daemon
+    agent.report("exception", origin=origin, daemon=daemon, chain=chain, traceback=_traceback(error))
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    for link in chain:
+        for cause in _causes(link):
+            known = any(cause is other for other in chain)
+            if isinstance(cause, BaseException) and not known and len(chain) < _MAX_CHAIN:
+                chain.append(cause)
+    return chain
+
+
+def _causes(error: BaseException) -> list[object]:
+    causes: list[object] = [error.__cause__ if error.__suppress_context__ else error.__context__]
+    causes.append(vars(error).get("inner_exception"))  # dynamo's BackendCompilerFailed
+    if type(error).__name__.endswith("ExceptionGroup"):
+        causes.extend(getattr(error, "exceptions", ()))
+    failures = vars(error).get("_failures")  # CheckpointException: rank to (exception, trace)
+    if isinstance(failures, dict):
+        causes.extend(item[0] if isinstance(item, tuple) else item for item in failures.values())
+    return causes
+
+
+def _describe(error: BaseException) -> wire.Message:
+    try:
+        message = str(error)
+    except Exception:
+        message = "<the exception's str() failed>"
+    classes = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(error).__mro__[:-1]]
+    return {"classes": classes, "message": _shorten(message)}
+
+
+def _traceback(error: BaseException) -> str:
+    try:
+        entries = traceback.format_exception(type(error), error, error.__traceback__)
+    except Exception:
+        return ""
+    return _shorten("".join(entry for entry in entries if not entry.startswith(f'  File "{_OUR_FOLDER}')))
+
+
+def _shorten(text: str) -> str:
+    half = _MAX_TEXT // 2
+    return text if len(text) <= _MAX_TEXT else f"{text[:half]}\n[...]\n{text[-half:]}"

@@ -1,0 +1,134 @@
+"""A process that forks jobs on request and leaves nothing of them behind.
+
+A job lives as long as the connection that asked for it, and the keeper as long as its lifeline.
+Jobs adopt their own orphans, so any other child that turns up here belongs to a job that is over.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import time
+
+from . import processes, wire
+
+_SWEEP_SECONDS = 0.005
+_SHUTDOWN_SECONDS = 30
+
+
+class Keeper:
+    def __init__(self, path: str, lifeline: socket.socket) -> None:
+        processes.adopt_orphans()
+        self._lifeline = lifeline
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(path)
+        self._listener.listen(1024)
+        self._running: dict[int, socket.socket] = {}
+        self._killed: set[int] = set()
+        self._ended: list[tuple[socket.socket, int]] = []
+        self._wake_read, self._wake_write = socket.socketpair()
+        self._wake_write.setblocking(False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(self._wake_write.fileno(), warn_on_full_buffer=False)
+
+    def serve(self) -> tuple[wire.Message, list[int]] | None:
+        """Returns a job in each forked child, and None in the keeper once its lifeline is cut."""
+        while True:
+            ready = self._wait()
+            if self._lifeline.fileno() in ready:
+                self._kill_everything()
+                return None
+            for pid, connection in self._running.items():
+                if connection.fileno() in ready:
+                    self._killed.add(pid)
+                    _kill(pid)
+            if self._wake_read.fileno() in ready:
+                self._wake_read.recv(4096)
+            self._reap()
+            if self._listener.fileno() in ready:
+                job = self._fork_job()
+                if job is not None:
+                    return job
+
+    def _wait(self) -> set[int]:
+        watched = [connection for pid, connection in self._running.items() if pid not in self._killed]
+        poller = select.poll()
+        for source in [self._lifeline, self._listener, self._wake_read, *watched]:
+            poller.register(source, select.POLLIN)
+        return {fd for fd, _ in poller.poll(_SWEEP_SECONDS * 1000 if self._ended else None)}
+
+    def _fork_job(self) -> tuple[wire.Message, list[int]] | None:
+        connection, _ = self._listener.accept()
+        job, fds = wire.receive(connection)
+        try:
+            pid = os.fork() if job is not None else None
+        except OSError as error:
+            pid = None
+            _tell(connection, {"error": f"cannot fork: {error}"})
+        if pid == 0 and job is not None:
+            connection.close()
+            self._become_job()
+            return job, fds
+        for fd in fds:
+            os.close(fd)
+        if pid is None:
+            connection.close()
+        else:
+            self._running[pid] = connection
+            _tell(connection, {"pid": pid})
+        return None
+
+    def _become_job(self) -> None:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        own = [self._lifeline, self._listener, self._wake_read, self._wake_write]
+        for connection in [*own, *self._running.values(), *(ended for ended, _ in self._ended)]:
+            connection.close()
+        os.setsid()
+        processes.adopt_orphans()
+
+    def _reap(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if pid == 0:
+                    break
+                self._killed.discard(pid)
+                if pid in self._running:
+                    self._ended.append((self._running.pop(pid), processes.return_code(status)))
+        # An end is reported only when the job's descendants are gone too: its GPU is then free.
+        if self._ended and not self._kill_orphans():
+            for connection, code in self._ended:
+                _tell(connection, {"code": code})
+                connection.close()
+            self._ended.clear()
+
+    def _kill_orphans(self) -> bool:
+        orphans = [pid for pid in processes.children(os.getpid()) if pid not in self._running]
+        for pid in orphans:
+            _kill(pid)
+        return bool(orphans)
+
+    def _kill_everything(self) -> None:
+        # Hang up first, with no exit code: these deaths must not read as the jobs' own.
+        for connection in [*self._running.values(), *(ended for ended, _ in self._ended)]:
+            connection.close()
+        self._running, self._ended = {}, []
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        while self._kill_orphans() and time.monotonic() < deadline:
+            time.sleep(_SWEEP_SECONDS)
+            self._reap()
+
+
+def _kill(pid: int) -> None:
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(OSError):
+            kill(pid, signal.SIGKILL)
+
+
+def _tell(connection: socket.socket, message: wire.Message) -> None:
+    with contextlib.suppress(OSError):
+        wire.send(connection, message)

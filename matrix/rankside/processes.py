@@ -1,0 +1,50 @@
+"""Linux's view of a process tree."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+LIBC = ctypes.CDLL(None, use_errno=True)
+_PR_SET_CHILD_SUBREAPER = 36
+_KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+
+
+def adopt_orphans() -> None:
+    """From now on descendants that lose their parent become our children, whatever their session."""
+    if LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def read(path: str) -> str:
+    """A file under /proc, or nothing if its process has gone."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def threads(pid: int) -> list[str]:
+    try:
+        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def children(pid: int) -> list[int]:
+    if _KERNEL_LISTS_CHILDREN:
+        return [int(child) for thread in threads(pid) for child in read(f"{thread}/children").split()]
+    everyone = [entry for entry in os.listdir("/proc") if entry.isdigit()]
+    return [int(p) for p in everyone if read(f"/proc/{p}/stat").rpartition(")")[2].split()[1:2] == [str(pid)]]
+
+
+def family(pid: int) -> list[int]:
+    members = [pid]
+    for member in members:
+        members.extend(children(member))
+    return members
+
+
+def return_code(status: int) -> int:
+    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)

@@ -1,0 +1,24 @@
+"""The command that runs one cell again."""
+
+import shlex
+
+from matrix.store.results import CellResult, Run
+
+
+def rerun_command(run: Run, cell: CellResult) -> str:
+    selector = run.about(cell.scenario).selector
+    split = selector.index("--") if "--" in selector else len(selector)
+    entry = next((torch.entry for torch in run.torches if torch.label == cell.torch), cell.torch)
+    words = ["matrix", "run", *selector[:split], "--torch", entry]
+    words += ["--backend", cell.backend, "--world-size", str(cell.world_size)]
+    for name, value in cell.params.items():
+        words += ["--param", f"{name}={value}"]
+    options = dict(run.options)
+    if cell.build and cell.build.source == "pypi":  # `auto` might choose otherwise for this cell alone
+        options["source"] = "pypi"
+    for name in ("config", "source", "nodes", "timeout", "repeat", "address"):
+        if options.get(name):
+            words += [f"--{name}", str(options[name])]
+    if options.get("fresh"):
+        words.append("--fresh")
+    return shlex.join([*words, *selector[split:]])

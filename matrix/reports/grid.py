@@ -1,0 +1,89 @@
+"""Scenarios down and torch builds across, with the backends and world sizes that agree folded."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from matrix.store.results import CellResult, Run
+from matrix.verdicts import Verdict
+
+_MAX_LISTED_PARAMS = 4  # beyond it, a scenario's combinations are counted instead
+_Entry = tuple[tuple[str, str, int], ...]  # (word, short word, cells) for each verdict
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    backends: str
+    world_sizes: str
+    entries: tuple[_Entry, ...]  # one for each torch
+    counted: bool
+
+    def texts(self, short: bool = False, separator: str = ", ") -> list[str]:
+        return [
+            separator.join(
+                (f"{count} " if self.counted else "") + (brief if short else word)
+                for word, brief, count in entry
+            )
+            for entry in self.entries
+        ]
+
+
+def _words(cell: CellResult) -> tuple[str, str]:
+    word, brief = cell.verdict.value, cell.verdict.short
+    if cell.verdict is Verdict.FLAKY:
+        word, brief = f"flaky {cell.hits} of {len(cell.attempts)}", f"{cell.hits}/{len(cell.attempts)}"
+    elif cell.verdict is Verdict.NOT_APPLICABLE:
+        word = brief
+    elif cell.verdict is Verdict.PASSED and not cell.checked:
+        word, brief = "finished", "ran"
+    mark = " !" if cell.is_surprise else ""
+    return word + mark, brief + mark
+
+
+def rows_of(run: Run) -> list[Row]:
+    by_scenario: dict[str, list[CellResult]] = {}
+    for cell in run.cells:
+        by_scenario.setdefault(cell.scenario, []).append(cell)
+    rows, labels = [], run.labels
+    for scenario, cells in by_scenario.items():
+        names = dict.fromkeys(cell.name for cell in cells)
+        if len(names) > _MAX_LISTED_PARAMS:
+            rows += _fold(scenario, cells, labels, counted=True)
+        else:
+            rows += [
+                row
+                for name in names
+                for row in _fold(name, [c for c in cells if c.name == name], labels, False)
+            ]
+    return rows
+
+
+def _fold(name: str, cells: list[CellResult], labels: list[str], counted: bool) -> list[Row]:
+    places: dict[tuple[str, int], list[CellResult]] = {}
+    for cell in cells:
+        places.setdefault((cell.backend, cell.world_size), []).append(cell)
+    # What did not run is summed up under the table, and gets a row only when nothing else has one.
+    rank = {place: max(map(_interest, members)) for place, members in places.items()}
+    best = max(rank.values())
+    alike: dict[tuple[_Entry, ...], dict[str, list[int]]] = {}
+    for (backend, size), members in places.items():
+        if rank[backend, size] == best:
+            entries = tuple(_entry([cell for cell in members if cell.torch == label]) for label in labels)
+            alike.setdefault(entries, {}).setdefault(backend, []).append(size)
+    rows = []
+    for entries, sizes_by_backend in alike.items():
+        for sizes in dict.fromkeys(tuple(sizes) for sizes in sizes_by_backend.values()):
+            backends = [backend for backend, own in sizes_by_backend.items() if tuple(own) == sizes]
+            rows.append(Row(name, ",".join(backends), ",".join(map(str, sorted(sizes))), entries, counted))
+    return rows
+
+
+def _interest(cell: CellResult) -> int:
+    if cell.verdict is Verdict.NOT_APPLICABLE:
+        return 0
+    return 1 if cell.verdict is Verdict.UNTESTED else 2
+
+
+def _entry(cells: list[CellResult]) -> _Entry:
+    counts = Counter(map(_words, sorted(cells, key=lambda cell: list(Verdict).index(cell.verdict))))
+    return tuple((word, brief, count) for (word, brief), count in counts.items())

@@ -1,0 +1,133 @@
+"""A qualification or a bisection as a short note."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from matrix.judging.qualification import Column
+from matrix.reports.text import counted, listed, printable, wrap
+from matrix.store.decisions import Bisection, Boundary, Change, ChangeKind, Qualification
+from matrix.store.results import CellResult
+from matrix.verdicts import Verdict
+
+_MAX_PARAMS_NAMED = 2
+
+
+@dataclass(frozen=True)
+class Item:
+    scenario: str
+    where: str
+    details: list[str]
+    source: str | None
+
+
+def headline(qualification: Qualification) -> str:
+    backends = qualification.scope.partition(";")[0]
+    return f"torch {qualification.from_} to {qualification.to}: {qualification.decision} ({backends})"
+
+
+def _title(change: Change) -> str:
+    if change.waived:
+        return "Waived"
+    return {
+        ChangeKind.REGRESSION: "Bugs gained",
+        ChangeKind.NEW_FAILURE: "Bugs in what is new",
+        ChangeKind.UNJUDGED: "Not judged",
+        ChangeKind.CHANGED_FAILURE: "Failing in another way",
+        ChangeKind.DROPPED: "No longer applicable",
+        ChangeKind.FIX: "Bugs lost",
+    }[change.change]
+
+
+_ORDER = ["Bugs gained", "Waived", "Bugs in what is new", "Not judged", "Bugs lost", "Failing in another way"]
+
+
+def sections(qualification: Qualification, after: Column) -> dict[str, list[Item]]:
+    groups: dict[str, dict[str, list[Change]]] = {title: {} for title in _ORDER}
+    for change in qualification.changes:
+        groups.setdefault(_title(change), {}).setdefault(change.scenario, []).append(change)
+    by_id = {cell.id: cell for cell in after.cells.values()}
+    found = {
+        title: [_changed(each, after, by_id) for each in group.values()] for title, group in groups.items()
+    }
+    changed = {change.to.id for change in qualification.changes}
+    remaining: dict[str, list[CellResult]] = {}
+    for cell in after.cells.values():
+        if cell.verdict in (Verdict.REPRODUCED, Verdict.FLAKY) and cell.id not in changed:
+            remaining.setdefault(cell.scenario, []).append(cell)
+    found["Bugs still there"] = [
+        Item(name, _where(cells), _workarounds(cells, after), after.run.about(name).source)
+        for name, cells in remaining.items()
+    ]
+    return {title: items for title, items in found.items() if items}
+
+
+def _changed(changes: list[Change], after: Column, by_id: dict[str, CellResult]) -> Item:
+    first, about = changes[0], after.run.about(changes[0].scenario)
+    where = _where(changes) + (", blocks the upgrade" if any(c.effect == "no-go" for c in changes) else "")
+    details = [about.title if first.change is ChangeKind.FIX else first.detail or about.title]
+    details += [
+        f"waived: {reason}" for reason in dict.fromkeys(change.waiver for change in changes) if reason
+    ]
+    failing = [by_id[c.to.id] for c in changes if c.to.id in by_id and c.to.verdict.fails]
+    return Item(first.scenario, where, details + _workarounds(failing, after), about.source)
+
+
+def _where(cells: Iterable[Change | CellResult | Boundary]) -> str:
+    sizes: dict[str, set[int]] = {}
+    combinations: dict[str, None] = {}
+    for cell in cells:
+        sizes.setdefault(cell.backend, set()).add(cell.world_size)
+        combinations[" ".join(cell.params.values())] = None
+    text = "; ".join(f"{backend}, world size {listed(sorted(found))}" for backend, found in sizes.items())
+    named = [name for name in combinations if name]
+    if len(named) > _MAX_PARAMS_NAMED:
+        return f"{text}, {len(named)} combinations such as {named[0]}"
+    return ", ".join([text, *named])
+
+
+def _workarounds(cells: list[CellResult], after: Column) -> list[str]:
+    """Only those that passed on the target wherever the bug showed."""
+    passing = [
+        {other.scenario for other in after.siblings(cell, "workaround") if other.verdict is Verdict.PASSED}
+        for cell in cells
+    ]
+    return (
+        [f"workaround that passed: {name}" for name in sorted(set.intersection(*passing))] if passing else []
+    )
+
+
+def render(qualification: Qualification, after: Column) -> str:
+    blocks = [wrap(headline(qualification))]
+    for title, items in sections(qualification, after).items():
+        lines = [f"{title} ({len(items)})"]
+        for item in items:
+            lines.append(wrap(f"{item.scenario} ({item.where})", "  ", "      "))
+            lines += [wrap(detail, "    ", "      ", lines=3) for detail in item.details]
+            lines += [f"    {printable(item.source)}"] if item.source else []
+        blocks.append("\n".join(lines))
+    changes = counted(len(qualification.changes), "change") if qualification.changes else "no change"
+    footer = [
+        f"Compared {counted(qualification.compared, 'pair')} of cells: {changes}.",
+        f"Scope: {qualification.scope}.",
+        f"Not covered: {'; '.join(qualification.not_covered)}.",
+        *(f"Warning: {warning}." for warning in qualification.warnings),
+    ]
+    return "\n\n".join([*blocks, "\n".join(map(wrap, footer))])
+
+
+def render_bisection(bisection: Bisection) -> str:
+    grouped: dict[str, list[Boundary]] = {}
+    for boundary in bisection.boundaries:
+        text = f"{boundary.from_} on {boundary.before}, {boundary.to} on {boundary.after}"
+        skipped = f"; {listed(boundary.skipped)} could not be judged" if boundary.skipped else ""
+        grouped.setdefault(text + skipped, []).append(boundary)
+    lines = [f"{bisection.scenario}: {text} ({_where(members)})" for text, members in grouped.items()]
+    if not bisection.answered:
+        lines = [f"{bisection.scenario}: no answer, since fewer than two releases could be judged."]
+    elif not lines:
+        lines = [f"{bisection.scenario}: no change of verdict among the releases tried."]
+    if bisection.not_tried:
+        lines.append(
+            f"Not tried: {', '.join(bisection.not_tried)}. A bug can come and go there: see --exhaustive."
+        )
+    return "\n".join(map(wrap, lines))

@@ -1,0 +1,143 @@
+"""The table that ends a run, and the few lines under it."""
+
+from collections import Counter
+
+from tabulate import tabulate
+
+from matrix.judging.attempts import NOTHING_CHECKED
+from matrix.reports import ranges
+from matrix.reports.commands import rerun_command
+from matrix.reports.grid import Row, rows_of
+from matrix.reports.text import WIDTH, counted, printable, wrap
+from matrix.store.results import CellResult, Run
+from matrix.verdicts import Verdict
+
+_MAX_SURPRISES = 50
+_MAX_SCENARIOS_IN_WORDS = 3
+_LEGEND = "bug: reproduced, other: other-failure, unsup: unsupported, ran: finished, k/n: flaky"
+
+
+def render(run: Run, everything: bool = False) -> str:
+    if not run.cells:
+        return "The run stopped before it had a plan."
+    sections = [grid(run), "\n".join(_summary(run)), *_findings(run), *_surprises(run, everything)]
+    return "\n\n".join(section for section in sections if section)
+
+
+def grid(run: Run) -> str:
+    rows, labels = rows_of(run), [_heading(run, label) for label in run.labels]
+    everything = list(range(len(labels)))
+    for indent_variants in (False, True):
+        if _fits(table := _draw(rows, labels, everything, False, indent_variants)):
+            return table
+    tables, left = [], everything
+    while left:
+        count = next(
+            (n for n in range(len(left), 0, -1) if _fits(_draw(rows, labels, left[:n], True, True))), 1
+        )
+        tables.append(_draw(rows, labels, left[:count], True, True))
+        left = left[count:]
+    return "\n\n".join([*tables, _LEGEND])
+
+
+def _heading(run: Run, label: str) -> str:
+    version = next((torch.version for torch in run.torches if torch.label == label), None)
+    name = printable(label if len(label) <= 24 else f"...{label[-21:]}")
+    return name if not version or label.startswith(version) else f"{name}\n{version}"
+
+
+def _fits(table: str) -> bool:
+    return all(len(line) <= WIDTH for line in table.splitlines())
+
+
+def _draw(rows: list[Row], labels: list[str], columns: list[int], short: bool, indent_variants: bool) -> str:
+    lines, previous = [], ""
+    for row in rows:
+        family, slash, variant = row.name.partition("/")
+        name = "" if row.name == previous else row.name
+        if name and indent_variants and slash and previous.partition("/")[0] == family:
+            name = f"  /{variant}"
+        texts = row.texts(short, "\n")
+        lines.append([printable(name), row.backends, row.world_sizes, *(texts[column] for column in columns)])
+        previous = row.name
+    headers = ["scenario", "backend", "ranks", *(labels[column] for column in columns)]
+    table = tabulate(lines, headers, disable_numparse=True, preserve_whitespace=True)
+    return "\n".join(line.rstrip() for line in table.splitlines())
+
+
+def tally(run: Run) -> str:
+    counts = Counter(cell.verdict for cell in run.cells)
+    parts = {f"{verdict}": counts[verdict] for verdict in Verdict}
+    unchecked = sum(cell.verdict is Verdict.PASSED and not cell.checked for cell in run.cells)
+    parts[Verdict.PASSED.value] -= unchecked
+    parts[NOTHING_CHECKED] = unchecked
+    surprises = sum(cell.is_surprise for cell in run.cells)
+    ending = f"{counted(surprises, 'surprise')} (!)." if surprises else "No surprises."
+    if not any(verdict.ran for verdict in counts):
+        ending = "Nothing was tested."
+    totals = ", ".join(f"{count:,} {word}" for word, count in parts.items() if count)
+    return f"{counted(len(run.cells), 'cell')}: {totals}. {ending}"
+
+
+def by_reason(cells: list[CellResult]) -> list[str]:
+    groups: dict[str, list[CellResult]] = {}
+    for cell in cells:
+        groups.setdefault(cell.reason or "no reason given", []).append(cell)
+    return [
+        f"{counted(len(members), 'cell')} on {', '.join(dict.fromkeys(c.backend for c in members))}: {reason}"
+        for reason, members in groups.items()
+    ]
+
+
+def _summary(run: Run) -> list[str]:
+    def having(verdict: Verdict) -> list[CellResult]:
+        return [cell for cell in run.cells if cell.verdict is verdict]
+
+    lines = [wrap(tally(run))]
+    if untested := having(Verdict.UNTESTED):
+        lines.append(wrap(f"Not tested: {'; '.join(by_reason(untested))}."))
+    anything_ran = any(cell.verdict.ran for cell in run.cells)
+    if ruled_out := [cell for cell in having(Verdict.NOT_APPLICABLE) if cell.attempts or not anything_ran]:
+        lines.append(wrap(f"Not applicable: {'; '.join(by_reason(ruled_out))}."))
+    lines += [wrap(f"Our side failed in {text}", lines=8) for text in by_reason(having(Verdict.INFRA_ERROR))]
+    for note, count in Counter(note for cell in run.cells for note in cell.notes).most_common(5):
+        lines.append(wrap(f"Note on {counted(count, 'cell')}: {note}.", lines=3))
+    for cell in run.cells:
+        if cell.disagreement and not cell.is_surprise:
+            lines.append(wrap(f"Attempts disagree in {cell.name} ({cell.where}): {cell.disagreement}."))
+    return lines
+
+
+def _findings(run: Run) -> list[str]:
+    """Someone who ran one bug wants the answer in a sentence."""
+    scenarios = ranges.by_scenario(run)
+    if len({name.partition("/")[0] for name in scenarios}) > _MAX_SCENARIOS_IN_WORDS:
+        return []
+    lines = []
+    for name, cells in scenarios.items():
+        hit = next((cell for cell in cells if cell.verdict in (Verdict.REPRODUCED, Verdict.FLAKY)), None)
+        if hit and hit.cause:
+            lines += [
+                wrap(f"{name}: {ranges.in_words(cells)}"),
+                wrap(hit.cause.summary(), "  ", "    ", lines=4),
+            ]
+    return ["\n".join(lines)]
+
+
+def _surprises(run: Run, everything: bool) -> list[str]:
+    surprises = [cell for cell in run.cells if cell.is_surprise]
+    shown = surprises if everything else surprises[:_MAX_SURPRISES]
+    blocks = [_surprise(run, cell) for cell in shown]
+    if len(shown) < len(surprises):
+        blocks.append(f"... and {len(surprises) - len(shown):,} more: `matrix report RUN --all` shows each.")
+    return blocks
+
+
+def _surprise(run: Run, cell: CellResult) -> str:
+    expected = f", expected {cell.expected}" if cell.expected else ""
+    lines = [wrap(f"! {cell.name} ({cell.where}): {cell.verdict}{expected}", rest="    ")]
+    details = [cell.cause.summary() if cell.cause else "every rank ran to its end", cell.reason]
+    if cell.disagreement and cell.disagreement not in (cell.reason or ""):
+        details.append(f"attempts disagree: {cell.disagreement}")
+    lines += [wrap(detail, "  ", "    ", lines=4) for detail in details if detail]
+    return "\n".join([*lines, f"  {printable(rerun_command(run, cell))}"])

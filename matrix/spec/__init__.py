@@ -1,0 +1,1 @@
+"""Scenario, config and waiver files as validated, frozen values."""

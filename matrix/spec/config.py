@@ -1,0 +1,174 @@
+"""The axes and settings of a run: a config file, with the command line laid over it."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from matrix import limits
+from matrix.errors import InputError, did_you_mean
+from matrix.spec import fields, yamlfile
+from matrix.spec.fields import Lowercase, Model, Phrase, Word
+
+Source = Literal["auto", "conda", "pypi"]
+DEFAULT_TORCH = ("2.1.2", "2.7.1", "2.13.0")
+DEFAULT_BACKENDS = ("gloo", "nccl")
+DEFAULT_WORLD_SIZES = (1, 2, 4)
+
+
+class TorchEntry(Model):
+    """An item of `torch`: plain text, or a label with what it stands for."""
+
+    label: Phrase
+    version: Phrase | None = None
+    python: Phrase | None = None
+    wheel: Phrase | None = None
+    index: Phrase | None = None
+    python_version: Annotated[str, Field(pattern=r"^3\.\d+$")] | None = None
+    source: Annotated[Source, Lowercase] | None = None
+    packages: fields.Packages = ()
+    env: fields.Variables = {}
+
+    @classmethod
+    def from_shorthand(cls, data: Any) -> Any:
+        return {"label": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> "TorchEntry":
+        origins = [self.python, self.wheel, self.version or (None if self.wheel else self.index)]
+        if sum(origin is not None for origin in origins) > 1:
+            raise ValueError(f"'{self.label}' can have only one of python, wheel, and version or index")
+        return self
+
+
+class Backend(Model):
+    name: Word
+    backend: Word | None = None  # what the script gets as MATRIX_BACKEND; by default, the name
+    device: Annotated[Literal["cpu", "cuda"], Lowercase] | None = None
+    gpus: bool | None = None  # whether each rank gets GPUs; by default, on cuda
+    env: fields.Variables = {}
+
+    @classmethod
+    def from_shorthand(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+    @property
+    def library(self) -> str:
+        return self.backend or self.name
+
+    @property
+    def tensors(self) -> str:
+        return self.device or ("cuda" if self.library == "nccl" else "cpu")
+
+    @property
+    def needs_gpus(self) -> bool:
+        return self.tensors == "cuda" or bool(self.gpus)
+
+
+BUILT_IN_BACKENDS = {
+    "gloo": {"name": "gloo", "device": "cpu"},
+    "gloo-cuda": {"name": "gloo-cuda", "backend": "gloo", "device": "cuda"},
+    "nccl": {"name": "nccl", "device": "cuda"},
+}
+
+
+def _named_items(key: str, plain: str) -> BeforeValidator:
+    """A list of names and mappings, or a mapping from each name to its definition."""
+
+    def normalise(value: Any) -> Any:
+        items: list[Any] = []
+        for item in fields.comma_list(value):
+            if isinstance(item, dict) and key not in item and plain not in item:
+                for name, rest in item.items():
+                    items.append({key: name, **(rest if isinstance(rest, dict) else {plain: rest})})
+            else:
+                items.append(item)
+        return items
+
+    return BeforeValidator(normalise)
+
+
+def _distinct(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(set(sizes)))
+
+
+_NotEmpty = Field(min_length=1)
+
+
+class Config(Model):
+    """None: neither a flag nor the file named it."""
+
+    scenarios: Annotated[tuple[Phrase, ...], BeforeValidator(fields.as_list), _NotEmpty] | None = None
+    tags: fields.Words = ()
+    torch: Annotated[tuple[TorchEntry, ...], _named_items("label", "version"), _NotEmpty] | None = None
+    backends: Annotated[tuple[Backend, ...], _named_items("name", "backend"), _NotEmpty] | None = None
+    world_sizes: (
+        Annotated[
+            tuple[fields.Size, ...], BeforeValidator(fields.comma_list), _NotEmpty, AfterValidator(_distinct)
+        ]
+        | None
+    ) = None
+    nodes: fields.Size | None = None
+    source: Annotated[Source, Lowercase] = "auto"
+    timeout: fields.Seconds | None = None
+    repeat: Annotated[int, Field(ge=1, le=limits.REPEAT)] = 1
+    fresh: bool = False
+    strict: bool = False
+    address: Phrase | None = None
+    min_nodes: fields.Size = 1
+    wait_for_nodes: Annotated[float, Field(ge=0, le=limits.TIMEOUT_SECONDS)] | None = None
+
+
+def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
+    """Flags win, but a name in them keeps the definition that the file gives it."""
+    from_file = _read(path) if path else Config()
+    given = {key: value for key, value in flags.items() if value not in (None, (), [])}
+    from_flags = fields.validate(Config, yamlfile.Document("command line", given, {}))
+    update = {key: getattr(from_flags, key) for key in given}
+    labels = {entry.label: entry for entry in from_file.torch or ()}
+    if from_flags.torch:
+        update["torch"] = tuple(labels.get(entry.label, entry) for entry in from_flags.torch)
+    defined = known_backends(from_file)
+    if named := from_flags.backends or from_file.backends:
+        place = "--backend" if from_flags.backends else f"{path}: backends"
+        for name in (backend.name for backend in named if backend.name not in defined):
+            hint = did_you_mean(name, defined) or f"; known: {', '.join(defined)}; a config can define more"
+            raise InputError(f"{place}: unknown backend '{name}'{hint}")
+        update["backends"] = tuple({backend.name: defined[backend.name] for backend in named}.values())
+    return from_file.model_copy(update=update)
+
+
+def known_backends(config: Config) -> dict[str, Backend]:
+    known = {name: Backend.model_validate(keys) for name, keys in BUILT_IN_BACKENDS.items()}
+    for backend in config.backends or ():
+        if own := backend.model_dump(exclude_defaults=True, exclude={"name"}):
+            known[backend.name] = known.get(backend.name, backend).model_copy(update=own)
+    return known
+
+
+def _read(path: Path) -> Config:
+    document = yamlfile.load(path)
+    if document.data is None:
+        raise InputError(f"{path}: is empty")
+    config = fields.validate(Config, document)
+
+    def beside(text: str) -> str:
+        """A path in the file is relative to the file."""
+        joined = os.path.join(path.parent, os.path.expanduser(text))
+        exists = os.path.exists(joined) or ("/" in text and os.path.exists(os.path.dirname(joined)))
+        return joined if exists and "://" not in text else text
+
+    def anchored(entry: TorchEntry) -> TorchEntry:
+        paths = {key: beside(value) for key in ("python", "wheel", "index") if (value := getattr(entry, key))}
+        if not paths and not entry.version and "/" in entry.label:
+            paths = {"version": beside(entry.label)}
+        return entry.model_copy(update=paths)
+
+    selectors = [
+        beside(part)
+        for item in config.scenarios or ()
+        for part in ([item] if os.path.exists(beside(item)) else fields.comma_list(item))
+    ]
+    torch = config.torch and tuple(map(anchored, config.torch))
+    return config.model_copy(update={"scenarios": tuple(selectors) or None, "torch": torch})

@@ -1,0 +1,171 @@
+"""From what the user names to scenarios: catalogue names and globs, folders, bare scripts."""
+
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from matrix.errors import InputError, did_you_mean
+from matrix.spec import fields, yamlfile
+from matrix.spec.bundle import Bundle
+from matrix.spec.scenario import Definition, Scenario, read_definitions
+from matrix.spec.signature import split_pasted
+
+DEFAULT_TAG = "founding"
+_FILE_NAMES = ("scenario.yaml", "scenario.yml")
+
+
+class BareKeys(fields.Model):
+    """The scenario keys of a bare script, as given on the command line."""
+
+    error: str | None = None
+    output: str | None = None
+    signal: str | None = None
+    hang: bool = False
+    launch: str | None = None
+    env: tuple[str, ...] = ()
+    package: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+
+    def flags(self) -> list[str]:
+        words = []
+        for name in ("error", "output", "signal", "launch", "env", "package"):
+            for value in fields.as_list(getattr(self, name) or ()):
+                words += [f"--{name}", value]
+        return words + ["--hang"] * self.hang + (["--", *self.args] if self.args else [])
+
+    def scenario_keys(self) -> dict[str, object]:
+        signature: dict[str, object] = {**split_pasted(self.error)} if self.error is not None else {}
+        signature |= {key: value for key in ("output", "signal") if (value := getattr(self, key)) is not None}
+        signature |= {"hang": True} if self.hang else {}
+        keys = {
+            "launch": self.launch,
+            "args": list(self.args),
+            "env": list(self.env),
+            "requires": {"packages": list(self.package)} if self.package else None,
+            "error": signature,
+        }
+        return {key: value for key, value in keys.items() if value}
+
+
+def catalogue_folder() -> Path:
+    package = Path(__file__).resolve().parent.parent
+    in_wheel = package / "catalogue"
+    return in_wheel if in_wheel.is_dir() else package.parent / "scenarios"
+
+
+def load_catalogue() -> list[Scenario]:
+    return _from_catalogue("*")
+
+
+def select(
+    selectors: Sequence[str], tags: Sequence[str], bare: BareKeys, variants: bool = True
+) -> list[Scenario]:
+    if not selectors:
+        selectors, tags = ["*"], tags or [DEFAULT_TAG]
+    found: dict[str, Scenario] = {}
+    for scenario in (scenario for selector in selectors for scenario in _resolve(selector, bare, variants)):
+        other = found.setdefault(scenario.name, scenario)
+        if os.path.realpath(other.origin) != os.path.realpath(scenario.origin):
+            raise InputError(
+                f"two scenarios are named '{scenario.name}': {other.origin} and {scenario.origin}"
+            )
+    if bare.flags() and not any(scenario.bare for scenario in found.values()):
+        raise InputError(f"{bare.flags()[0]} goes with a bare .py file; a scenario has it in scenario.yaml")
+    known = {tag for scenario in found.values() for tag in scenario.definition.tags}
+    for tag in tags:
+        if tag not in known:
+            raise InputError(f"no chosen scenario has the tag '{tag}'{did_you_mean(tag, known)}")
+    return [scenario for scenario in found.values() if not tags or set(tags) & set(scenario.definition.tags)]
+
+
+def _resolve(selector: str, bare: BareKeys, variants: bool) -> list[Scenario]:
+    path = Path(os.path.expanduser(selector))
+    if os.path.isfile(path) and path.suffix == ".py":
+        return [bare_scenario(path, bare)]
+    if os.path.isfile(path) and path.name not in _FILE_NAMES:
+        raise InputError(f"{path}: not a .py file, nor a scenario.yaml; a config file goes after --config")
+    if os.path.isfile(path):
+        path = path.parent
+    rows = _from_disk(path) if selector and os.path.isdir(path) else []
+    if not rows and _scenario_file(path.parent) and "/" in selector:
+        return _pick_variant(_load_folder(path.parent, str(path.parent)), path.name)
+    name, _, variant = selector.rstrip("/").partition("/")
+    if not rows and (rows := _from_catalogue(name)) and variant:
+        return _pick_variant(rows, variant)
+    if rows:
+        return [row for row in rows if variants or "/" not in row.name]
+    if os.path.isdir(path):
+        raise InputError(
+            f"{path}: no scenario.yaml in this folder or below it; name a bare script by its path"
+        )
+    if "/" in selector or path.suffix:
+        raise InputError(f"{selector}: no such file or folder")
+    names = [folder.name for folder in catalogue_folder().iterdir()]
+    raise InputError(
+        f"no scenario is named '{selector}'" + (did_you_mean(selector, names) or "; see `matrix list`")
+    )
+
+
+def _pick_variant(rows: list[Scenario], pattern: str) -> list[Scenario]:
+    names = {row.name.partition("/")[2]: None for row in rows if "/" in row.name}
+    picked = [row for row in rows if "/" in row.name and fnmatchcase(row.name.partition("/")[2], pattern)]
+    if not picked:
+        raise InputError(f"{rows[0].origin}: no variant is named '{pattern}'{did_you_mean(pattern, names)}")
+    return picked
+
+
+def _scenario_file(folder: Path) -> Path | None:
+    return next((folder / name for name in _FILE_NAMES if os.path.isfile(folder / name)), None)
+
+
+def _from_catalogue(pattern: str) -> list[Scenario]:
+    folders = sorted(folder for folder in catalogue_folder().iterdir() if fnmatchcase(folder.name, pattern))
+    return [row for folder in folders if _scenario_file(folder) for row in _load_folder(folder, folder.name)]
+
+
+def _from_disk(folder: Path, depth: int = 3) -> list[Scenario]:
+    if _scenario_file(folder):
+        return _load_folder(folder, str(folder))
+    try:
+        below = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot read it: {error.strerror}") from None
+    return [row for path in below if depth for row in _from_disk(path, depth - 1)]
+
+
+def _load_folder(folder: Path, selector: str) -> list[Scenario]:
+    document = yamlfile.load(_scenario_file(folder) or folder / _FILE_NAMES[0])
+    name, bundle = os.path.basename(os.path.abspath(folder)), Bundle(folder)
+    definitions = read_definitions(document)
+    rows = []
+    for variant, definition in definitions.items():
+        script = os.path.normpath(definition.script.replace("\\", "/"))
+        place = document.place(("variants", variant, "script") if variant else ("script",))
+        if os.path.isabs(script) or script.startswith("."):
+            raise InputError(
+                f"{place}: script: '{script}' must be a visible file inside the scenario's folder"
+            )
+        if not os.path.isfile(folder / script):
+            hint = did_you_mean(script, (path.name for path in folder.glob("*.py")))
+            raise InputError(f"{place}: script: there is no '{script}' in {folder}{hint}")
+        suffix = f"/{variant}" if variant else ""
+        alone = ("--no-variants",) if len(definitions) > 1 and not variant else ()
+        definition = definition.model_copy(update={"script": script})
+        rows.append(Scenario(name + suffix, definition, bundle, (selector + suffix, *alone), document.name))
+    return rows
+
+
+def bare_scenario(path: Path, keys: BareKeys) -> Scenario:
+    data = {"title": path.name, "script": path.name, **keys.scenario_keys()}
+    # Ranks run in a copy of the script's folder, so a path from the user's own must be made whole.
+    data["args"] = [_whole_path(argument) for argument in keys.args]
+    definition = fields.validate(Definition, yamlfile.Document(str(path), data, {}))
+    bundle = Bundle(path.parent, (path.name, *keys.args))
+    return Scenario(path.stem, definition, bundle, (str(path), *keys.flags()), str(path), bare=True)
+
+
+def _whole_path(argument: str) -> str:
+    option, equals, value = argument.partition("=") if argument.startswith("-") else ("", "", argument)
+    is_path = ("/" in value or "." in value) and os.path.exists(value)
+    return option + equals + os.path.abspath(value) if is_path else argument

@@ -1,0 +1,148 @@
+"""The keys of scenario.yaml, and a scenario as the planner gets it."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from matrix import limits, placeholders
+from matrix.errors import InputError, did_you_mean
+from matrix.spec import fields, yamlfile
+from matrix.spec.bundle import Bundle
+from matrix.spec.conditions import Release
+from matrix.spec.fields import Counts, Lowercase, Model, Phrase, Phrases, Releases, Words
+from matrix.spec.signature import Signatures
+
+DEFAULT_TIMEOUT = 60.0
+Params = Mapping[str, str]
+Grid = dict[str, Annotated[Phrases, Field(min_length=1)]]
+
+
+class Requires(Model):
+    torch: Releases | None = None
+    backends: Annotated[Words, Field(min_length=1)] | None = None
+    world_size: Counts | None = None
+    nodes: Counts | None = None
+    gpus_per_rank: Annotated[int, Field(ge=1, le=64)] = 1
+    tools: Phrases = ()
+    packages: fields.Packages = ()
+
+
+class Claim(Model):
+    """An entry of `affects`, `refuses` or `unaffected`."""
+
+    torch: Releases | None = None
+    backends: Words | None = None
+    world_size: Counts | None = None
+    nodes: Counts | None = None
+    params: Grid = {}
+    evidence: Annotated[Literal["measured", "reported"], Lowercase] = "measured"
+    intermittent: bool = False
+
+    @classmethod
+    def from_shorthand(cls, data: Any) -> Any:
+        return {"torch": data} if isinstance(data, str) else data
+
+    def covers(self, release: Release, backend: str, world_size: int, nodes: int, params: Params) -> bool:
+        return (
+            all(params.get(name) in values for name, values in self.params.items())
+            and (self.backends is None or backend in self.backends)
+            and (self.world_size is None or self.world_size.holds(world_size))
+            and (self.nodes is None or self.nodes.holds(nodes))
+            and (self.torch is None or self.torch.holds(release))
+        )
+
+
+Claims = Annotated[tuple[Claim, ...], BeforeValidator(fields.as_list)]
+
+
+class Definition(Model):
+    """One row of the table: a scenario's own keys, or a variant's laid over them."""
+
+    title: Phrase
+    source: Phrase | None = None
+    notes: Phrase | None = None
+    tags: Words = ()
+    role: Annotated[Literal["control", "workaround"], Lowercase] | None = None
+    script: Phrase = "repro.py"
+    args: fields.Arguments = ()
+    env: fields.Variables = {}
+    params: Annotated[tuple[Grid, ...], BeforeValidator(fields.as_list)] = ()
+    launch: Annotated[Literal["ranks", "self"], Lowercase] = "ranks"
+    fresh: bool = False
+    timeout: fields.Seconds = DEFAULT_TIMEOUT
+    requires: Requires = Field(default_factory=Requires)
+    error: Signatures = ()
+    unsupported: Signatures = ()
+    affects: Claims | None = None  # an empty list means "must pass everywhere"
+    refuses: Claims = ()
+    unaffected: Claims = ()
+    variants: dict[str, dict[str, Any] | None] = {}
+
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        return (*(self.affects or ()), *self.refuses, *self.unaffected)
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> "Definition":
+        known = {name: set[str]() for grid in self.params for name in grid}
+        for name, values in (item for grid in self.params for item in grid.items()):
+            known[name].update(values)
+            if name in placeholders.BUILT_IN or not re.fullmatch(r"[A-Za-z_]\w*", name):
+                raise ValueError(f"params: '{name}' cannot be the name of a parameter")
+        if sum(math.prod(map(len, grid.values())) for grid in self.params) > limits.CELLS:
+            raise ValueError(f"params: more combinations than the limit of {limits.CELLS:,} cells")
+        names = placeholders.BUILT_IN | set(known)
+        for text in (*self.args, *self.env.values()):
+            for name in set(placeholders.names_in(text)) - names:
+                if hint := did_you_mean(name, names):
+                    raise ValueError(f"unknown placeholder {{{name}}} in '{text}'{hint}")
+        for name, values in (item for claim in self.claims for item in claim.params.items()):
+            for value in set(values) - known.get(name, set()):
+                raise ValueError(f"an entry names {name}={value}, which is not among the params")
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    name: str  # `name` or `name/variant`
+    definition: Definition
+    bundle: Bundle
+    selector: tuple[str, ...]  # the arguments of `matrix run` that pick this row alone
+    origin: str  # the file, for messages
+    bare: bool = False
+
+    @cached_property
+    def param_sets(self) -> list[dict[str, str]]:
+        found = {
+            tuple(zip(grid, values, strict=True)): None
+            for grid in self.definition.params
+            for values in itertools.product(*grid.values())
+        }
+        return [dict(pairs) for pairs in found] or [{}]
+
+
+def read_definitions(document: yamlfile.Document) -> dict[str | None, Definition]:
+    """The scenario's own row under None, then its variants by name."""
+    if document.data is None:
+        raise InputError(f"{document.name}: is empty; a scenario needs at least a title")
+    base = fields.validate(Definition, document)
+    rows: dict[str | None, Definition] = {None: base}
+    inherited = {key: value for key, value in document.data.items() if key != "variants"}
+    for name, written in base.variants.items():
+        place, changes = document.place(("variants", name)), written or {}
+        if not re.fullmatch(r"\w[\w.+ -]*", name):
+            raise InputError(f"{place}: '{name}' cannot name a variant; use letters, digits and dashes")
+        if "variants" in changes:
+            raise InputError(f"{place}: a variant cannot have variants")
+        merged = inherited | changes
+        if isinstance(changes.get("requires") or {}, dict):
+            merged["requires"] = (inherited.get("requires") or {}) | (changes.get("requires") or {})
+        row = fields.validate(Definition, document, merged, ("variants", name))
+        rows[name] = row.model_copy(update={"env": base.env | row.env})
+    return rows

@@ -1,0 +1,192 @@
+"""Writing and reading a run folder."""
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from matrix.errors import InputError, StoreError
+from matrix.redaction import Redactor
+from matrix.store import journal
+from matrix.store.journal import JOURNAL
+from matrix.store.results import CellResult, Record, Run, RunInfo
+
+RESULTS = "results.json"
+QUALIFICATION = "qualification.json"
+BISECTION = "bisect.json"
+DEFAULT_PARENT = Path("matrix-runs")
+
+
+def holds_a_run(path: Path) -> bool:
+    return any(os.path.exists(path / name) for name in (JOURNAL, RESULTS, QUALIFICATION))
+
+
+def make_folder(path: Path | None) -> Path:
+    """That one, or a new one under the default parent."""
+    if path is not None:
+        with _refusing(path):
+            path.mkdir(parents=True, exist_ok=True)
+        return path
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    number = 1
+    while True:
+        path = DEFAULT_PARENT / (stamp if number == 1 else f"{stamp}-{number}")
+        with contextlib.suppress(FileExistsError), _refusing(path):
+            path.mkdir(parents=True)
+            return path
+        number += 1
+
+
+def latest_folder() -> Path:
+    runs = sorted(DEFAULT_PARENT.glob(f"*/{JOURNAL}"), key=os.path.getmtime)
+    if not runs:
+        raise InputError(f"--resume: there is no run under {DEFAULT_PARENT}; name one with --out")
+    return runs[-1].parent
+
+
+@contextlib.contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, FileExistsError) and path.is_dir():
+            raise
+        raise InputError(f"{path}: cannot use it as a run folder: {error.strerror}") from None
+
+
+def read_state(path: Path) -> journal.State:
+    with _refusing(path):
+        if (path / JOURNAL).exists():
+            return journal.read(path / JOURNAL)
+    if not (path / RESULTS).exists():
+        return journal.State()
+    run = load_run(path)
+    info = RunInfo(**{name: value for name, value in run if name != "cells"})
+    return journal.State(info, {cell.id: cell for cell in run.cells})
+
+
+def load_run(path: Path) -> Run:
+    """From a run folder or its results.json; from the journal, if the run did not reach its end."""
+    file = path if path.is_file() else path / RESULTS
+    if not file.is_file():
+        if not (path / JOURNAL).is_file():
+            raise InputError(f"{path}: not a run folder: it has no {RESULTS} and no {JOURNAL}")
+        return read_state(path).as_run()
+    try:
+        data = json.loads(file.read_bytes())
+        journal.check_format(data.get("format") if isinstance(data, dict) else None, file)
+        return Run.model_validate(data)
+    except (OSError, ValueError, RecursionError) as error:
+        if file.with_name(JOURNAL).is_file() and file.name == RESULTS:
+            return read_state(file.parent).as_run()
+        cause = str(error)
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise InputError(f"{file}: not readable results: {cause}") from None
+
+
+def write_whole(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise StoreError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: item if key in _NEVER_SECRET else _map_text(item, change) for key, item in value.items()}
+    return [_map_text(item, change) for item in value] if isinstance(value, list) else value
+
+
+# Our own vocabulary, which must survive a secret that happens to equal one of its words.
+_NEVER_SECRET = {"id", "scenario", "verdict", "expected", "kind", "phase", "origin", "log", "fingerprint"}
+
+
+class RunFolder:
+    """Everything written here has passed the redactor."""
+
+    def __init__(self, path: Path, redactor: Redactor) -> None:
+        self.path, self._redact = path, redactor
+        with _refusing(path):
+            self._journal = os.open(path / JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        try:
+            fcntl.flock(self._journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._journal)
+            raise InputError(f"{path}: another run is writing to this folder") from None
+        self.state = journal.read(path / JOURNAL)
+        os.ftruncate(self._journal, self.state.whole_bytes)
+        if not self.state.cells and (path / RESULTS).exists():
+            run = load_run(path)
+            self.describe(RunInfo(**{name: value for name, value in run if name != "cells"}))
+            self.plan(run.cells)
+        for name in (RESULTS, QUALIFICATION, BISECTION):  # out of date from here on
+            (path / name).unlink(missing_ok=True)
+
+    def describe(self, info: RunInfo) -> None:
+        data = self._clean(info)
+        self.state.info = RunInfo.model_validate(data)
+        self._append({"run": data})
+
+    def plan(self, cells: Iterable[CellResult]) -> None:
+        planned = {cell.id: cell for cell in cells}
+        self.state.cells.update(planned)
+        self._append(
+            {"plan": [cell.model_dump(mode="json", exclude_defaults=True) for cell in planned.values()]}
+        )
+
+    def record(self, cell: CellResult) -> None:
+        data = self._clean(cell)
+        self._append({"cell": data})
+        self.state.cells[cell.id] = CellResult.model_validate(data)
+
+    def pin(self, key: str, lock: Any) -> None:
+        if self.state.pins.get(key) != lock:
+            self.state.pins[key] = lock
+            self._append({"pin": [key, _map_text(lock, self._redact)]})
+
+    def write_log(self, cell_id: str, attempt: int, rank: int, text: str) -> str:
+        name = f"logs/{cell_id}/attempt{attempt}-rank{rank}.log"
+        try:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(self._redact(text), encoding="utf-8")
+        except OSError as error:
+            raise StoreError(f"cannot write {self.path / name}: {error.strerror}") from error
+        return name
+
+    def finish(self) -> None:
+        try:
+            write_whole(self.path / RESULTS, self.state.as_run().model_dump_json(indent=1) + "\n")
+        finally:
+            os.close(self._journal)
+
+    def _clean(self, record: Record) -> Any:
+        return _map_text(record.model_dump(mode="json"), lambda text: _storable(self._redact(text)))
+
+    def _append(self, entry: dict[str, Any]) -> None:
+        line = json.dumps(entry).encode() + b"\n"
+        try:
+            written = 0
+            while written < len(line):
+                written += os.write(self._journal, line[written:])
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._journal, self.state.whole_bytes)
+            raise StoreError(f"cannot write {self.path / JOURNAL}: {error.strerror}") from error
+        self.state.whole_bytes += len(line)
+
+
+def _storable(text: str) -> str:
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,0 +1,59 @@
+"""The append-only record of a run. Cut at any byte, it still reads as the run up to there."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from matrix.errors import InputError
+from matrix.store.results import FORMAT, CellResult, Run, RunInfo
+
+JOURNAL = "journal.jsonl"
+
+
+@dataclass
+class State:
+    """Each line is one of {"run": …}, {"plan": [cell, …]}, {"cell": …} and {"pin": [key, lock]}."""
+
+    info: RunInfo = field(default_factory=RunInfo)
+    cells: dict[str, CellResult] = field(default_factory=dict)
+    pins: dict[str, Any] = field(default_factory=dict)
+    whole_bytes: int = 0
+
+    def as_run(self) -> Run:
+        return Run.model_construct(**dict(self.info), cells=list(self.cells.values()))
+
+
+def check_format(found: object, path: Path) -> None:
+    if not isinstance(found, int):
+        raise InputError(f"{path}: not written by matrix: it has no format number")
+    if found > FORMAT:
+        raise InputError(
+            f"{path}: has format {found}, from a newer torch-dist-matrix; this one reads {FORMAT}"
+        )
+
+
+def read(path: Path) -> State:
+    state = State()
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n"):
+                break  # the write that was under way
+            try:
+                _apply(state, json.loads(line), path)
+            except (ValueError, TypeError, AttributeError, KeyError):
+                raise InputError(
+                    f"{path}:{number}: this line is damaged; delete it to read the rest"
+                ) from None
+            state.whole_bytes += len(line)
+    return state
+
+
+def _apply(state: State, entry: dict[str, Any], path: Path) -> None:
+    if "run" in entry:
+        check_format(entry["run"].get("format"), path)
+        state.info = RunInfo.model_validate(entry["run"])
+    if "pin" in entry:
+        state.pins[entry["pin"][0]] = entry["pin"][1]
+    for cell in [entry["cell"]] if "cell" in entry else entry.get("plan", ()):
+        state.cells[cell["id"]] = CellResult.model_validate(cell)

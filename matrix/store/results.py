@@ -1,0 +1,196 @@
+"""The contents of results.json. These models are also its published schema."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from matrix.errors import ExitCode
+from matrix.observation import Kind, Phase
+from matrix.verdicts import Verdict
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Link(Record):
+    classes: list[str] = Field(description="The exception's class, then its ancestors")
+    message: str
+
+
+class Cause(Record):
+    rank: int
+    kind: Kind
+    exception: str | None = None
+    message: str | None = None
+    signal: str | None = None
+    phase: Phase = "body"
+    origin: Literal["main", "thread", "child"] = "main"
+    echo: bool = Field(
+        default=False, description="A consequence of another rank's failure, or of our stopping it"
+    )
+    chain: list[Link] = Field(default=[], description="The exception, then its causes")
+    traceback: str | None = None
+
+    def summary(self) -> str:
+        first_line = next((line.strip() for line in (self.message or "").splitlines() if line.strip()), "")
+        name = self.signal or self.exception
+        text = f"{name}: {first_line}" if name and first_line else name or first_line
+        if self.kind in ("hang", "timeout"):
+            return text
+        where = {"main": "", "thread": " (in a thread)", "child": " (in a child process)"}[self.origin]
+        return f"rank {self.rank}{where}{' at teardown' if self.phase == 'teardown' else ''}: {text}"
+
+
+class RankResult(Record):
+    rank: int
+    node: str
+    gpus: list[str] = []
+    outcome: Cause | None = None
+    log: str | None = Field(default=None, description="Relative to the run folder")
+    stack: str | None = None
+
+
+class Initialised(Record):
+    backend: str | None
+    world_size: int | None
+
+
+class Attempt(Record):
+    verdict: Verdict
+    seconds: float
+    fresh: bool
+    reason: str | None = None
+    cause: Cause | None = None
+    quiet: bool = Field(default=False, description="It failed by a wrong result or a hang")
+    initialised: list[Initialised] = Field(default=[], description="What the script gave init_process_group")
+    ranks: list[RankResult] = []
+
+
+class Build(Record):
+    source: str
+    python: str
+    package: str | None = None
+    cuda: str | None = None
+    nccl: str | None = None
+    gpu: str | None = None
+    driver: str | None = None
+
+
+class CellResult(Record):
+    id: str
+    scenario: str
+    params: dict[str, str] = {}
+    torch: str
+    torch_version: str | None = None
+    build: Build | None = None
+    backend: str
+    world_size: int
+    nodes: int = 1
+    verdict: Verdict
+    expected: Verdict | None = None
+    reason: str | None = None
+    cause: Cause | None = None
+    attempts: list[Attempt] = []
+    nodes_asked: int | None = None
+    quiet: bool = Field(default=False, description="It failed by a wrong result or a hang")
+    checked: bool = Field(True, description="False: it has no signature and no expectation")
+    intermittent: bool = False
+    optional: bool = Field(
+        default=False, description="Untested on an axis value that no flag or config named"
+    )
+    pending: bool = Field(default=False, description="The run stopped before this cell")
+    disagreement: str | None = Field(default=None, description="How forked and fresh attempts differ")
+    notes: list[str] = []
+    fingerprint: str | None = None
+
+    @property
+    def is_surprise(self) -> bool:
+        if not self.verdict.ran:
+            return False
+        failed_otherwise = any(attempt.verdict is Verdict.OTHER_FAILURE for attempt in self.attempts)
+        if self.verdict is Verdict.OTHER_FAILURE or (failed_otherwise and not self.intermittent):
+            return True
+        return self.expected is not None and self.verdict is not self.expected
+
+    @property
+    def hits(self) -> int:
+        """The k of a flaky cell's k of n."""
+        verdicts = [attempt.verdict for attempt in self.attempts]
+        return verdicts.count(Verdict.REPRODUCED) or sum(verdict.fails for verdict in verdicts)
+
+    @property
+    def name(self) -> str:
+        params = ", ".join(f"{name}={value}" for name, value in self.params.items())
+        return f"{self.scenario}[{params}]" if params else self.scenario
+
+    @property
+    def where(self) -> str:
+        nodes = f", {self.nodes} nodes" if self.nodes > 1 else ""
+        return f"torch {self.torch}, {self.backend}, world size {self.world_size}{nodes}"
+
+
+class ScenarioInfo(Record):
+    title: str
+    source: str | None = None
+    tags: list[str] = []
+    role: str | None = None
+    selector: list[str] = Field(default=[], description="The arguments of `matrix run` that pick it")
+    script: str = "repro.py"
+    args: list[str] = []
+    env: dict[str, str] = {}
+    packages: list[str] = []
+    launch: str = "ranks"
+    code: str | None = Field(default=None, description="The script's text, if it is short")
+    digest: str | None = None
+
+
+class TorchInfo(Record):
+    label: str
+    version: str | None = None
+    entry: str = Field(description="What to give --torch to get it again")
+    env: dict[str, str] = {}
+
+
+class BackendInfo(Record):
+    backend: str
+    device: str
+    env: dict[str, str] = {}
+
+
+class RunInfo(Record):
+    format: int = FORMAT
+    started: str | None = None
+    cluster: str | None = None
+    platform: str | None = None
+    options: dict[str, Any] = Field(default={}, description="The command line, which --resume starts from")
+    strict: bool = False
+    torches: list[TorchInfo] = []
+    backends: dict[str, BackendInfo] = {}
+    scenarios: dict[str, ScenarioInfo] = {}
+
+
+class Run(RunInfo):
+    cells: list[CellResult]
+
+    @property
+    def labels(self) -> list[str]:
+        used = dict.fromkeys(cell.torch for cell in self.cells)
+        return list(dict.fromkeys([*(torch.label for torch in self.torches if torch.label in used), *used]))
+
+    def about(self, scenario: str) -> ScenarioInfo:
+        return self.scenarios.get(scenario) or ScenarioInfo(title=scenario, selector=[scenario])
+
+    def exit_code(self) -> ExitCode:
+        if any(cell.is_surprise for cell in self.cells):
+            return ExitCode.SURPRISE
+        verdicts = {cell.verdict for cell in self.cells}
+        incomplete = (
+            Verdict.INFRA_ERROR in verdicts
+            or not any(verdict.ran for verdict in verdicts)
+            or (self.strict and Verdict.UNTESTED in verdicts)
+            or any(cell.pending for cell in self.cells)
+        )
+        return ExitCode.INCOMPLETE if incomplete else ExitCode.OK

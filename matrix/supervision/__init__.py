@@ -1,0 +1,1 @@
+"""Start, watch and reap the processes of a cell. Standard library only: no Ray, no torch."""

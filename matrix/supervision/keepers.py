@@ -1,0 +1,93 @@
+"""The client's end of a keeper (see `rankside.keeper`)."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from matrix import rankside
+from matrix.errors import InfraError, TransientError
+from matrix.rankside import folders, wire
+
+BOOT_FOLDER = Path(rankside.__file__).parent / "boot"
+ENTRY_POINT = str(BOOT_FOLDER / "matrix_rank.py")
+# Unix sockets (ours, Ray's, multiprocessing's) live in here, and their paths end at 107 bytes.
+_LONGEST_TEMP_FOLDER = 16
+
+
+class Job:
+    """A process forked by a keeper. It is killed, with all its descendants, when this is closed."""
+
+    def __init__(self, keeper: str, request: wire.Message, fds: Sequence[int]) -> None:
+        self.connection = socket.socket(socket.AF_UNIX)
+        self._replies = self.connection.makefile("rb", buffering=0)
+        try:
+            self.connection.connect(keeper)
+            wire.send(self.connection, request, fds)
+        except OSError as error:
+            self.close()
+            raise TransientError(f"the process that starts ranks is gone: {error}") from error
+        self.pid: int = self._reply()["pid"]
+
+    def _reply(self) -> wire.Message:
+        try:
+            line = self._replies.readline()
+        except OSError:
+            line = b""
+        reply: wire.Message = json.loads(line) if line else {"error": "the process that starts ranks died"}
+        if "error" in reply:
+            self.close()
+            raise TransientError(reply["error"])
+        return reply
+
+    def wait(self) -> int:
+        """The return code, once the process and all its descendants are gone."""
+        code: int = self._reply()["code"]
+        self.close()
+        return code
+
+    def kill(self) -> int:
+        with contextlib.suppress(OSError):
+            self.connection.shutdown(socket.SHUT_WR)
+        return self.wait()
+
+    def close(self) -> None:
+        self._replies.close()
+        self.connection.close()
+
+
+class RootKeeper:
+    """The ancestor of everything a run starts on a node. It cleans up however its owner ends."""
+
+    def __init__(self) -> None:
+        parent = tempfile.gettempdir()
+        self.scratch = tempfile.mkdtemp(
+            prefix="matrix-", dir=parent if len(os.fsencode(parent)) <= _LONGEST_TEMP_FOLDER else "/tmp"
+        )
+        self.path = os.path.join(self.scratch, "root")
+        self._lifeline, theirs = socket.socketpair()
+        with theirs:
+            subprocess.run(
+                [sys.executable, ENTRY_POINT, "root", str(theirs.fileno()), self.scratch],
+                env={**os.environ, "PYTHONPATH": str(BOOT_FOLDER)},
+                cwd="/",
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                check=False,
+            )
+        if wire.receive(self._lifeline)[0] is None:
+            folders.remove(self.scratch)
+            raise InfraError("the process that starts ranks could not start")
+
+    def close(self) -> None:
+        """Returns when every process and the scratch folder are gone."""
+        with contextlib.suppress(OSError), self._lifeline:
+            self._lifeline.shutdown(socket.SHUT_WR)
+            self._lifeline.recv(1)

@@ -1,0 +1,113 @@
+"""What the ranks of one attempt share on a node: a folder, a port and a rendezvous store."""
+
+import contextlib
+import os
+import shutil
+import socket
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from matrix.errors import InfraError, TransientError
+from matrix.rankside import folders, wire
+from matrix.supervision.keepers import Job
+
+# An abstract socket: like a port it belongs to the network namespace, and it dies with its holder.
+_FIXED_PORTS_LOCK = "\0torch-dist-matrix-fixed-ports"
+_FULL_DISK_BYTES = 16 << 20
+_STORE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class StageOrder:
+    template: str
+    files: dict[str, bytes]
+    master_address: str | None  # only on rank 0's node
+    serve_store: bool
+    fixed_ports: bool
+    compile_cache: str | None
+
+
+@dataclass(frozen=True)
+class StagePlace:
+    folder: str
+    port: int
+
+
+class StoreHost:
+    """A fork of a template that serves rendezvous stores for one slot."""
+
+    def __init__(self, template: str) -> None:
+        self.template = template
+        self._channel, theirs = socket.socketpair()
+        self._channel.settimeout(_STORE_SECONDS)
+        with theirs, open(os.devnull, "wb") as nowhere:
+            self._job = Job(template, {"kind": "store"}, [nowhere.fileno(), theirs.fileno()])
+
+    def serve(self, host: str, port: int) -> None:
+        """Drop the last store and, unless `port` is 0, open a new one."""
+        try:
+            wire.send(self._channel, {"host": host, "port": port})
+            reply = wire.receive(self._channel)[0]
+        except OSError:
+            reply = None
+        if reply is None or "error" in reply:
+            raise TransientError(f"the rendezvous store failed: {(reply or {}).get('error', 'it died')}")
+
+    def close(self) -> None:
+        self._job.close()
+        self._channel.close()
+
+
+def lock_fixed_ports() -> socket.socket | None:
+    """The right to use hard-coded ports on this machine, or None while any cell of any run has it."""
+    lock = socket.socket(socket.AF_UNIX)
+    try:
+        lock.bind(_FIXED_PORTS_LOCK)
+    except OSError:
+        lock.close()
+        return None
+    return lock
+
+
+class Stage:
+    def __init__(self, order: StageOrder, closing: contextlib.ExitStack) -> None:
+        self._order, self._began = order, time.time()
+        try:
+            folder = tempfile.mkdtemp(prefix="a", dir=os.path.dirname(order.template))
+            closing.callback(folders.remove, folder)
+            for name in ("tmp", "shared"):
+                os.mkdir(os.path.join(folder, name))
+            for name, content in order.files.items():
+                path = Path(folder, "script", name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+                if content.startswith(b"#!"):
+                    path.chmod(0o755)
+        except FileNotFoundError as error:
+            raise TransientError(f"the run's scratch folder is gone: {error}") from error
+        except OSError as error:
+            raise InfraError(f"cannot write the attempt's folder: {error}") from error
+        port = _reserve_port(closing) if order.master_address else 0
+        self.place = StagePlace(folder, port)
+
+    def disk_is_full(self) -> bool:
+        return shutil.disk_usage(self.place.folder).free < _FULL_DISK_BYTES
+
+    def drop_unfinished_builds(self) -> None:
+        """A compiler that we killed may have left half a library in the shared cache."""
+        if self._order.compile_cache:
+            for path in Path(self._order.compile_cache).rglob("*"):
+                with contextlib.suppress(OSError):
+                    if path.suffix in (".so", ".o", ".gch") and path.stat().st_mtime >= self._began:
+                        path.unlink()
+
+
+def _reserve_port(closing: contextlib.ExitStack) -> int:
+    """Bound but not listening: the kernel gives it to nobody else, yet a store can listen on it."""
+    holder = closing.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port: int = holder.getsockname()[1]
+    return port

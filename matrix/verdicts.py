@@ -1,0 +1,40 @@
+"""The closed set of verdicts."""
+
+from enum import Enum
+
+
+class Verdict(str, Enum):
+    REPRODUCED = "reproduced"
+    PASSED = "passed"
+    OTHER_FAILURE = "other-failure"
+    UNSUPPORTED = "unsupported"
+    FLAKY = "flaky"
+    NOT_APPLICABLE = "not-applicable"
+    UNTESTED = "untested"
+    INFRA_ERROR = "infra-error"
+
+    def __str__(self) -> str:
+        return self.value
+
+    @property
+    def fails(self) -> bool:
+        return self in (Verdict.REPRODUCED, Verdict.OTHER_FAILURE, Verdict.UNSUPPORTED, Verdict.FLAKY)
+
+    @property
+    def ran(self) -> bool:
+        """Whether it says anything about PyTorch."""
+        return self.fails or self is Verdict.PASSED
+
+    @property
+    def short(self) -> str:
+        return _SHORT.get(self, self.value)
+
+
+_SHORT = {
+    Verdict.REPRODUCED: "bug",
+    Verdict.PASSED: "pass",
+    Verdict.OTHER_FAILURE: "other",
+    Verdict.UNSUPPORTED: "unsup",
+    Verdict.NOT_APPLICABLE: "-",
+    Verdict.INFRA_ERROR: "infra",
+}
