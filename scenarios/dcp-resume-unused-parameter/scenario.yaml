@@ -1,0 +1,21 @@
+title: An optimizer saved while one parameter never had a gradient cannot be resumed
+source: https://github.com/NVIDIA-NeMo/Automodel/pull/2071
+tags: [checkpoint]
+requires:
+  torch: ">=2.3"
+  nodes: 1
+error:
+  - exception: CheckpointException
+    message: 'Missing key in checkpoint state_dict: opt.state.idle'
+  - exception: CheckpointException
+    message: 'KeyError: ''opt.state.idle'
+affects:
+  - {torch: ">=2.3.1,<=2.16.0", backends: [gloo], world_size: ">=1,<=4"}
+variants:
+  allow-partial-load:
+    role: workaround
+    args: [--partial]
+    requires: {torch: ">=2.4"}
+    affects: []
+    unaffected:
+      - {torch: ">=2.4.1,<=2.16.0", backends: [gloo], world_size: ">=1,<=4"}
