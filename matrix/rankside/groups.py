@@ -9,7 +9,7 @@ import sys
 from typing import Any, Callable
 from urllib.parse import parse_qs, urlparse
 
-from . import agent
+from . import agent, names
 
 STORE_PORT_VARIABLE = "MATRIX_STORE_PORT"
 AGENT_STORE_VARIABLE = "TORCHELASTIC_USE_AGENT_STORE"
@@ -82,6 +82,7 @@ def _host_fixed_ports_on_rank_zero(rendezvous: Any) -> None:
     def create_store(hostname: str, port: int, *args: Any, **kwargs: Any) -> Any:
         if STORE_PORT_VARIABLE in os.environ:
             os.environ[AGENT_STORE_VARIABLE] = str(str(port) == os.environ[STORE_PORT_VARIABLE])
-        return original(hostname, port, *args, **kwargs)
+        with names.without_dns_for(hostname):
+            return original(hostname, port, *args, **kwargs)
 
     rendezvous._create_c10d_store = create_store

@@ -10,7 +10,7 @@ import socket
 import sys
 from typing import NoReturn
 
-from . import agent, folders, script, torch_side, wire
+from . import agent, folders, names, script, torch_side, wire
 from .keeper import Keeper
 
 
@@ -70,7 +70,8 @@ def _serve(keeper: Keeper) -> None:
     channel = socket.socket(fileno=others[0])
     if job["kind"] == "template":
         _be_template(channel, job["path"], job["modules"], required=False)
-    torch_side.host_stores(channel)
+    with names.without_dns_for("localhost"):
+        torch_side.host_stores(channel)
     os._exit(0)
 
 

@@ -17,7 +17,7 @@ def adopt_orphans() -> None:
 
 
 def read(path: str) -> str:
-    """A file under /proc, or nothing if its process has gone."""
+    """A small file, or nothing if it is not there: under /proc, its process may have gone."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read().decode(errors="replace")

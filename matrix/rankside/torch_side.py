@@ -41,8 +41,8 @@ def describe() -> wire.Message:
 
     backends = []
     if dist.is_available():
-        names = {"gloo", "nccl", "mpi", "ucc", "xccl"}
-        backends = [name for name in sorted(names) if getattr(dist, f"is_{name}_available", bool)()]
+        known = {"gloo", "nccl", "mpi", "ucc", "xccl"}
+        backends = [name for name in sorted(known) if getattr(dist, f"is_{name}_available", bool)()]
     return {
         "torch_version": str(torch.__version__),
         "python": platform.python_version(),

@@ -53,6 +53,9 @@ def interpreter_variables(interpreter: Interpreter, defaults: Mapping[str, str])
         [os.path.dirname(interpreter.python), variables.get("PATH", os.defpath)]
     )
     variables["PYTHONDONTWRITEBYTECODE" if interpreter.borrowed else "PYTHONNOUSERSITE"] = "1"
+    prefix = os.path.dirname(os.path.dirname(interpreter.python))
+    if os.path.isdir(os.path.join(prefix, "conda-meta")):
+        variables["CONDA_PREFIX"] = prefix  # conda-forge's torch.compile finds its headers by it
     variables["PYTHONUNBUFFERED"] = "1"
     variables.update(interpreter.env)
     import_path = [str(BOOT_FOLDER), *interpreter.import_path, variables.get("PYTHONPATH", "")]

@@ -1,0 +1,81 @@
+"""Running the real command on scenarios that a test writes."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+OLD_TORCH, TORCH = "2.1.2", "2.7.1"
+COMMAND = [sys.executable, "-m", "matrix"]
+PRELUDE = """\
+import os, sys, time
+import torch
+import torch.distributed as dist
+dist.init_process_group(os.environ["MATRIX_BACKEND"])
+rank, world_size = dist.get_rank(), dist.get_world_size()
+"""
+
+
+def environment(**extra):
+    """Never joins a cluster that happens to run on this machine."""
+    return {**os.environ, "RAY_ADDRESS": "local", **extra}
+
+
+def matrix(*arguments, cwd=None, env=None, stdin=None, timeout=900):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        cwd=cwd,
+        env=environment(**(env or {})),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+
+
+def write_scenario(parent, name, code, prelude=PRELUDE, files=None, **keys):
+    folder = Path(parent, name)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "scenario.yaml").write_text(yaml.safe_dump({"title": name, **keys}))
+    for file, text in {"repro.py": prelude + textwrap.dedent(code), **(files or {})}.items():
+        (folder / file).write_text(text)
+    return folder
+
+
+@dataclass
+class Finished:
+    process: subprocess.CompletedProcess
+    folder: Path
+
+    @property
+    def cells(self):
+        return json.loads((self.folder / "results.json").read_text())["cells"]
+
+    def cell(self, scenario, **axes):
+        (found,) = [c for c in self.cells if c["scenario"] == scenario and axes.items() <= c.items()]
+        return found
+
+    def log(self, cell, rank=0, attempt=0):
+        return (self.folder / cell["attempts"][attempt]["ranks"][rank]["log"]).read_text()
+
+
+def run(out, *arguments, command="run", torch=TORCH, backend="gloo", world_size=2, **options):
+    axes = ["--backend", backend, "--world-size", world_size, *(["--torch", torch] if torch else [])]
+    process = matrix(command, "--out", out, *axes, *arguments, **options)
+    assert (Path(out) / "results.json").exists(), process.stdout + process.stderr
+    return Finished(process, Path(out))
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return found
