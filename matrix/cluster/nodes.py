@@ -47,6 +47,9 @@ class Nodes:
             )
         return self._hosts[node]
 
+    def has_lost_host(self, node: str) -> bool:
+        return node in self._hosts and self._hosts[node].lost
+
     async def close(self) -> None:
         """Wait for the ranks to be gone, so that our GPUs are really free when Ray gets them back."""
         closing = [host.call(Host.close) for host in self._hosts.values() if not host.lost]

@@ -20,6 +20,7 @@ from matrix.supervision.remote import all_of
 from matrix.supervision.slot import Slot
 
 _RACE_SECONDS = 3.0
+_START_SECONDS = 300  # an actor that cannot start may stay pending with no error
 _MAX_FAILED_STARTS = 4
 
 
@@ -50,6 +51,7 @@ class Pool:
         self._batches: list[_Batch] = []
         self._growing: dict[bool, asyncio.Task[None]] = {}
         self._queued: dict[bool, tuple[Need, int]] = {}
+        self._asked: dict[bool, tuple[list[int], PlacementGroup]] = {}
         self._failed_starts = 0
         self.error: InfraError | None = None  # set once actors keep failing to start
 
@@ -60,8 +62,14 @@ class Pool:
         """Whether we are waiting for other jobs, or for nodes."""
         return gpu in self._queued
 
+    def within_reach(self, gpu: bool) -> Counter[str]:
+        """By node, the slots that no other job holds."""
+        ours = (slot.node for batch in self._batches if batch.gpu == gpu for slot in batch.slots)
+        return Counter(ours) + self._unreserved(gpu)
+
     def lease(self, need: Need, node_count: int, nodes: Collection[str]) -> Lease | None:
         idle = [slot for slot in self._slots(need.gpu) if not slot.busy and slot.node in nodes]
+        idle.sort(key=lambda slot: [gpu.zfill(4) for gpu in slot.gpus])  # in the machine's own order
         counts = place(need, node_count, Counter(slot.node for slot in idle))
         if counts is None:
             return None
@@ -79,6 +87,8 @@ class Pool:
         self._remove_doomed()
 
     def abandon(self, node: str) -> None:
+        for task in self._growing.values():
+            task.cancel()  # Ray would keep its actors pending on that node for ever
         for batch in self._batches:
             batch.doomed = batch.doomed or any(slot.node == node for slot in batch.slots)
         self._remove_doomed()
@@ -96,13 +106,9 @@ class Pool:
             if self._queued.get(need.gpu, (need, node_count)) != (need, node_count):
                 self._growing[need.gpu].cancel()  # we queued for a cell that no longer waits
             return
-        resource, per_unit = ("GPU", 1) if need.gpu else ("CPU", self._slots_per_cpu)
         idle = Counter(slot.node for slot in self._slots(need.gpu) if not slot.busy)
-        available = available_resources_per_node()  # type: ignore[no-untyped-call]
-        room = {
-            node: idle[node] + int(available.get(node, {}).get(resource, 0) * per_unit + 1e-6)
-            for node in nodes
-        }
+        unreserved = self._unreserved(need.gpu)
+        room = {node: idle[node] + unreserved[node] for node in nodes}
         if counts := place(need, node_count, room):
             wanted = {
                 node: min(room[node], max(count, at_least)) - idle[node] for node, count in counts.items()
@@ -118,6 +124,23 @@ class Pool:
             self._queued[need.gpu] = (need, node_count)
             self._start(need.gpu, shape, None)
 
+    def ask_for_nodes(self, gpu: bool, shape: list[int] | None) -> None:
+        """Show an autoscaler a demand that the present nodes cannot meet. None withdraws it."""
+        if gpu in self._asked and self._asked[gpu][0] != shape:
+            remove_placement_group(self._asked.pop(gpu)[1])
+        if shape and gpu not in self._asked:
+            self._asked[gpu] = shape, placement_group(self._bundles(gpu, shape), "STRICT_SPREAD")
+
+    def _unreserved(self, gpu: bool) -> Counter[str]:
+        resource, per_unit = ("GPU", 1) if gpu else ("CPU", self._slots_per_cpu)
+        available = available_resources_per_node()  # type: ignore[no-untyped-call]
+        return Counter(
+            {node: int(free.get(resource, 0) * per_unit + 1e-6) for node, free in available.items()}
+        )
+
+    def _bundles(self, gpu: bool, counts: list[int]) -> list[dict[str, float]]:
+        return [{"GPU": float(n)} if gpu else {"CPU": n / self._slots_per_cpu} for n in counts]
+
     def _slots(self, gpu: bool) -> list[HeldSlot]:
         return [
             slot for batch in self._batches if batch.gpu == gpu and not batch.doomed for slot in batch.slots
@@ -129,7 +152,7 @@ class Pool:
             remove_placement_group(batch.group)
 
     def _start(self, gpu: bool, counts: list[int], nodes: list[str] | None) -> None:
-        bundles = [{"GPU": float(n)} if gpu else {"CPU": n / self._slots_per_cpu} for n in counts]
+        bundles = self._bundles(gpu, counts)
         if nodes is None:
             group = placement_group(bundles, "STRICT_SPREAD")
         else:
@@ -164,7 +187,10 @@ class Pool:
             for bundle, count in enumerate(counts)
             for _ in range(count)
         ]
-        found = await all_of([actor.whereabouts() for actor in actors])
+        try:
+            found = await asyncio.wait_for(all_of([actor.whereabouts() for actor in actors]), _START_SECONDS)
+        except asyncio.TimeoutError:
+            raise InfraError(f"none answered in {_START_SECONDS} s; see the nodes' raylet logs") from None
         batch.slots = [HeldSlot(actor, node, gpus) for actor, (node, gpus) in zip(actors, found, strict=True)]
         self._batches.append(batch)
         self._failed_starts = 0

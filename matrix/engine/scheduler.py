@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from matrix.cluster.nodes import Nodes
 from matrix.cluster.pool import Lease, Pool
 from matrix.errors import InfraError
-from matrix.planning.capacity import Need, Shortfall, fewest_nodes, place, shortfall
+from matrix.planning.capacity import Need, Shortfall, fewest_nodes, place, shape_on_new_nodes, shortfall
 
 _BUSY_RANKS_PER_CORE = 2
 _FREE_PASSES = 8
@@ -18,6 +18,7 @@ _FREE_PASSES = 8
 _PATIENCE_SECONDS = 0.5
 _TICK_SECONDS = 0.25
 _TICKS_PER_CENSUS = 4
+_IDLE_GPU_SECONDS = 10  # then they go back, as during a download
 
 
 class CannotFit(Exception):
@@ -45,7 +46,8 @@ class Scheduler:
         self._pool = Pool(nodes.slots_per_cpu, self._dispatch)
         self._waiting: list[Ticket] = []
         self._running: set[Ticket] = set()
-        self._said_queued = False
+        self._said: set[str] = set()
+        self._gpus_last_wanted = time.monotonic()
 
     @property
     def expects_nodes(self) -> bool:
@@ -64,6 +66,8 @@ class Scheduler:
                 self._waiting.remove(ticket)
             self._running.discard(ticket)
             self._pool.release(ticket.lease)
+            for node in filter(self._nodes.has_lost_host, ticket.lease):
+                self._pool.abandon(node)  # Ray takes a while to call a node dead, and a retry must avoid it
             self._dispatch()
 
     def give_back(self, gpu: bool) -> None:
@@ -82,10 +86,33 @@ class Scheduler:
                 self._pool.abandon(node.id)
             for node in set(self._nodes.alive) - before:
                 self._say(f"the node {node.address} has joined")
+            self._ask_for_nodes()
+            self._give_back_idle_gpus()
+
+    def _ask_for_nodes(self) -> None:
+        nodes = self._nodes.alive
+        needs = dict.fromkeys(ticket.need for ticket in self._waiting) if self.expects_nodes else {}
+        for gpu in (True, False):
+            need = next((need for need in needs if need.gpu == gpu and not fewest_nodes(need, nodes)), None)
+            self._pool.ask_for_nodes(gpu, shape_on_new_nodes(need, nodes) if need else None)
+            if need and (lack := shortfall(need, nodes)):
+                self._say_once(f"waiting for more nodes: a cell {lack.reason}")
+
+    def _give_back_idle_gpus(self) -> None:
+        needs = {ticket.need for ticket in (*self._waiting, *self._running) if ticket.need.gpu}
+        if any(fewest_nodes(need, self._nodes.alive) for need in needs):
+            self._gpus_last_wanted = time.monotonic()
+        elif time.monotonic() - self._gpus_last_wanted > _IDLE_GPU_SECONDS:
+            self._pool.give_back(gpu=True)
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._say(text)
 
     def _dispatch(self) -> None:
         first: dict[bool, Ticket] = {}
-        for ticket in [ticket for ticket in self._waiting if not ticket.granted.done()]:
+        for ticket in self._in_order():
             ahead = first.get(ticket.need.gpu)
             if ahead and not self._may_pass(ahead):
                 continue
@@ -95,18 +122,23 @@ class Scheduler:
             if self._pool.error or (count is None and not self.expects_nodes):
                 ticket.granted.set_exception(self._pool.error or self._refusal(ticket.need))
             elif count is None:
-                if not any(
-                    fewest_nodes(t.need, self._nodes.alive)
-                    for t in self._waiting
-                    if t.need.gpu == ticket.need.gpu
-                ):
-                    self._ask_for_nodes(ticket, first)
+                continue  # its nodes may yet come
             elif self._try_to_start(ticket, count):
                 if ahead:
                     ahead.passed += 1
             elif ahead is None:
                 first[ticket.need.gpu] = ticket
                 self._make_room(ticket, count)
+
+    def _in_order(self) -> list[Ticket]:
+        """Another job may hold its GPUs for days, so cells that need them go to the back."""
+        tickets = [ticket for ticket in self._waiting if not ticket.granted.done()]
+        needs = {ticket.need for ticket in tickets if ticket.need.gpu}
+        if len(needs) < 2:
+            return tickets
+        reach = self._pool.within_reach(gpu=True)
+        blocked = {n for n in needs if not place(n, fewest_nodes(n, self._nodes.alive) or 1, reach)}
+        return sorted(tickets, key=lambda ticket: ticket.need in blocked)
 
     def _may_pass(self, ahead: Ticket) -> bool:
         # Passing is free while something that it has waited for from the start is still in the way.
@@ -157,20 +189,5 @@ class Scheduler:
         if not rivals and waited > _PATIENCE_SECONDS:
             totals = {node.id: node.slots(need.gpu) for node in self._nodes.alive}
             self._pool.queue_for(need, count, list((place(need, count, totals) or {}).values()))
-        if waited > 5 and self._pool.is_queued(need.gpu) and not self._said_queued:
-            self._said_queued = True
-            self._say(f"waiting for {'GPUs' if need.gpu else 'CPUs'} that other jobs hold")
-
-    def _ask_for_nodes(self, ticket: Ticket, first: dict[bool, Ticket]) -> None:
-        need = ticket.need
-        if first.setdefault(need.gpu, ticket) is not ticket:
-            return
-        # New nodes are most likely the size of the largest that there is.
-        size = (
-            max((node.slots(need.gpu) for node in self._nodes.alive), default=0)
-            or need.ranks * need.slots_per_rank
-        )
-        for count in need.node_counts():
-            if shape := place(need, count, {str(number): size for number in range(count)}):
-                return self._pool.queue_for(need, count, list(shape.values()))
-        self._pool.queue_for(need, 1, [need.ranks * need.slots_per_rank])
+        if waited > 5 and self._pool.is_queued(need.gpu):
+            self._say_once(f"waiting for {'GPUs' if need.gpu else 'CPUs'} that other jobs hold")

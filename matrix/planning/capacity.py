@@ -65,6 +65,16 @@ def fewest_nodes(need: Need, nodes: Sequence[Node]) -> int | None:
     return next((n for n in need.node_counts() if n <= len(nodes) and place(need, n, totals)), None)
 
 
+def shape_on_new_nodes(need: Need, nodes: Sequence[Node]) -> list[int]:
+    """Slots a node to ask an autoscaler for. New nodes are most likely the size of the largest there is."""
+    whole = need.ranks * need.slots_per_rank
+    for size in (max((node.slots(need.gpu) for node in nodes), default=0), whole):
+        for count in need.node_counts():
+            if shape := place(need, count, {str(number): size for number in range(count)}):
+                return list(shape.values())
+    return [whole]
+
+
 def shortfall(need: Need, nodes: Sequence[Node]) -> Shortfall | None:
     if fewest_nodes(need, nodes):
         return None
