@@ -6,7 +6,9 @@ from matrix.verdicts import Verdict
 
 def cell(verdict, scenario="bug", torch="2.7.1", backend="gloo", world_size=2, message="boom", **keys):
     verdict = Verdict(verdict)
-    cause = Cause(rank=0, kind="exception", exception="RuntimeError", message=message) if verdict.fails else None
+    cause = (
+        Cause(rank=0, kind="exception", exception="RuntimeError", message=message) if verdict.fails else None
+    )
     attempts = [Attempt(verdict=verdict, seconds=0.1, fresh=True, cause=cause)] if verdict.ran else []
     defaults = {
         "id": f"{scenario}-{torch}-{backend}-{world_size}",
@@ -15,7 +17,12 @@ def cell(verdict, scenario="bug", torch="2.7.1", backend="gloo", world_size=2, m
         "attempts": attempts,
     }
     return CellResult(
-        scenario=scenario, torch=torch, backend=backend, world_size=world_size, verdict=verdict, **defaults | keys
+        scenario=scenario,
+        torch=torch,
+        backend=backend,
+        world_size=world_size,
+        verdict=verdict,
+        **defaults | keys,
     )
 
 

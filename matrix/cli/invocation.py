@@ -43,6 +43,9 @@ def prepare(options: Options, *, online: bool, pinned: Mapping[str, str] | None 
     config = configs.load_config(path, flags)
     selectors = config.scenarios or (["*"] if is_upgrade else [])
     scenarios = discovery.select(selectors, config.tags, bare_keys(options), not options.get("no_variants"))
+    scenarios = [each for each in scenarios if not set(config.skip_tags) & set(each.definition.tags)]
+    if not scenarios:
+        raise InputError("--skip-tag leaves no scenario")
     resolver = TorchResolver(config.source, online, pinned)
     entries = config.torch or tuple(TorchEntry(label=label) for label in configs.DEFAULT_TORCH)
     torches = _two_sides(resolver, entries) if is_upgrade else _with_entries(resolver, entries)

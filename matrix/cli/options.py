@@ -53,6 +53,7 @@ def run_options(function: F) -> F:
         [
             click.argument("scenarios", metavar="[SCENARIO]...", nargs=-1),
             _list("--tag", "tags", "Only scenarios with one of these tags."),
+            _list("--skip-tag", "skip_tags", "Leave out scenarios with one of these tags."),
             _list(
                 "--torch", "torch", "2.7.1, 2.7, 2.5..2.10, current, a Python, a wheel or a config's label."
             ),

@@ -6,17 +6,22 @@ import contextlib
 import functools
 import os
 import sys
+import time
 from typing import Any, Callable
 from urllib.parse import parse_qs, urlparse
 
-from . import agent, names
+from . import agent, names, processes
 
 STORE_PORT_VARIABLE = "MATRIX_STORE_PORT"
 AGENT_STORE_VARIABLE = "TORCHELASTIC_USE_AGENT_STORE"
+_SETTLE_SECONDS = 0.25
+
+_settling_pid: int | None = None
 
 
 def watch(c10d: Any) -> None:
     c10d.init_process_group = _watch_init(c10d.init_process_group)
+    c10d.destroy_process_group = _settle_before(c10d.destroy_process_group)
     c10d.new_group = _watch_new_group(c10d.new_group)
     _host_fixed_ports_on_rank_zero(sys.modules.get("torch.distributed.rendezvous"))
 
@@ -48,6 +53,25 @@ def _watch_new_group(original: Callable[..., Any]) -> Callable[..., Any]:
         return original(*args, **kwargs)
 
     return new_group
+
+
+def settle_gloo_in_this_process() -> None:
+    global _settling_pid
+    _settling_pid = os.getpid()
+
+
+def _settle_before(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Destroying a group joins gloo's threads while holding the GIL, and deadlocks if one of them has
+    yet to free its last tensor. A crowded machine makes that common, so forked ranks wait for them."""
+
+    @functools.wraps(original)
+    def destroy_process_group(*args: Any, **kwargs: Any) -> Any:
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while _settling_pid == os.getpid() and processes.other_threads_run() and time.monotonic() < deadline:
+            time.sleep(0.0005)
+        return original(*args, **kwargs)
+
+    return destroy_process_group
 
 
 def _describe(arguments: dict[str, Any]) -> dict[str, Any]:

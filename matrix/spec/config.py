@@ -101,6 +101,7 @@ class Config(Model):
 
     scenarios: Annotated[tuple[Phrase, ...], BeforeValidator(fields.as_list), _NotEmpty] | None = None
     tags: fields.Words = ()
+    skip_tags: fields.Words = ()
     torch: Annotated[tuple[TorchEntry, ...], _named_items("label", "version"), _NotEmpty] | None = None
     backends: Annotated[tuple[Backend, ...], _named_items("name", "backend"), _NotEmpty] | None = None
     world_sizes: (

@@ -35,7 +35,9 @@ class Cause(Record):
     traceback: str | None = None
 
     def summary(self) -> str:
-        first_line = next((line.strip() for line in (self.message or "").splitlines() if line.strip()), "")
+        lines = [line.strip() for line in (self.message or "").splitlines() if line.strip()]
+        # A first line such as "backend='inductor' raised:" only introduces the next.
+        first_line = " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
         name = self.signal or self.exception
         text = f"{name}: {first_line}" if name and first_line else name or first_line
         if self.kind in ("hang", "timeout"):

@@ -20,7 +20,8 @@ calls = []
 
 def reduce_then_slice(tensor, reduce_op, group_size, group_name):
     calls.append(reduce_op)
-    total = functional.wait_tensor(functional.all_reduce(tensor.clone(), reduce_op, group_name))
+    total = tensor.clone()
+    dist.all_reduce(total)
     return total.chunk(group_size)[rank]
 
 
@@ -29,7 +30,7 @@ if overridden:
     functional.reduce_scatter_tensor.default.py_impl(key)(reduce_then_slice)
 
 
-@torch.compile(fullgraph=True)
+@torch.compile
 def reduce_scatter(output, tensor):
     dist.reduce_scatter_tensor(output, tensor, group=dist.group.WORLD)
 

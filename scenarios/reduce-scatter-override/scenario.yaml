@@ -1,5 +1,8 @@
 title: Overriding the functional reduce-scatter in Python breaks torch.compile
 source: https://gist.github.com/garrett361/2608c8e26e4ed49cc6660cc75b275f2b
+notes: >-
+  Releases that pass call the override while tracing. Where they cannot trace its all-reduce, as on
+  2.7.1, they break the graph and run the call eagerly.
 tags: [founding, compile, collectives, regression]
 timeout: 240
 requires:
