@@ -1,0 +1,145 @@
+"""JUnit XML that is red exactly when the command's exit code was not 0."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from matrix.errors import ExitCode
+from matrix.reports import note
+from matrix.reports.commands import rerun_command
+from matrix.reports.excerpts import excerpt
+from matrix.reports.target import changes_by_cell, describe
+from matrix.reports.text import counted, printable
+from matrix.store.decisions import Change, Qualification
+from matrix.store.results import CellResult, Run
+from matrix.verdicts import Verdict
+
+_Outcome = Literal["failure", "error", "skipped"] | None
+_BY_EFFECT: dict[str, _Outcome] = {"no-go": "failure", "incomplete": "error", "go": None}
+_WHOLE_RUN = "matrix"
+_MAX_MESSAGE, _MAX_TRACEBACK = 1_000, 8_000
+
+
+@dataclass(frozen=True)
+class _Case:
+    suite: str
+    name: str
+    outcome: _Outcome
+    kind: str
+    message: str
+    text: str = ""
+    seconds: float = 0.0
+    properties: dict[str, str] = field(default_factory=dict)
+
+
+def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
+    changes = changes_by_cell(qualification)
+    cases = [_of_cell(run, cell, changes.get(cell.id), qualification is not None) for cell in run.cells]
+    cases += _of_decision(qualification, cases) if qualification else _of_gaps(run)
+    suites: dict[str, list[_Case]] = {}
+    for case in cases:
+        suites.setdefault(case.suite, []).append(case)
+    root = Element("testsuites", {"name": "matrix", **_totals(cases)})
+    for name, members in suites.items():
+        suite = SubElement(root, "testsuite", {"name": printable(name), **_totals(members)})
+        suite.extend(map(_element, members))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _outcome(cell: CellResult, change: Change | None, qualifying: bool) -> _Outcome:
+    if cell.verdict is Verdict.INFRA_ERROR:
+        return "error"
+    if not cell.verdict.ran:
+        return "skipped"
+    if qualifying:  # a surprise on both sides does not stand in the way of the upgrade
+        return _BY_EFFECT[change.effect] if change else None
+    return "failure" if cell.is_surprise else None
+
+
+def _message(cell: CellResult, change: Change | None) -> str:
+    words = cell.verdict.value
+    if cell.verdict is Verdict.FLAKY:
+        words += f" {cell.hits} of {len(cell.attempts)}"
+    if cell.expected and cell.verdict.ran:
+        words += ", as expected" if cell.expected is cell.verdict else f", expected {cell.expected}"
+    if change and cell.verdict.ran:
+        return ": ".join(filter(None, [describe(change), change.detail]))
+    return ": ".join(filter(None, [words, cell.cause.summary() if cell.cause else cell.reason]))
+
+
+def _of_cell(run: Run, cell: CellResult, change: Change | None, qualifying: bool) -> _Case:
+    outcome = _outcome(cell, change, qualifying)
+    lines = []
+    if outcome in ("failure", "error"):
+        lines.append(excerpt(cell.cause.traceback or "", _MAX_TRACEBACK) if cell.cause else "")
+        logs = [rank.log for attempt in cell.attempts[-1:] for rank in attempt.ranks if rank.log]
+        lines += [f"Logs: {' '.join(logs)}"] * bool(logs) + [f"Rerun: {rerun_command(run, cell)}"]
+    properties = {"id": cell.id, "verdict": cell.verdict.value}
+    properties |= {"expected": cell.expected.value} if cell.expected else {}
+    properties |= {"change": change.change.value} if change else {}
+    return _Case(
+        suite=cell.scenario,
+        name=f"{cell.name} ({cell.where})",  # no verdict here: CI systems follow a test by its name
+        outcome=outcome,
+        kind=change.change.value if change and cell.verdict.ran else cell.verdict.value,
+        message=_message(cell, change),
+        text="\n".join(filter(None, lines)),
+        seconds=sum(attempt.seconds for attempt in cell.attempts),
+        properties=properties,
+    )
+
+
+def _of_gaps(run: Run) -> list[_Case]:
+    """Skipped cells alone would leave an incomplete run green."""
+    pending = sum(cell.pending for cell in run.cells)
+    untested = sum(cell.verdict is Verdict.UNTESTED and not cell.pending for cell in run.cells)
+    gaps = []
+    if pending:
+        gaps.append(f"the run stopped before {counted(pending, 'cell')}")
+    if untested and run.strict:
+        gaps.append(f"{counted(untested, 'cell')} untested under --strict")
+    explained = any(cell.verdict is Verdict.INFRA_ERROR for cell in run.cells)
+    if not gaps and not explained and run.exit_code() is ExitCode.INCOMPLETE:
+        gaps.append("no cell ran")
+    return [_Case(_WHOLE_RUN, "the run is complete", "error", "incomplete", "; ".join(gaps))] if gaps else []
+
+
+def _of_decision(qualification: Qualification, cases: list[_Case]) -> list[_Case]:
+    """For a decision that no cell accounts for, such as one with a side that is untested."""
+    outcome = _BY_EFFECT[qualification.decision]
+    if outcome is None or any(case.outcome == outcome for case in cases):
+        return []
+    blocking = (change for change in qualification.changes if change.effect != "go")
+    text = "\n".join(dict.fromkeys(f"{change.scenario}: {change.detail}" for change in blocking))
+    return [
+        _Case(_WHOLE_RUN, "the decision", outcome, qualification.decision, note.headline(qualification), text)
+    ]
+
+
+def _totals(cases: list[_Case]) -> dict[str, str]:
+    outcomes = [case.outcome for case in cases]
+    return {
+        "tests": str(len(cases)),
+        "failures": str(outcomes.count("failure")),
+        "errors": str(outcomes.count("error")),
+        "skipped": str(outcomes.count("skipped")),
+        "time": f"{sum(case.seconds for case in cases):.3f}",
+    }
+
+
+def _element(case: _Case) -> Element:
+    names = {"classname": printable(case.suite), "name": printable(case.name)}
+    element = Element("testcase", names, time=f"{case.seconds:.3f}")
+    if case.properties:
+        properties = SubElement(element, "properties")
+        for name, value in case.properties.items():
+            SubElement(properties, "property", name=name, value=printable(value))
+    message = excerpt(case.message, _MAX_MESSAGE)
+    if case.outcome:
+        result = SubElement(element, case.outcome, type=case.kind, message=message)
+        result.text = f"{message}\n{printable(case.text)}".rstrip()
+    elif message != Verdict.PASSED.value:
+        SubElement(element, "system-out").text = message
+    return element

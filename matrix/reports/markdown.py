@@ -1,0 +1,128 @@
+"""Markdown to paste into an upstream issue."""
+
+from pathlib import Path
+
+from matrix.reports import note, ranges
+from matrix.reports.excerpts import excerpt
+from matrix.reports.grid import rows_of
+from matrix.reports.markup import escape, fenced, folded, link, table
+from matrix.reports.standalone import standalone_commands
+from matrix.reports.table import by_reason, tally
+from matrix.reports.target import changes_by_cell, target_column
+from matrix.reports.text import counted
+from matrix.spec.conditions import release_of
+from matrix.store.decisions import Qualification
+from matrix.store.results import CellResult, Run
+from matrix.verdicts import Verdict
+
+# A GitHub issue holds 65,536 characters, so a large run says less about each scenario.
+_MAX_SCENARIOS_IN_FULL = 3
+_MAX_FINDINGS = 30
+_MAX_MESSAGE, _MAX_TRACEBACK = 500, 4_000
+_SHOWS_BEST = [Verdict.UNSUPPORTED, Verdict.OTHER_FAILURE, Verdict.FLAKY, Verdict.REPRODUCED]
+
+
+def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
+    blocks = _decision(run, qualification) if qualification else []
+    if run.cells:
+        blocks += [*_results(run), *_findings(run, qualification), *_environment(run)]
+    return "\n\n".join(blocks or ["The run stopped before it had a plan."]) + "\n"
+
+
+def _decision(run: Run, qualification: Qualification) -> list[str]:
+    blocks = [f"## {escape(note.headline(qualification))}"]
+    for title, items in note.sections(qualification, target_column(run, qualification)).items():
+        lines = []
+        for item in items:
+            source = f" {link(item.source)}" if item.source else ""
+            lines.append(f"- **{escape(item.scenario)}** ({escape(item.where)}){source}")
+            lines += [f"  - {escape(excerpt(detail, _MAX_MESSAGE))}" for detail in item.details]
+        blocks += [f"### {title} ({len(items)})", "\n".join(lines)]
+    footer = [
+        f"Scope: {qualification.scope}.",
+        f"Not covered: {'; '.join(qualification.not_covered)}.",
+        *(f"Warning: {warning}." for warning in qualification.warnings),
+    ]
+    return [*blocks, *map(escape, footer)]
+
+
+def _results(run: Run) -> list[str]:
+    rows = [[row.name, row.backends, row.world_sizes, *row.texts()] for row in rows_of(run)]
+    lines = [tally(run)]
+    for title, verdict in (("Not tested", Verdict.UNTESTED), ("Our side failed", Verdict.INFRA_ERROR)):
+        if reasons := by_reason([cell for cell in run.cells if cell.verdict is verdict]):
+            lines.append(excerpt(f"{title}: {'; '.join(reasons)}.", _MAX_TRACEBACK))
+    return ["## Results", table(["scenario", "backend", "ranks", *run.labels], rows), *map(escape, lines)]
+
+
+def _findings(run: Run, qualification: Qualification | None) -> list[str]:
+    scenarios = ranges.by_scenario(run)
+    few = len({name.partition("/")[0] for name in scenarios}) <= _MAX_SCENARIOS_IN_FULL
+    changes = changes_by_cell(qualification)
+
+    def is_news(cell: CellResult) -> bool:
+        return cell.verdict.fails and cell.id in changes if qualification else cell.is_surprise
+
+    news = {name for name, cells in scenarios.items() if any(map(is_news, cells))}
+    names = [name for name, cells in scenarios.items() if few or any(cell.verdict.fails for cell in cells)]
+    if not few:
+        names = [name for name in scenarios if name in news] + [name for name in names if name not in news]
+    blocks: list[str] = []
+    for name in names[:_MAX_FINDINGS]:
+        cells, about = scenarios[name], run.about(name)
+        blocks.append(f"### {escape(name)}" + (f" ({escape(about.role)})" if about.role else ""))
+        if about.title != name and not about.role:
+            blocks.append(escape(about.title) + (f" ({link(about.source)})" if about.source else ""))
+        blocks.append(f"**Range:** {escape(ranges.in_words(cells))}")
+        if failing := [cell for cell in cells if cell.verdict.fails]:
+            blocks += _example(run, max(failing, key=lambda cell: (cell.id in changes, *_merit(cell))), few)
+    if (more := len(names) - _MAX_FINDINGS) > 0:
+        blocks.append(f"The table has {counted(more, 'more scenario')} that failed.")
+    return blocks + (_scripts(run, names) if few else [])
+
+
+def _merit(cell: CellResult) -> tuple[object, ...]:
+    """Maintainers want the documented failure, on the newest release, with the fewest ranks."""
+    release = release_of(cell.torch_version or cell.torch) or ()
+    return _SHOWS_BEST.index(cell.verdict), release, -cell.nodes, -cell.world_size
+
+
+def _example(run: Run, cell: CellResult, in_full: bool) -> list[str]:
+    params = "".join(f", {name}={value}" for name, value in cell.params.items())
+    blocks = [escape(f"With {cell.where}{params} ({cell.verdict}):")]
+    blocks.append(fenced(standalone_commands(run, cell), "sh"))
+    if cause := cell.cause.summary() if cell.cause else cell.reason:
+        blocks.append(fenced(excerpt(cause, _MAX_MESSAGE)))
+    if in_full and cell.cause:
+        ranks = (rank for attempt in cell.attempts if attempt.verdict.fails for rank in attempt.ranks)
+        stack = next((rank.stack for rank in ranks if rank.rank == cell.cause.rank and rank.stack), None)
+        if text := cell.cause.traceback or stack:
+            title = f"{'Traceback' if cell.cause.traceback else 'Stack'} of rank {cell.cause.rank}"
+            blocks.append(folded(title, fenced(excerpt(text, _MAX_TRACEBACK))))
+    return blocks
+
+
+def _scripts(run: Run, names: list[str]) -> list[str]:
+    """Once each: variants mostly share their script."""
+    scripts: dict[tuple[str, str], str] = {}
+    for name in names:
+        if (about := run.about(name)).code:
+            scripts.setdefault((about.script, about.code), name)
+    blocks = [folded(f"{file} of {name}", fenced(code, "python")) for (file, code), name in scripts.items()]
+    return ["## Script" + "s" * (len(blocks) > 1), *blocks] if blocks else []
+
+
+def _environment(run: Run) -> list[str]:
+    headers = ["torch", "imported as", "Python", "build", "CUDA", "NCCL", "GPU", "driver"]
+    builds = dict.fromkeys(
+        (cell.torch, cell.torch_version, b.python, b.package or b.source, b.cuda, b.nccl, b.gpu, b.driver)
+        for cell in run.cells
+        if (b := cell.build)
+    )
+    used = [at for at in range(len(headers)) if any(build[at] for build in builds)]
+    blocks = []
+    if builds:
+        blocks.append(table([headers[at] for at in used], ([b[at] or "" for at in used] for b in builds)))
+    facts = {"Platform": run.platform, "Ran on": run.cluster, "Started": run.started}
+    blocks.append("\n".join(f"- {name}: {escape(value)}" for name, value in facts.items() if value))
+    return ["## Environment", *filter(None, blocks)] if any(blocks) else []

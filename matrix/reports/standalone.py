@@ -1,0 +1,81 @@
+"""The shell commands that run a cell without this tool."""
+
+import re
+import shlex
+
+from matrix import placeholders
+from matrix.spec.conditions import dotted, is_prerelease, release_of
+from matrix.store.results import BackendInfo, CellResult, Run
+
+_FIRST_WITH_TORCHRUN = (1, 10)
+_FIRST_WITH_NUMPY_2 = (2, 3)
+_PORT = "29500"  # torchrun's default
+_PER_RANK = re.compile(r"(?<!\$)\{(rank|local_rank)\}")
+
+
+def standalone_commands(run: Run, cell: CellResult) -> str:
+    return "\n".join([*_install(run, cell), *_launch(run, cell)])
+
+
+def _install(run: Run, cell: CellResult) -> list[str]:
+    version = cell.torch_version or cell.torch
+    release, packages = release_of(version), run.about(cell.scenario).packages
+    python = f" on Python {cell.build.python}" if cell.build else ""
+    if release is None or is_prerelease(version):
+        needs = " ".join(f"# Needs torch {version}{python}, which is not a release".split())
+        return [needs, *([shlex.join(["pip", "install", *packages])] if packages else [])]
+    numpy = "numpy" if release >= _FIRST_WITH_NUMPY_2 else "numpy<2"
+    install = shlex.join(["pip", "install", f"torch=={dotted(release)}", numpy, *packages])
+    return [f"{install}  # {' '.join(python.split())}" if python else install]
+
+
+def _launch(run: Run, cell: CellResult) -> list[str]:
+    about = run.about(cell.scenario)
+    backend = run.backends.get(cell.backend) or BackendInfo(
+        backend=cell.backend.removesuffix("-cuda"), device="cpu" if cell.backend == "gloo" else "cuda"
+    )
+    values = cell.params | {"backend": backend.backend, "device": backend.device}
+    values |= {"world_size": str(cell.world_size), "master_port": _PORT}
+    variables = {"MATRIX_BACKEND": backend.backend, "MATRIX_DEVICE": backend.device}
+    if about.launch == "self":
+        values |= {"rank": "0", "local_rank": "0"}
+        variables |= {"WORLD_SIZE": str(cell.world_size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": _PORT}
+    variables |= next((torch.env for torch in run.torches if torch.label == cell.torch), {})
+    variables |= backend.env | about.env
+    variables = {name: placeholders.fill(value, values) for name, value in variables.items()}
+    script = [about.script, *(placeholders.fill(argument, values) for argument in about.args)]
+
+    own = {name: value for name, value in variables.items() if _PER_RANK.search(value)}
+    words = _assignments({name: value for name, value in variables.items() if name not in own})
+    if about.code is None or "MATRIX_TMPDIR" in about.code:
+        words.append('MATRIX_TMPDIR="$(mktemp -d)"')
+    if about.launch == "self":
+        return [" ".join([*words, "python", shlex.join(script)])]
+    if own or any(map(_PER_RANK.search, script)):
+        # torchrun gives every rank the same arguments, so a shell fills in what differs.
+        inner = " ".join([*_assignments(own), "exec", "python", *map(_word, script)])
+        script = ["--no_python", "sh", "-c", inner]
+    hint = ["# On each node, with its NODE_RANK and the first node's MASTER_ADDR:"] * (cell.nodes > 1)
+    return [*hint, " ".join([*words, _launcher(cell), shlex.join(script)])]
+
+
+def _launcher(cell: CellResult) -> str:
+    """Flags with underscores, which every release takes."""
+    release = release_of(cell.torch_version or cell.torch)
+    old = release is not None and release < _FIRST_WITH_TORCHRUN
+    launcher = "python -m torch.distributed.launch --use_env" if old else "torchrun"
+    if cell.nodes > 1:
+        launcher += f' --nnodes={cell.nodes} --node_rank="$NODE_RANK" --master_addr="$MASTER_ADDR"'
+    return f"{launcher} --nproc_per_node={cell.world_size // max(1, cell.nodes)}"
+
+
+def _assignments(variables: dict[str, str]) -> list[str]:
+    return [f"{shlex.quote(name)}={_word(value)}" for name, value in variables.items()]
+
+
+def _word(text: str) -> str:
+    """One shell word, with `{rank}` and `{local_rank}` as torchrun's variables."""
+    parts = enumerate(_PER_RANK.split(text))
+    return (
+        "".join(f'"${part.upper()}"' if at % 2 else shlex.quote(part) for at, part in parts if part) or "''"
+    )
