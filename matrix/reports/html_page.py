@@ -1,0 +1,75 @@
+"""One self-contained HTML file. Its template, style and scripts are in `page/`."""
+
+import base64
+import hashlib
+import json
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from matrix.reports import note, page_data
+from matrix.reports.excerpts import excerpt
+from matrix.reports.grid import rows_of
+from matrix.reports.markup import is_web_address
+from matrix.reports.table import by_reason, tally
+from matrix.reports.target import changes_by_cell, target_column
+from matrix.reports.text import counted
+from matrix.store.decisions import EXIT_CODES, Qualification
+from matrix.store.results import Run
+from matrix.verdicts import Verdict
+
+_FILES = Path(__file__).with_name("page")
+_STYLES = ("page.css", "heatmap.css", "panel.css")
+_SCRIPTS = ("common.js", "panel.js", "heatmap.js", "controls.js")
+_MAX_PROSE = 1_000
+
+
+def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FILES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_prose,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.tests["web_address"] = is_web_address
+    templates.filters["counted"] = counted
+    style, script = _joined(_STYLES), _joined(_SCRIPTS)
+    changes = changes_by_cell(qualification)
+    return templates.get_template("page.html").render(
+        run=run,
+        qualification=qualification,
+        headline=note.headline(qualification) if qualification else None,
+        sections=note.sections(qualification, target_column(run, qualification)) if qualification else {},
+        status=(EXIT_CODES[qualification.decision] if qualification else run.exit_code()).name.lower(),
+        surprises=sum(cell.is_surprise for cell in run.cells),
+        tally=tally(run),
+        untested=by_reason([cell for cell in run.cells if cell.verdict is Verdict.UNTESTED]),
+        broken=by_reason([cell for cell in run.cells if cell.verdict is Verdict.INFRA_ERROR]),
+        rows=rows_of(run),
+        index=_embedded(page_data.index(run, changes)),
+        details=_embedded(page_data.details(run, changes, folder)),
+        style=style,
+        script=script,
+        # A second guard: should markup ever slip through, it can neither run nor fetch.
+        policy=Markup(f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"),
+    )
+
+
+def _prose(value: object) -> object:
+    return excerpt(value, _MAX_PROSE) if type(value) is str else value
+
+
+def _joined(names: tuple[str, ...]) -> Markup:
+    return Markup("\n".join((_FILES / name).read_text(encoding="utf-8") for name in names))
+
+
+def _embedded(data: object) -> Markup:
+    """Without a `<`, nothing in it can close the element that holds it."""
+    return Markup(json.dumps(data, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c"))
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,104 @@
+// One cell in full, with its ranks side by side.
+
+const panel = byId("panel");
+let details = null; // the bulk of the file, parsed only once a cell is opened
+
+function fillPanel(cell, close) {
+  details ??= JSON.parse(byId("details").textContent);
+  const about = scenarios[cell.scenario];
+  const more = details.cells[cell.number];
+  const facts = {
+    Cell: placeOf(cell) + (more.nodes > 1 ? `, ${more.nodes} nodes` : ""),
+    Change: more.change,
+    Expected: cell.surprise ? `${more.expected ?? "no undocumented failure"}, so this is a surprise` : more.expected,
+    Cause: cell.cause,
+    Reason: more.reason,
+    Notes: more.notes,
+    Range: about.range,
+    Build: more.build,
+  };
+  const rows = Object.entries(facts).filter(([, text]) => text);
+  const attempts = element("div", {});
+  const source = about.link && element("a", { href: about.link, rel: "noreferrer" }, "source");
+  const parts = [
+    element(
+      "header",
+      {},
+      element("span", { class: `tile ${cell.verdict}` }, `${SIGNS[cell.verdict]} ${wordOf(cell)}`),
+      element("h2", {}, nameOf(cell)),
+      button({ id: "close" }, close, "Close"),
+    ),
+    element("p", {}, about.title, " ", source),
+    element("dl", {}, rows.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)])),
+    attempts,
+    command("Run it again", more.rerun),
+    more.standalone && command("Without this tool", more.standalone),
+  ];
+  panel.replaceChildren(...parts.flat().filter(Boolean));
+  panel.hidden = false;
+  panel.scrollTop = 0;
+  if (more.attempts.length) {
+    showAttempt(attempts, more, more.attempts.find((each) => each.guilty !== undefined) ?? more.attempts[0]);
+  }
+}
+
+function showAttempt(holder, more, shown) {
+  const tabs = more.attempts.map((attempt) =>
+    button(
+      { "aria-pressed": attempt === shown },
+      () => {
+        showAttempt(holder, more, attempt);
+        holder.querySelector("[aria-pressed=true]").focus();
+      },
+      `Attempt ${attempt.number}: ${attempt.verdict}, ${attempt.fresh ? "fresh" : "forked"}, ${attempt.seconds} s`,
+    ),
+  );
+  const others = more.attempted - tabs.length;
+  const ranks = shown.ranks.map((rank) => rankColumn(rank, rank.rank === shown.guilty, more.nodes > 1));
+  holder.replaceChildren(
+    element("div", { class: "attempts" }, tabs, others && `and ${others} more in results.json`),
+    element("div", { class: "ranks" }, ranks),
+  );
+  // The end of a traceback or a log is where the failure is, and the guilty rank may be far to the right.
+  for (const text of holder.querySelectorAll("pre.traceback, pre.log")) text.scrollTop = text.scrollHeight;
+  const guilty = holder.querySelector(".guilty");
+  if (guilty) {
+    holder.lastChild.scrollLeft = guilty.getBoundingClientRect().right - holder.getBoundingClientRect().right;
+  }
+}
+
+function rankColumn(rank, guilty, spread) {
+  const classes = ["rank", rank.outcome && "failed", rank.echo && "echo", guilty && "guilty"];
+  const where = [spread && rank.node, rank.gpus && `GPU ${rank.gpus}`].filter(Boolean).join(", ");
+  const block = (title, key, hint) =>
+    rank[key] !== undefined && [
+      element("h4", { title: hint }, title),
+      element("pre", { class: key, tabindex: 0 }, details.texts[rank[key]]),
+    ];
+  return element(
+    "section",
+    { class: classes.filter(Boolean).join(" ") },
+    element(
+      "h3",
+      {},
+      `Rank ${rank.rank} `,
+      element("span", { class: "outcome" }, rank.outcome ? `✕ ${rank.outcome}` : "✓ no failure"),
+      guilty && element("span", { class: "tag blocks" }, "cause"),
+      rank.echo && element("span", { class: "tag", title: "A consequence of another rank's failure" }, "echo"),
+    ),
+    where && element("p", { class: "quiet" }, where),
+    block("Message", "message"),
+    block("Traceback", "traceback"),
+    block("Stack", "stack"),
+    block("Log", "log", rank.logFile) || element("p", { class: "quiet" }, "It printed nothing."),
+  );
+}
+
+function command(title, text) {
+  const shown = element("pre", { class: "command" }, text);
+  const copy = () => {
+    getSelection().selectAllChildren(shown); // ready for Ctrl+C where the clipboard is refused
+    navigator.clipboard?.writeText(text).catch(() => {});
+  };
+  return [element("h4", {}, title, button({ class: "link", "aria-label": `Copy: ${title}` }, copy, "Copy")), shown];
+}

@@ -1,0 +1,175 @@
+"""What the HTML page's script gets: a light index of the cells, and their details within a budget."""
+
+from pathlib import Path
+from typing import Any
+
+from matrix.reports import ranges
+from matrix.reports.commands import rerun_command
+from matrix.reports.excerpts import excerpt, read_log
+from matrix.reports.markup import is_web_address
+from matrix.reports.standalone import standalone_commands
+from matrix.reports.target import describe
+from matrix.reports.text import printable
+from matrix.store.decisions import Change
+from matrix.store.results import Attempt, Cause, CellResult, RankResult, Run
+from matrix.verdicts import Verdict
+
+MAX_TEXT = 16_000
+MAX_ALL_TEXTS = 4_000_000
+_MAX_LINE = 500
+_MAX_ATTEMPTS = 5
+_LEFT_OUT = "[left out to keep this page small: see the run folder]"
+Json = dict[str, Any]
+
+
+class Texts:
+    """Long texts by number, each stored once: ranks and releases mostly repeat each other."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._room = folder, MAX_ALL_TEXTS
+        self.numbers = {_LEFT_OUT: 0}
+
+    def add(self, text: str | None) -> int | None:
+        if not text:
+            return None
+        return self._keep(excerpt(text, MAX_TEXT)) if self._room > 0 else 0
+
+    def add_log(self, name: str) -> int | None:
+        if self._room <= 0:
+            return 0
+        text = read_log(self._folder, name, MAX_TEXT)
+        return self._keep("[not in the run folder]" if text is None else text) if text != "" else None
+
+    def _keep(self, text: str) -> int:
+        if text not in self.numbers:
+            self.numbers[text] = len(self.numbers)
+            self._room -= len(text)
+        return self.numbers[text]
+
+
+def index(run: Run, changes: dict[str, Change]) -> Json:
+    scenarios, labels = ranges.by_scenario(run), run.labels
+    versions = {cell.torch: cell.torch_version for cell in run.cells if cell.torch_version}
+    numbers = {name: number for number, name in enumerate(scenarios)}
+    return {
+        "torches": [{"label": _line(label), "version": _line(versions.get(label))} for label in labels],
+        "scenarios": [_scenario(run, name, cells) for name, cells in scenarios.items()],
+        "cells": [
+            _cell(cell, changes.get(cell.id), numbers[cell.scenario], labels.index(cell.torch))
+            for cell in run.cells
+        ],
+    }
+
+
+def details(run: Run, changes: dict[str, Change], folder: Path) -> Json:
+    """In the order of `run.cells`; the budget goes first to the cells that people will open."""
+
+    def urgency(at: int) -> tuple[bool, ...]:
+        cell, change = run.cells[at], changes.get(run.cells[at].id)
+        return bool(change and change.effect != "go"), cell.is_surprise, bool(change), cell.verdict.fails
+
+    texts, found = Texts(folder), {}
+    for at in sorted(range(len(run.cells)), key=urgency, reverse=True):
+        found[at] = _details(run, run.cells[at], changes.get(run.cells[at].id), texts)
+    return {"cells": [found[at] for at in range(len(run.cells))], "texts": list(texts.numbers)}
+
+
+def _line(text: str | None) -> str | None:
+    return excerpt(text, _MAX_LINE) if text else None
+
+
+def _sparse(**keys: Any) -> Json:
+    return {name: value for name, value in keys.items() if value is not None and value is not False}
+
+
+def _scenario(run: Run, name: str, cells: list[CellResult]) -> Json:
+    about = run.about(name)
+    return _sparse(
+        name=printable(name),
+        title=_line(about.title) if about.title != name else None,
+        role=_line(about.role),
+        tags=list(map(printable, about.tags)),
+        link=about.source if about.source and is_web_address(about.source) else None,
+        range=_line(ranges.in_words(cells)),
+    )
+
+
+def _cell(cell: CellResult, change: Change | None, scenario: int, torch: int) -> Json:
+    return _sparse(
+        id=printable(cell.id),
+        scenario=scenario,
+        torch=torch,
+        params=_line(", ".join(f"{name}={value}" for name, value in cell.params.items())),
+        backend=printable(cell.backend),
+        size=cell.world_size,
+        verdict=cell.verdict.value,
+        hits=f"{cell.hits} of {len(cell.attempts)}" if cell.verdict is Verdict.FLAKY else None,
+        unchecked=cell.verdict is Verdict.PASSED and not cell.checked,
+        surprise=cell.is_surprise,
+        change=change and ("waived" if change.waived else change.change.value),
+        blocks=change is not None and change.effect != "go",
+        cause=_line(cell.cause.summary()) if cell.cause else None,
+    )
+
+
+def _details(run: Run, cell: CellResult, change: Change | None, texts: Texts) -> Json:
+    build = cell.build
+    parts = {}
+    if build:
+        parts = {"torch": cell.torch_version, "from": build.source, "on Python": build.python}
+        parts |= {"CUDA": build.cuda, "NCCL": build.nccl, "GPU": build.gpu, "driver": build.driver}
+    return _sparse(
+        nodes=cell.nodes,
+        expected=cell.expected and cell.expected.value,
+        reason=_line(cell.reason),
+        change=change and _line(describe(change)),
+        notes=_line("; ".join(filter(None, [cell.disagreement, *cell.notes]))),
+        build=_line(" ".join(f"{name} {value}" for name, value in parts.items() if value)),
+        rerun=printable(rerun_command(run, cell)),
+        standalone=printable(standalone_commands(run, cell)) if cell.verdict.fails else None,
+        attempted=len(cell.attempts),
+        attempts=[_attempt(number, each, texts) for number, each in _telling(cell.attempts)],
+    )
+
+
+def _telling(attempts: list[Attempt]) -> list[tuple[int, Attempt]]:
+    """The first of each verdict, so that one failure in a hundred is shown; then the earliest."""
+    firsts = {attempt.verdict: at for at, attempt in reversed(list(enumerate(attempts)))}
+    chosen = list(dict.fromkeys([*firsts.values(), *range(len(attempts))]))[:_MAX_ATTEMPTS]
+    return [(at + 1, attempts[at]) for at in sorted(chosen)]
+
+
+def _attempt(number: int, attempt: Attempt, texts: Texts) -> Json:
+    return _sparse(
+        number=number,
+        verdict=attempt.verdict.value,
+        seconds=round(attempt.seconds, 2),
+        fresh=attempt.fresh,
+        guilty=attempt.cause.rank if attempt.cause else None,
+        ranks=[_rank(rank, texts) for rank in attempt.ranks],
+    )
+
+
+def _rank(rank: RankResult, texts: Texts) -> Json:
+    outcome = rank.outcome
+    return _sparse(
+        rank=rank.rank,
+        node=_line(rank.node),
+        gpus=_line(", ".join(rank.gpus)),
+        outcome=outcome and _line(_how(outcome)),
+        echo=outcome and outcome.echo,
+        message=texts.add(outcome.message) if outcome else None,
+        traceback=texts.add(outcome.traceback) if outcome else None,
+        stack=texts.add(rank.stack),
+        log=texts.add_log(rank.log) if rank.log else None,
+        logFile=_line(rank.log),
+    )
+
+
+def _how(outcome: Cause) -> str:
+    origin = {"main": "", "thread": " in a thread", "child": " in a child process"}[outcome.origin]
+    return (
+        (outcome.signal or outcome.exception or outcome.kind)
+        + origin
+        + " at teardown" * (outcome.phase == "teardown")
+    )

@@ -1,0 +1,224 @@
+"""The HTML report in headless Chromium, opened from a file as people open it."""
+
+import os
+import shutil
+import time
+
+import pytest
+from builders import cell, run_of
+from selenium import webdriver
+from selenium.webdriver import Keys
+
+from matrix.judging.qualification import Column, qualify
+from matrix.reports import html_page, page_data
+from matrix.store.results import Cause, RankResult, ScenarioInfo
+from matrix.verdicts import Verdict
+
+FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+--disable-component-update --disable-sync --window-size=1400,1000""".split()
+HOSTILE = '</script><!--<img src=x onerror="window.ran=1">\x1b[31m'
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    as_root = ["--no-sandbox"] * (os.geteuid() == 0)
+    for flag in [*FLAGS, *as_root, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]:
+        options.add_argument(flag)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SE_OFFLINE", "true")
+        patch.setenv("SE_AVOID_STATS", "true")
+        with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+            yield started
+
+
+class Page:
+    def __init__(self, browser, folder):
+        self.browser, self.folder = browser, folder
+
+    def show(self, run, qualification=None):
+        file = self.folder / "report.html"
+        file.write_text(html_page.render(run, qualification, self.folder), encoding="utf-8")
+        self.browser.get(file.as_uri())
+        return file
+
+    def one(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((node) => node.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def press(self, *keys):
+        webdriver.ActionChains(self.browser).send_keys(*keys).perform()
+        return self.browser.switch_to.active_element.get_attribute("data-cell")
+
+    @property
+    def rows(self):
+        return self.texts("#map tbody th > :first-child")
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    yield Page(browser, tmp_path)
+    assert browser.get_log("browser") == []  # script errors, and whatever the page's policy blocked
+
+
+def with_ranks(failed, folder, log="printed"):
+    failed.cause.traceback = f"Traceback\n{failed.cause.message}"
+    echo = Cause(rank=1, kind="hang", echo=True)
+    failed.attempts[0].ranks = [
+        RankResult(rank=0, node="n", outcome=failed.cause, log="0.log"),
+        RankResult(rank=1, node="n", outcome=echo, stack="stuck in barrier", log="1.log"),
+    ]
+    for rank in (0, 1):
+        (folder / f"{rank}.log").write_text(f"{log} by {rank}")
+    return failed
+
+
+def decided(*cells, **keys):
+    run = run_of(*cells, **keys)
+    return run, qualify(Column(run, "2.7.1"), Column(run, "2.10.0"))
+
+
+@pytest.fixture
+def upgrade(tmp_path):
+    return decided(
+        cell("passed", "steady"),
+        cell("passed", "steady", "2.10.0"),
+        cell("untested", "steady", "2.10.0", "nccl", optional=True),
+        cell("reproduced", "mended", message="old trouble"),
+        cell("passed", "mended", "2.10.0"),
+        cell("passed", "broken"),
+        with_ranks(cell("reproduced", "broken", "2.10.0"), tmp_path),
+    )
+
+
+def test_the_decision_is_on_top_and_what_blocks_it_comes_first(page, upgrade):
+    page.show(*upgrade)
+    assert "no-go" in page.one("h1").text and "gloo on CPU only" in page.one("#decision").text
+    assert page.one("h1").rect["y"] < page.one("#changes").rect["y"] < page.one("#map").rect["y"]
+    assert page.rows == ["broken", "mended", "steady"]
+    assert page.browser.execute_script("return performance.getEntriesByType('resource')") == []
+    page.one("#changes [data-scenario=broken]").click()
+    assert "regression (passed before, reproduced now)" in page.one("#panel").text
+
+
+def test_a_click_shows_the_ranks_side_by_side_and_the_address_keeps_them(page, upgrade):
+    page.show(*upgrade)
+    page.one("[data-cell='broken-2.10.0-gloo-2']").click()
+    page.browser.refresh()
+    first, second = page.one(".rank.guilty"), page.one(".rank.echo")
+    assert first.rect["y"] == second.rect["y"] and first.rect["x"] < second.rect["x"]
+    assert page.texts(".guilty pre") == ["boom", "Traceback\nboom", "printed by 0"]
+    assert page.texts(".echo pre") == ["stuck in barrier", "printed by 1"]
+    assert "torchrun --nproc_per_node=2" in page.texts("pre.command")[1]
+
+
+def test_filters(page, upgrade):
+    page.show(*upgrade)
+    for control, rows in {
+        "#news": ["broken", "mended"],
+        "#idle": ["broken", "mended", "steady", "steady"],
+        "[data-verdict=untested]": ["steady"],
+    }.items():
+        page.one(control).click()
+        assert page.rows == rows
+        page.one(control).click()
+    page.press("/", "OLD trouble")
+    assert page.rows == ["mended"]
+    page.press("x")
+    assert page.one("#count").text == "No row matches."
+
+
+def test_an_untested_row_that_blocks_the_decision_is_not_hidden(page):
+    cells = [
+        cell(verdict, torch=torch, backend=backend)
+        for verdict, backend in (("passed", "gloo"), ("untested", "nccl"))
+        for torch in ("2.7.1", "2.10.0")
+    ]
+    page.show(*decided(*cells))
+    assert "incomplete" in page.one("h1").text and page.texts("#map .backend") == ["gloo", "nccl"]
+
+
+def test_the_keyboard_alone_is_enough(page, upgrade):
+    page.show(*upgrade)
+    assert next(filter(None, (page.press(Keys.TAB) for _ in range(20)))) == "broken-2.7.1-gloo-2"
+    assert page.press(Keys.RIGHT, Keys.ENTER) == "broken-2.10.0-gloo-2"
+    assert page.one("#panel h2").text == "broken"
+    page.press(Keys.DOWN, Keys.TAB)
+    assert page.one("#panel h2").text == "mended"
+    assert page.browser.switch_to.active_element.text == "Close"
+    assert page.press(Keys.ESCAPE) == "mended-2.10.0-gloo-2"
+    assert not page.one("#panel").is_displayed()
+
+
+def test_no_verdict_rests_on_colour(page):
+    page.show(run_of(*(cell(verdict, torch=f"2.{at}.0") for at, verdict in enumerate(Verdict))))
+    assert len({text[0] for text in page.texts("#map .tile")}) == len(Verdict)
+    assert page.one("#map .other-failure").accessible_name.endswith("other-failure, a surprise")
+
+
+def test_the_one_failing_attempt_of_many_is_shown(page, tmp_path):
+    attempts = cell("passed").attempts * 30 + with_ranks(cell("reproduced"), tmp_path).attempts
+    page.show(run_of(cell("flaky", attempts=attempts)))
+    page.one("#map .flaky").click()
+    assert page.one("#map .flaky").text.endswith("flaky 1 of 31")
+    assert page.one(".attempts [aria-pressed=true]").text.startswith("Attempt 31: reproduced")
+
+
+def test_text_from_scripts_stays_text(page, tmp_path):
+    keys = {"scenario": HOSTILE, "params": {"p": HOSTILE}, "backend": HOSTILE, "reason": HOSTILE}
+    failed = with_ranks(cell("reproduced", torch="2.10.0", message=HOSTILE, **keys), tmp_path, HOSTILE)
+    about = ScenarioInfo(title=HOSTILE, source="javascript:window.ran=1", tags=[HOSTILE], args=[HOSTILE])
+    file = page.show(*decided(cell("passed", **keys), failed, scenarios={HOSTILE: about}, cluster=HOSTILE))
+    page.one("#changes button").click()
+    assert page.texts("pre.log")[0] == HOSTILE.replace("\x1b", r"\x1b") + " by 0"
+    assert page.texts("img, a") == [] and page.browser.execute_script("return window.ran") is None
+    assert "\x1b" not in file.read_text(encoding="utf-8")
+
+
+def test_ten_thousand_cells_fold_and_stay_quick(page):
+    def row(name, verdict="passed", **keys):
+        return [cell(verdict, name, f"2.{minor}.0", id=f"{name}{keys}{minor}", **keys) for minor in range(10)]
+
+    swept = [c for n in range(499) for c in row("sweep", params={"n": str(n)})]
+    plain = [c for n in range(500) for c in row(f"plain{n}")]
+    file = page.show(run_of(*swept, *row("sweep", "other-failure", params={"n": "odd"}), *plain))
+    assert file.stat().st_size < 8_000_000
+    assert page.rows[:2] == ["sweep", "plain0"] and len(page.texts("#map .tile")) <= 1_500
+    page.one("#more").click()
+    assert page.one("#count").text == "300 of 501 rows."
+    started = time.monotonic()
+    page.browser.refresh()
+    page.one("#map .tile").click()
+    assert page.one("#panel h2").text == "sweep[n=odd]" and page.rows[:3] == ["sweep", "n=odd", "n=0"]
+    assert time.monotonic() - started < 15  # loose, for busy machines
+
+
+def test_a_run_without_cells(page):
+    page.show(run_of())
+    assert "incomplete" in page.one("h1").text
+
+
+def test_embedded_logs_are_bounded_and_go_to_surprises_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(page_data, "MAX_ALL_TEXTS", 50_000)
+    cells = [*(cell("passed", f"s{n}") for n in range(50)), cell("other-failure", "odd")]
+    for each in cells:
+        (tmp_path / each.scenario).write_text(f"{'x' * 100_000} the end of {each.scenario}")
+        each.attempts[0].ranks = [RankResult(rank=0, node="n", log=each.scenario)]
+    text = html_page.render(run_of(*cells), None, tmp_path)
+    assert len(text) < 150_000 and "the end of odd" in text and "the end of s49" not in text
+
+
+def test_a_log_outside_the_run_folder_is_not_embedded(tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "outside").write_text("a private text")
+    passed = cell("passed")
+    passed.attempts[0].ranks = [RankResult(rank=0, node="n", log="../outside")]
+    assert "a private text" not in html_page.render(run_of(passed), None, tmp_path / "run")
