@@ -1,0 +1,278 @@
+"""Markdown, JUnit, CSV and the published schemas."""
+
+import csv
+import io
+import json
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+import support
+from builders import cell, run_of
+
+from matrix.judging.qualification import Column, qualify
+from matrix.reports import csv_rows, junit, markdown
+from matrix.reports.excerpts import excerpt, read_log
+from matrix.reports.standalone import standalone_commands
+from matrix.spec.waivers import Waiver
+from matrix.store.decisions import Bisection, Boundary
+from matrix.store.results import BackendInfo, ScenarioInfo, TorchInfo
+
+NOWHERE = Path("nowhere")
+HOSTILE = "<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]> @someone"
+
+
+def upgrade(*pairs, waivers=(), **keys):
+    """Each pair is a scenario's verdict before and after."""
+    cells = [
+        cell(verdict, f"s{number}", torch, **keys)
+        for number, pair in enumerate(pairs)
+        for torch, verdict in zip(("2.7.1", "2.10.0"), pair, strict=True)
+    ]
+    run = run_of(*cells)
+    return run, qualify(Column(run, "2.7.1"), Column(run, "2.10.0"), waivers)
+
+
+def cases(run, qualification=None):
+    root = ElementTree.fromstring(junit.render(run, qualification, NOWHERE))
+    for key, tag in {
+        "tests": "testcase",
+        "failures": "failure",
+        "errors": "error",
+        "skipped": "skipped",
+    }.items():
+        assert int(root.get(key)) == len(root.findall(f".//{tag}"))
+    return root.findall(".//testcase")
+
+
+def outcomes(run, qualification=None):
+    tags = ("failure", "error", "skipped")
+    return [next((e.tag for e in case if e.tag in tags), "ok") for case in cases(run, qualification)]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "expected", "outcome"),
+    [
+        ("passed", "passed", "ok"),
+        ("reproduced", "reproduced", "ok"),
+        ("reproduced", None, "ok"),
+        ("reproduced", "passed", "failure"),
+        ("passed", "reproduced", "failure"),
+        ("flaky", "passed", "failure"),
+        ("other-failure", None, "failure"),
+        ("untested", "passed", "skipped"),
+        ("not-applicable", None, "skipped"),
+        ("infra-error", "passed", "error"),
+    ],
+)
+def test_junit_outcome_of_a_cell(verdict, expected, outcome):
+    assert outcomes(run_of(cell(verdict, expected=expected), cell("passed", "other"))) == [outcome, "ok"]
+
+
+def test_junit_tells_an_expected_reproduction_from_a_pass_under_the_same_name():
+    (bug,), (fine,) = (cases(run_of(cell(verdict, expected=verdict))) for verdict in ("reproduced", "passed"))
+    assert bug.find("system-out").text == "reproduced, as expected: rank 0: RuntimeError: boom"
+    assert bug.find("properties/property[@name='verdict']").get("value") == "reproduced"
+    assert bug.get("name") == fine.get("name")
+
+
+@pytest.mark.parametrize(
+    ("run", "message"),
+    [
+        (run_of(cell("passed"), cell("untested", "b", pending=True)), "the run stopped before 1 cell"),
+        (run_of(cell("passed"), cell("untested", "b"), strict=True), "1 cell untested under --strict"),
+        (run_of(cell("untested")), "no cell ran"),
+    ],
+)
+def test_junit_of_an_incomplete_run_is_not_green(run, message):
+    assert outcomes(run)[-2:] == ["skipped", "error"]
+    assert cases(run)[-1].find("error").get("message") == message
+
+
+@pytest.mark.parametrize(
+    ("pair", "wanted"),
+    [
+        (("passed", "reproduced"), ["ok", "failure"]),
+        (("reproduced", "passed"), ["ok", "ok"]),
+        (("reproduced", "reproduced"), ["ok", "ok"]),
+        (("other-failure", "other-failure"), ["ok", "error"]),
+        (("infra-error", "passed"), ["error", "error"]),
+        (("passed", "untested"), ["ok", "skipped", "error"]),
+    ],
+)
+def test_junit_of_a_qualification_fails_what_blocks_and_not_surprises(pair, wanted):
+    assert outcomes(*upgrade(pair, expected="unsupported")) == wanted
+
+
+def test_junit_does_not_fail_a_waived_regression():
+    decided = upgrade(("passed", "reproduced"), waivers=[Waiver(scenario="s0", reason="we never slice")])
+    assert outcomes(*decided) == ["ok", "ok"]
+    assert "waived: we never slice" in cases(*decided)[1].find("system-out").text
+
+
+def test_a_decision_beside_a_run_without_its_target_still_shows():
+    _, qualification = upgrade(("passed", "reproduced"))
+    run = run_of(cell("passed", "s0"))
+    assert outcomes(run, qualification) == ["ok", "failure"]
+    assert "Bugs gained" in markdown.render(run, qualification, NOWHERE)
+
+
+def test_junit_spells_out_control_characters():
+    (case,) = cases(run_of(cell("other-failure", HOSTILE, message=HOSTILE)))
+    assert r"<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]>" in case.find("failure").get("message")
+
+
+def csv_of(run, qualification=None):
+    return list(csv.DictReader(io.StringIO(csv_rows.render(run, qualification, NOWHERE))))
+
+
+def test_csv_has_a_row_for_each_cell_and_the_change_on_the_target():
+    before, after = csv_of(*upgrade(("passed", "reproduced"), params={"op": 'a,"b'}))
+    assert (before["torch"], before["verdict"], before["change"]) == ("2.7.1", "passed", "")
+    assert (after["change"], after["effect"], after["waived"]) == ("regression", "no-go", "false")
+    assert after["cause"] == "rank 0: RuntimeError: boom"
+    assert json.loads(after["params"]) == {"op": 'a,"b'}
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " \n=1"])
+def test_csv_holds_no_formula(text):
+    (row,) = csv_of(run_of(cell("untested", text, reason=text)))
+    assert row["scenario"] == row["reason"] == f"'{text.strip()}"
+
+
+def test_markdown_has_what_an_upstream_issue_needs():
+    about = ScenarioInfo(title="It breaks", source="https://example.org/1", code="print('```')\n")
+    cells = [cell("passed", torch="2.6.0"), cell("reproduced"), cell("reproduced", world_size=4)]
+    cells[1].cause.traceback = '  File "/home/me/env/lib/python3.11/site-packages/torch/nn.py", line 1'
+    text = markdown.render(run_of(*cells, scenarios={"bug": about}, platform="Linux"), None, NOWHERE)
+    for wanted in [
+        "| bug | gloo | 2 | passed | reproduced |",
+        "It breaks (<https://example.org/1>)",
+        "**Range:** gloo, 2 and 4 ranks, 2.7.1",
+        "pip install torch==2.7.1",
+        "torchrun --nproc_per_node=2 repro.py",
+        "rank 0: RuntimeError: boom",
+        'File ".../torch/nn.py"',
+        "````python\nprint('```')\n````",
+        "- Platform: Linux",
+    ]:
+        assert wanted in text
+
+
+def test_markdown_of_many_scenarios_starts_with_the_decision_and_leaves_scripts_out():
+    run, qualification = upgrade(*[("reproduced", "reproduced")] * 40, ("passed", "reproduced"))
+    run.scenarios = {"s40": ScenarioInfo(title="It breaks", code="the_script()")}
+    text = markdown.render(run, qualification, NOWHERE)
+    assert text.startswith("## torch 2.7.1 to 2.10.0: no-go (gloo on CPU only)\n\n### Bugs gained (1)")
+    assert text.index("### s40") < text.index("### s0")
+    assert "the_script" not in text and "11 more scenarios" in text
+
+
+def test_markdown_keeps_text_from_scripts_as_text():
+    run, _ = upgrade(("passed", "reproduced"), message=HOSTILE)
+    for each in run.cells:
+        each.scenario = HOSTILE
+    run.scenarios = {HOSTILE: ScenarioInfo(title=f"# {HOSTILE}", source="javascript:x()", selector=["s"])}
+    text = markdown.render(run, qualify(Column(run, "2.7.1"), Column(run, "2.10.0")), NOWHERE)
+    prose = "".join(text.split("\n```")[::2])
+    assert not any(active in prose for active in ("<img", "a|b", " `c`", "[d](e)", "@someone", "<javascript"))
+    assert not any(control in text for control in "\x1b\x00\ufffe")
+
+
+def commands(about, **keys):
+    run = run_of(
+        cell("reproduced", **keys),
+        scenarios={"bug": ScenarioInfo(title="bug", **{"code": ""} | about)},
+        torches=[TorchInfo(label="2.7.1", entry="2.7.1", env={"A": "torch", "B": "torch"})],
+        backends={"mine": BackendInfo(backend="nccl", device="cuda", env={"B": "backend"})},
+    )
+    return standalone_commands(run, run.cells[0])
+
+
+def test_standalone_command_merges_variables_and_fills_placeholders():
+    about = {"args": ["--op={op}", "{world_size}"], "env": {"C": "{device} 0"}, "packages": ["x>=1"]}
+    assert commands(about, backend="mine", params={"op": "sum"}).splitlines() == [
+        "pip install torch==2.7.1 numpy 'x>=1'",
+        "MATRIX_BACKEND=nccl MATRIX_DEVICE=cuda A=torch B=backend C='cuda 0' "
+        "torchrun --nproc_per_node=2 repro.py --op=sum 2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("about", "keys", "wanted"),
+    [
+        ({"launch": "self", "args": ["{master_port}"]}, {}, "A=torch B=torch python repro.py 29500"),
+        ({}, {"torch": "1.5.0"}, "python -m torch.distributed.launch --use_env --nproc_per_node=2"),
+        ({}, {"torch": "2.1.2.post104"}, "pip install torch==2.1.2 'numpy<2'"),
+        ({}, {"torch": "2.9.0.dev20250801"}, "# Needs torch 2.9.0.dev20250801"),
+        ({}, {"world_size": 4, "nodes": 2}, '--master_addr="$MASTER_ADDR" --nproc_per_node=2'),
+        ({"code": "os.environ['MATRIX_TMPDIR']"}, {}, 'MATRIX_TMPDIR="$(mktemp -d)"'),
+    ],
+)
+def test_standalone_command_fits_the_cell(about, keys, wanted):
+    assert wanted in commands(about, **keys)
+
+
+def test_standalone_command_gives_each_rank_its_own_values(tmp_path):
+    (tmp_path / "repro.py").write_text("import os, sys; print(sys.argv[1:], os.environ['OWN'])")
+    (tmp_path / "torchrun").write_text('#!/bin/sh\nshift 2\nRANK=3 LOCAL_RANK=1 exec "$@"\n')
+    (tmp_path / "torchrun").chmod(0o755)
+    line = commands({"args": ["it's $HOME {rank}", ""], "env": {"OWN": "gpu{local_rank}"}}).splitlines()[-1]
+    path = os.pathsep.join([str(tmp_path), os.path.dirname(sys.executable), os.defpath])
+    printed = subprocess.check_output(line, shell=True, cwd=tmp_path, env={"PATH": path}, text=True)
+    assert printed == """["it's $HOME 3", ''] gpu1\n"""
+
+
+def test_a_log_outside_the_run_folder_is_never_read(tmp_path):
+    folder, outside = tmp_path / "run", tmp_path / "outside"
+    folder.mkdir()
+    outside.write_text("private")
+    (folder / "link").symlink_to(outside)
+    (folder / "loop").symlink_to("loop")
+    os.mkfifo(folder / "pipe")
+    for name in ("../outside", str(outside), "link", "loop", "pipe", "missing", ".", "a\x00b"):
+        assert read_log(folder, name, 100) is None
+
+
+def test_long_text_keeps_its_start_and_its_end(tmp_path):
+    text = f"start{'x' * 10_000}end"
+    (tmp_path / "log").write_text(text)
+    for short in (read_log(tmp_path, "log", 100), excerpt(text, 100)):
+        assert short.startswith("start") and short.endswith("end") and "9,908" in short and len(short) < 150
+
+
+def validate(name, text):
+    schema = json.loads((support.REPOSITORY / f"docs/schema/{name}.schema.json").read_text())
+    jsonschema.validate(json.loads(text), schema)
+
+
+def test_published_schemas_are_current():
+    files = runpy.run_path(str(support.REPOSITORY / "scripts/schemas.py"))["schema_files"]()
+    for path, text in files.items():
+        assert json.loads(path.read_text()) == json.loads(text), "run `python scripts/schemas.py`"
+
+
+def test_decisions_fit_their_schemas():
+    validate("qualification", upgrade(("passed", "reproduced"))[1].model_dump_json())
+    boundary = Boundary(backend="gloo", world_size=2, before="1", after="2", from_="passed", to="reproduced")
+    found = Bisection(scenario="bug", boundaries=[boundary], tried=["1", "2"], not_tried=[], answered=True)
+    validate("bisect", found.model_dump_json())
+    with pytest.raises(jsonschema.ValidationError):
+        validate("bisect", found.model_dump_json().replace("passed", "fine"))
+
+
+def test_a_real_run_fits_the_schema_and_reports_after_a_move(tmp_path):
+    code = "print('hello from', rank, flush=True); dist.barrier(); assert rank == 0, 'wrong \\x1b[0m<b>'"
+    scenario = support.write_scenario(tmp_path, "real", code, error={"message": "wrong"})
+    moved = support.run(tmp_path / "run", scenario).folder.rename(tmp_path / "moved")
+    validate("results", (moved / "results.json").read_text())
+    wanted = {"markdown": "torchrun", "csv": "reproduced", "junit": "<testcase", "html": "hello from 1"}
+    for form, text in wanted.items():
+        printed = support.matrix("report", moved, "--format", form)
+        assert printed.returncode == 0, printed.stderr
+        assert text in printed.stdout and "\x1b" not in printed.stdout
