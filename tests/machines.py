@@ -31,7 +31,6 @@ _UNSHARE = ["unshare", *([] if _IS_ROOT else ["--map-root-user"]), *_KINDS, "--k
 _INIT = (
     "import signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); print(flush=True); sys.stdin.read()"
 )
-_REQUEST = TorchRequest(TORCH, TORCH, "conda")
 
 
 def require(*tools, root=False):
@@ -54,7 +53,7 @@ def require(*tools, root=False):
 def built_torch():
     """Built on the host, since the machines have no network."""
     with contextlib.closing(Cache()) as cache:
-        return builder.build(cache, _REQUEST, False, None, print)
+        return builder.build(cache, TorchRequest(TORCH, TORCH, "conda"), False, None, print)
 
 
 class Machine:
@@ -170,7 +169,8 @@ class Machine:
                 subprocess.run(["cp", "-a", source, packages], check=True)
             shutil.copy(f"{source}.lock", packages)
         if with_pin:
-            cache.pin(builder.pin_key(_REQUEST, False), lock)
+            for source in ("conda", "auto"):
+                cache.pin(builder.pin_key(TorchRequest(TORCH, TORCH, source), False), lock)
 
 
 class Job:

@@ -28,7 +28,9 @@ class Host:
     """Its methods run on several threads."""
 
     def __init__(self, cache_folder: str | None = None) -> None:
+        """`cache_folder` is the driver's, given on its own node only."""
         self._cache = Cache(Path(cache_folder) if cache_folder else None)
+        self._where = "" if cache_folder else f" on {socket.gethostname()}"
         self._templates = Templates()
         self._news: deque[str] = deque()
 
@@ -90,7 +92,7 @@ class Host:
         self._cache.close()
 
     def _progress(self, subject: str) -> Progress:
-        return lambda text: self._news.append(f"{subject}: {text}")
+        return lambda text: self._news.append(f"{subject}{self._where}: {text}")
 
     def _is_own_wheel(self, request: TorchRequest) -> bool:
         try:
