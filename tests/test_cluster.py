@@ -51,7 +51,7 @@ def test_the_cluster_files_fit_rays_schema(text):
     from ray.autoscaler._private.util import validate_config
 
     config = yaml.safe_load(text)
-    validate_config(config)
+    validate_config({"cluster_synced_files": [], **config})  # a default that `ray up` fills in
     assert all((REPOSITORY / path).exists() for path in config["file_mounts"].values())
 
 
@@ -188,7 +188,8 @@ class TestNodesThatComeAndGo:
     def test_a_lost_node_costs_a_retry_and_never_yields_a_verdict(self, by_hand):
         head, worker = by_hand
         join(worker, head)
-        single, both = {"backends": ["pinned"], "world_size": 1}, {"backends": ["gloo"], "nodes": 2}
+        single = {"backends": ["pinned"], "world_size": 1}
+        both = {"nodes": 2, "gpus_per_rank": 8}  # too many, so that it runs only on CPUs
         for name, requires in {"first": single, "second": single, "both": both}.items():
             kind = "both" if requires is both else "single"
             write_scenario(head.home / "stall", name, STALL, args=[kind], requires=requires, timeout=900)
@@ -206,4 +207,9 @@ class TestNodesThatComeAndGo:
         assert any("tried again" in note for cell in singles for note in cell["notes"])
         spread = run.cell("both", backend="gloo", world_size=2)
         assert (spread["verdict"], spread["attempts"]) == ("infra-error", []) and "lost" in spread["reason"]
-        assert {cell["verdict"] for cell in run.cells} == {"passed", "infra-error", "not-applicable"}
+        assert {cell["verdict"] for cell in run.cells} == {
+            "passed",
+            "infra-error",
+            "untested",
+            "not-applicable",
+        }

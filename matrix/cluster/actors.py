@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 
 from matrix.errors import InfraError, TransientError
 
@@ -65,6 +65,9 @@ class Actor(Generic[T]):
             return await asyncio.shield(asyncio.wrap_future(reference.future()))
         except RayTaskError as error:
             raise InfraError(f"an actor failed: {error.cause!r}\n{error.traceback_str}") from error
+        except ActorUnavailableError as error:
+            self.lost = True
+            raise TransientError("lost an actor or its node: it stopped answering") from error
         except RayError as error:
             self.lost = True
             lines = [line for line in str(error).splitlines() if line.strip()] or [""]

@@ -22,6 +22,7 @@ from matrix.supervision.slot import Slot
 _RACE_SECONDS = 3.0
 _START_SECONDS = 300  # an actor that cannot start may stay pending with no error
 _MAX_FAILED_STARTS = 4
+_DYING_SECONDS = 90  # about how long Ray may list a node that no longer answers
 
 
 @dataclass(eq=False)
@@ -53,14 +54,14 @@ class Pool:
         self._queued: dict[bool, tuple[Need, int]] = {}
         self._asked: dict[bool, tuple[list[int], PlacementGroup]] = {}
         self._failed_starts = 0
+        self._in_doubt_until = 0.0
         self.error: InfraError | None = None  # set once actors keep failing to start
 
     def size(self, gpu: bool) -> int:
         return len(self._slots(gpu))
 
-    def is_queued(self, gpu: bool) -> bool:
-        """Whether we are waiting for other jobs, or for nodes."""
-        return gpu in self._queued
+    def waits_for_other_jobs(self, gpu: bool) -> bool:
+        return gpu in self._queued and time.monotonic() > self._in_doubt_until
 
     def within_reach(self, gpu: bool) -> Counter[str]:
         """By node, the slots that no other job holds."""
@@ -87,6 +88,7 @@ class Pool:
         self._remove_doomed()
 
     def abandon(self, node: str) -> None:
+        self._in_doubt_until = time.monotonic() + _DYING_SECONDS
         for task in self._growing.values():
             task.cancel()  # Ray would keep its actors pending on that node for ever
         for batch in self._batches:

@@ -189,5 +189,5 @@ class Scheduler:
         if not rivals and waited > _PATIENCE_SECONDS:
             totals = {node.id: node.slots(need.gpu) for node in self._nodes.alive}
             self._pool.queue_for(need, count, list((place(need, count, totals) or {}).values()))
-        if waited > 5 and self._pool.is_queued(need.gpu):
+        if waited > 5 and self._pool.waits_for_other_jobs(need.gpu):
             self._say_once(f"waiting for {'GPUs' if need.gpu else 'CPUs'} that other jobs hold")
