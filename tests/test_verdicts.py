@@ -134,7 +134,7 @@ SCENARIOS = {
         {"timeout": 2, "files": {"slow.py": "import time\n" + "time.sleep(0.1)\n" * 50}, "error": BUG},
     ),
     "waits-on-its-own-address": (
-        "dist.init_process_group('gloo', init_method=f'tcp://127.0.0.1:{29618 + rank}', rank=rank, world_size=2)",
+        "dist.init_process_group('gloo', f'tcp://127.0.0.1:{29618 + rank}', rank=rank, world_size=2)",
         {"prelude": NO_GROUP + "import torch.distributed as dist\n", **HANG},
     ),
     "fixes-its-port": (
@@ -198,7 +198,8 @@ SCENARIOS = {
     "launcher-does-not-wait": (
         """
         import subprocess, sys
-        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(1); raise RuntimeError('the documented bug')"])
+        late = "import time; time.sleep(1); raise RuntimeError('the documented bug')"
+        subprocess.Popen([sys.executable, "-c", late])
         """,
         {"prelude": "", "launch": "self", "error": BUG},
     ),
@@ -221,7 +222,10 @@ SCENARIOS = {
         {"error": BUG},
     ),
     "tells-secrets": (
-        'print(dict(os.environ)); raise RuntimeError(f\'the documented bug {os.environ["HF_TOKEN"]} {os.environ["MY_API_KEY"]}\')',
+        """
+        print(dict(os.environ))
+        raise RuntimeError(f"the documented bug {os.environ['HF_TOKEN']} {os.environ['MY_API_KEY']}")
+        """,
         {
             "error": BUG,
             "env": {"MY_API_KEY": SECRET[::-1], "MIRROR": "https://me:hunter2pass@host.invalid/x"},

@@ -30,7 +30,9 @@ def list_command(names: tuple[str, ...], tags: tuple[str, ...], form: str) -> No
     """Show the built-in catalogue, or the scenarios named."""
     wanted = [tag.strip().lower() for item in tags for tag in item.split(",") if tag.strip()]
     rows = discovery.select(names or ["*"], wanted, discovery.BareKeys())
-    families = [row for row in rows if row.name.partition("/")[0] not in {r.name for r in rows if r is not row}]
+    families = [
+        row for row in rows if row.name.partition("/")[0] not in {r.name for r in rows if r is not row}
+    ]
     if form == "json":
         click.echo(json.dumps({"scenarios": [_as_json(scenario, rows) for scenario in families]}, indent=1))
         return
@@ -89,12 +91,15 @@ def identify_command(log: BinaryIO, form: str) -> None:
         click.echo(wrap(f"{match.scenario.name}: {definition.title}"))
         details = [f"matched: {match.evidence}", f"affects: {_affects(definition)}"]
         details += [
-            f"workaround: {row.name}" + (f" ({row.definition.title})" * (row.definition.title != definition.title))
+            f"workaround: {row.name}"
+            + (f" ({row.definition.title})" * (row.definition.title != definition.title))
             for row in _variants(match.scenario, catalogue)
             if row.definition.role == "workaround"
         ]
         click.echo("\n".join(wrap(detail, "  ", "    ") for detail in details))
-        click.echo(f"  report: {definition.source}\n  script: {match.scenario.bundle.folder / definition.script}\n")
+        click.echo(
+            f"  report: {definition.source}\n  script: {match.scenario.bundle.folder / definition.script}\n"
+        )
     click.echo(wrap(_LIMITS if matches else f"No match. {_LIMITS}", rest=""))
 
 

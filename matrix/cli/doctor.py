@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -44,7 +44,9 @@ def doctor_command(address: str | None) -> int:
 
 def _cluster(given: str | None) -> Iterator[Finding]:
     if sys.platform != "linux":
-        yield Finding("FAULT", "ranks are supervised through Linux's /proc", "use a Linux machine or container")
+        yield Finding(
+            "FAULT", "ranks are supervised through Linux's /proc", "use a Linux machine or container"
+        )
         return
     try:
         address = choose_address(given)
@@ -52,7 +54,9 @@ def _cluster(given: str | None) -> Iterator[Finding]:
             from matrix.cluster.nodes import Nodes
 
             nodes = Nodes(local.SLOTS_PER_CLUSTER_CPU if address else local.SLOTS_PER_EMBEDDED_CPU)
-            yield Finding("ok", f"{f'the Ray cluster at {address}' if address else 'an embedded Ray'}: {nodes}")
+            yield Finding(
+                "ok", f"{f'the Ray cluster at {address}' if address else 'an embedded Ray'}: {nodes}"
+            )
             yield from _capacity(nodes.alive)
             yield from asyncio.run(_examine(nodes))
     except InfraError as error:
@@ -62,7 +66,9 @@ def _cluster(given: str | None) -> Iterator[Finding]:
 def _capacity(nodes: list[Node]) -> Iterator[Finding]:
     yield Finding("ok", f"gloo on CPU: world sizes up to {sum(node.cpu_slots for node in nodes)}")
     if gpus := sum(node.gpus for node in nodes):
-        yield Finding("ok", f"nccl and gloo-cuda: up to {counted(gpus, 'rank')}; a run tests each build on the GPU")
+        yield Finding(
+            "ok", f"nccl and gloo-cuda: up to {counted(gpus, 'rank')}; a run tests each build on the GPU"
+        )
     else:
         fix = "run where `nvidia-smi` shows one, or name a cluster that has some with --address"
         yield Finding("limit", "no GPU: nccl and gloo-cuda cells will be untested", fix)
@@ -100,9 +106,11 @@ def _sources() -> Iterator[Finding]:
     from matrix.environments import conda, pypi
 
     cache = Cache()
-    built = sorted({entry.about["torch"] for entry in cache.entries() if entry.about and "torch" in entry.about})
+    built = sorted(
+        {entry.about["torch"] for entry in cache.entries() if entry.about and "torch" in entry.about}
+    )
     yield Finding("ok", f"cached here, and usable offline: {', '.join(built) or 'no torch yet'}")
-    sources = {
+    sources: dict[str, tuple[Callable[[], object], str]] = {
         "conda-forge": (lambda: conda.solve(cache, ["python 3.11.*"]), "MATRIX_CONDA_CHANNEL"),
         "PyPI": (lambda: pypi.find_torch(cache, "", ["--refresh"]), "UV_DEFAULT_INDEX"),
     }

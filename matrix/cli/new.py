@@ -33,7 +33,9 @@ def new_command(
         raise InputError(f"{folder}: already exists; choose another --out")
     about = {"title": title or keys.error or script.stem, "source": link, "tags": fields.comma_list(tags)}
     data = about | keys.scenario_keys() | {"script": script.name, "env": scenario.definition.env}
-    text = yaml.safe_dump({key: value for key, value in data.items() if value}, sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump(
+        {key: value for key, value in data.items() if value}, sort_keys=False, allow_unicode=True
+    )
     for name, content in (scenario.bundle.files | {"scenario.yaml": text.encode()}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

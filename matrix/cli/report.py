@@ -9,7 +9,9 @@ from matrix.judging.qualification import Column
 from matrix.reports import note, ranges, table
 from matrix.reports.text import printable
 from matrix.store.decisions import load_qualification
-from matrix.store.folder import load_run
+from matrix.store.folder import RESULTS, load_run
+from matrix.store.journal import JOURNAL
+from matrix.store.results import Run
 
 # Each of these is a module of `matrix.reports` with `render(run, qualification, folder)`.
 _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html": "html_page"}
@@ -26,15 +28,21 @@ _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html":
 @click.option("--all", "everything", is_flag=True, help="In the table, explain every surprise.")
 def report_command(path: Path, form: str, everything: bool) -> None:
     """Print a stored run, finished or not."""
-    run, qualification = load_run(path), load_qualification(path)
+    qualification = load_qualification(path)
+    only_compared = (
+        qualification and path.is_dir() and not any((path / n).exists() for n in (RESULTS, JOURNAL))
+    )
+    run = Run(cells=[]) if only_compared else load_run(path)
     if form == "json":
         click.echo(run.model_dump_json(indent=1))
     elif form == "affects":
         click.echo(printable(ranges.render(run)))
     elif form == "table":
-        click.echo(table.render(run, everything))
-        if qualification and run.options.get("command") == "qualify":
-            click.echo("\n" + note.render(qualification, Column(run, run.labels[-1])))
+        blocks = [] if only_compared else [table.render(run, everything)]
+        if qualification:
+            target = run.labels[-1] if run.options.get("command") == "qualify" else ""
+            blocks.append(note.render(qualification, Column(run, target)))
+        click.echo("\n\n".join(blocks))
     else:
         module = importlib.import_module(f"matrix.reports.{_MODULES[form]}")
         text = module.render(run, qualification, path.parent if path.is_file() else path)

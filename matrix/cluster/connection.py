@@ -55,6 +55,8 @@ def _start_embedded(stack: contextlib.ExitStack) -> None:
                 f"Ray {ray.__version__} cannot be kept to this machine; use `ray start` and --address"
             )
         setattr(Node, process, lambda *args, **kwargs: None)
+    if ray.__version__.startswith("2.61."):
+        _leave_out_the_agents()
     stack.callback(ray.shutdown)
     try:
         _init(
@@ -66,6 +68,25 @@ def _start_embedded(stack: contextlib.ExitStack) -> None:
         )
     except Exception as error:
         raise InfraError(f"the embedded Ray did not start: {error}") from error
+
+
+def _leave_out_the_agents() -> None:
+    """They serve the dashboard and runtime environments, and are half of Ray's start. Only a saving,
+    so it is done only on the Ray that it was tried with."""
+    from ray._private import services
+
+    os.environ["RAY_enable_pipe_based_agent_to_parent_health_check"] = "1"  # gives `cat` a pipe to wait on
+    start = services.start_ray_process
+
+    def start_without_agents(command: list[str], *args: Any, **kwargs: Any) -> Any:
+        if os.path.basename(command[0]) == "raylet":
+            # It insists on agents, and waits for their ports unless told some. `cat` ends when it does.
+            command = [*command, "--dashboard_agent_command=cat", "--runtime_env_agent_command=cat"]
+            ports = ("metrics_agent", "metrics_export", "dashboard_agent_listen", "runtime_env_agent")
+            command += [f"--{name}_port=1" for name in ports]
+        return start(command, *args, **kwargs)
+
+    services.start_ray_process = start_without_agents  # type: ignore[assignment]
 
 
 def _join(address: str, stack: contextlib.ExitStack) -> None:

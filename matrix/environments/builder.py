@@ -16,6 +16,7 @@ from matrix.errors import InfraError
 from matrix.redaction import Redactor
 from matrix.spec.conditions import dotted
 
+_INDEX_MEGABYTES = 100
 _WHEEL = "<wheel>"  # in a lock, where the node's own copy of the wheel goes
 
 
@@ -47,6 +48,7 @@ def _pinned(cache: Cache, key: str, resolve: Callable[[], Lock], progress: Progr
     with cache.exclusively(key, progress):
         lock: Lock | None = cache.pinned(key)
         if lock is None:
+            cache.require_space(_INDEX_MEGABYTES)
             progress("resolving")
             lock = resolve()
             cache.pin(key, lock)

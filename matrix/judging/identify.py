@@ -1,5 +1,6 @@
 """Which catalogue entries a pasted log matches. Pure."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -11,7 +12,10 @@ from matrix.spec.signature import Signature
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TIME = r"\[?(?:\d{4}-\d\d-\d\d[T ]|[IWEF]\d{4} )?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?"
 # torch's, torchrun's, Slurm's, Open MPI's, Ray's, and a host name's or a container's.
-_SPEAKER = r"\[(?:rank|default) ?\d+\]:?|\d+:|\[\d+,\d+\]<std\w+>:|\([^()]*pid=\d+[^()]*\)|[\w.-]*\d[\w.-]*(?::| +\|)"
+_SPEAKER = (
+    r"\[(?:rank|default) ?\d+\]:?|\d+:|\[\d+,\d+\]<std\w+>:"
+    r"|\([^()]*pid=\d+[^()]*\)|[\w.-]*\d[\w.-]*(?::| +\|)"
+)
 _PREFIX = re.compile(rf"\s*(?:{_TIME}|(?P<speaker>{_SPEAKER}))(?: |$|(?<=[:\]]))")
 _WARNING = re.compile(r"\b\w*Warning: ")
 _SIGNS_OF_A_HANG = re.compile(
@@ -19,6 +23,7 @@ _SIGNS_OF_A_HANG = re.compile(
     r"|\bhung\b|KeyboardInterrupt"
 )
 _LONGEST_LINE = 5000
+_TELLING_LENGTH = 30
 
 
 @dataclass(frozen=True)
@@ -42,29 +47,30 @@ def _streams(log: str) -> list[str]:
 
 
 def identify(log: str, scenarios: list[Scenario]) -> list[Identified]:
-    streams = _streams(log)
-    messages = [without_source_lines(stream) for stream in streams]
-    stacks = streams if _SIGNS_OF_A_HANG.search(log) else []
+    streams = [(stream, without_source_lines(stream)) for stream in _streams(log)]
+    hung = bool(_SIGNS_OF_A_HANG.search(log))
     best: dict[str, Identified] = {}
     for scenario in scenarios:
-        for signature in scenario.definition.error:
-            if found := _match(scenario, signature, messages, stacks):
-                family = scenario.name.partition("/")[0]
-                if family not in best or found.score > best[family].score:
-                    best[family] = found
+        family = scenario.name.partition("/")[0]
+        for signature, (whole, said) in itertools.product(scenario.definition.error, streams):
+            found = _match(scenario, signature, said, hung) if (signature.stack or "") in whole else None
+            if found and (family not in best or found.score > best[family].score):
+                best[family] = found
     return sorted(best.values(), key=lambda found: (-found.score, found.scenario.name))
 
 
-def _match(scenario: Scenario, signature: Signature, messages: list[str], stacks: list[str]) -> Identified | None:
+def _match(scenario: Scenario, signature: Signature, said: str, hung: bool) -> Identified | None:
     if signature.describes_a_hang:
-        in_a_stack = signature.stack and any(signature.stack in stack for stack in stacks)
-        return Identified(scenario, f"a stack with {signature.stack}", 1) if in_a_stack else None
+        return (
+            Identified(scenario, f"a stack with {signature.stack}", 1) if hung and signature.stack else None
+        )
     words = signature.message or signature.pattern or signature.output
     if not words or PEER_IS_GONE.search(words):
         return None
-    for text in messages:
-        if text_matches(signature, [text]) and (signature.output or "") in text:
-            name = (signature.exception or signature.signal or "").rpartition(".")[2]
-            # The longer the text, the less likely it is there by chance.
-            return Identified(scenario, words, len(words) + 100 * bool(name and name in text))
-    return None
+    if not text_matches(signature, [said]) or (signature.output or "") not in said:
+        return None
+    name = (signature.exception or signature.signal or "").rpartition(".")[2]
+    # A log often shows a subclass or a wrapper, so a long text may do without the class.
+    if signature.exception and name not in said and len(words) < _TELLING_LENGTH:
+        return None
+    return Identified(scenario, words, len(words) + 100 * bool(name and name in said))

@@ -91,8 +91,7 @@ def wait_for_peers() -> None:
 
 
 def _answer_samples(connection: socket.socket) -> None:
-    signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))
-    signal.pthread_sigmask(signal.SIG_BLOCK, [STACK_SIGNAL])
+    signal.pthread_sigmask(signal.SIG_BLOCK, [*range(1, 32), STACK_SIGNAL])
     with contextlib.suppress(OSError):
         while True:
             requests = connection.recv(4096)

@@ -8,9 +8,10 @@ import os
 import signal
 import socket
 import sys
+import weakref
 from typing import NoReturn
 
-from . import agent, folders, groups, names, script, torch_side, wire
+from . import agent, folders, groups, names, processes, script, torch_side, wire
 from .keeper import Keeper
 
 
@@ -49,6 +50,9 @@ def _be_template(lifeline: socket.socket, path: str, modules: list[str], require
     facts = torch_side.describe()
     gc.freeze()  # or each rank's first collection would copy every page
     gc.enable()
+    for finalizer in weakref.finalize._registry.values():  # type: ignore[attr-defined]
+        finalizer.atexit = False  # torch's own only unregister operators, which is teardown
+    processes.use_huge_pages()
     keeper = Keeper(path, lifeline)
     wire.send(lifeline, {"facts": facts})
     _serve(keeper)

@@ -7,6 +7,9 @@ import os
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_CHILD_SUBREAPER = 36
+_MADV_COLLAPSE = 25
+_HUGE_PAGE = 2 << 20
+_LARGEST_HEAP = 1 << 30  # anything larger is only reserved
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
@@ -51,6 +54,19 @@ def family(pid: int) -> list[int]:
     for member in members:
         members.extend(children(member))
     return members
+
+
+def use_huge_pages() -> None:
+    """A fork and an exit each walk every page of the heap, and far fewer if they are huge.
+
+    Linux 6.1 and later; elsewhere the calls fail and nothing changes.
+    """
+    for fields in map(str.split, read("/proc/self/maps").splitlines()):
+        if fields[1] == "rw-p" and fields[5:] in ([], ["[heap]"]):
+            start, end = (int(address, 16) for address in fields[0].split("-"))
+            if end - start <= _LARGEST_HEAP:
+                for page in range(start + -start % _HUGE_PAGE, end - _HUGE_PAGE + 1, _HUGE_PAGE):
+                    LIBC.madvise(ctypes.c_void_p(page), ctypes.c_size_t(_HUGE_PAGE), _MADV_COLLAPSE)
 
 
 def return_code(status: int) -> int:

@@ -64,7 +64,13 @@ def sections(qualification: Qualification, after: Column) -> dict[str, list[Item
 def _changed(changes: list[Change], after: Column, by_id: dict[str, CellResult]) -> Item:
     first, about = changes[0], after.run.about(changes[0].scenario)
     where = _where(changes) + (", blocks the upgrade" if any(c.effect == "no-go" for c in changes) else "")
-    details = [about.title if first.change is ChangeKind.FIX else first.detail or about.title]
+    details = [first.detail or about.title]
+    if first.change is ChangeKind.FIX:  # the title names the bug, which a refusal never showed
+        details = [
+            about.title
+            if first.from_.verdict is Verdict.REPRODUCED
+            else f"was {first.from_.verdict}: {first.detail}"
+        ]
     details += [
         f"waived: {reason}" for reason in dict.fromkeys(change.waiver for change in changes) if reason
     ]

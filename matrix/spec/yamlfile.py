@@ -61,8 +61,8 @@ def _read_text(path: Path) -> str:
         except UnicodeError:
             continue
         text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
-        # Pasting from a web page brings no-break spaces, which YAML takes for part of a word.
-        return re.sub(r"(?m)(^|(?<=[:,-]))[ \xa0]+", lambda found: " " * len(found[0]), text)
+        # Pasting from a web page or a chat brings no-break spaces and code fences.
+        return re.sub(r"(?m)^```\w* *$", "", text.replace("\xa0", " "))
     raise InputError(f"{path}: not text in a known encoding; save it as UTF-8")
 
 
@@ -162,4 +162,4 @@ def _scalar(event: Any) -> str | None:
         return value
     if len(value) > 1 and _CURLY_QUOTES.get(value[0]) == value[-1]:
         return value[1:-1]  # quotes that an editor made typographic
-    return None if value in _NULLS else value.strip("\xa0")
+    return None if value in _NULLS else value

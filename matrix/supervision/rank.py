@@ -9,7 +9,7 @@ import struct
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from matrix.errors import TransientError
 from matrix.observation import Group, RankObservation, Waiting
@@ -49,6 +49,11 @@ class Pulse:
     running_seconds: float
     starved_seconds: float  # ready to run, but with no core free
     groups: tuple[Group, ...]
+
+
+@cache
+def _node_redactor() -> Redactor:
+    return Redactor(os.environ)
 
 
 class Rank:
@@ -238,7 +243,7 @@ class Rank:
         self._drain()
         members, order = self._members, self._order
         raw_log = self._output.text() if self._log_at_seal is None else self._log_at_seal
-        redact = Redactor(os.environ)
+        redact = _node_redactor()
 
         def tidy(text: str) -> str:
             text = redact(text).replace(os.path.join(order.folder, "script", ""), "")

@@ -6,6 +6,7 @@ requires:
 error:
   exception: KeyError
   message: retired
+  stack: state_dict
 affects:
   - {torch: ">=2.7.1,<=2.16.0", backends: [gloo], world_size: ">=1,<=4"}
 unaffected:

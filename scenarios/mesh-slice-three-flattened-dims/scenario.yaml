@@ -12,6 +12,7 @@ error:
     wrong_result: true
   - exception: IndexError
     message: Dimension out of range
+    stack: device_mesh.py
 affects:
   - {torch: "==2.5.1", backends: [gloo], world_size: ">=2,<=4"}
 unaffected:

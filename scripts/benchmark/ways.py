@@ -1,0 +1,90 @@
+"""The ways to run a cell that the benchmark compares."""
+
+import itertools
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from matrix.environments import builder
+from matrix.environments.cache import Cache
+from matrix.environments.request import TorchRequest
+from matrix.store.folder import load_run
+from matrix.store.results import CellResult
+
+MATRIX = [sys.executable, "-m", "matrix"]
+_folders = itertools.count()
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    cells: list[CellResult]  # those that ran
+    folder: Path
+
+
+def seconds_of(command: list[str], check: bool = True) -> float:
+    began = time.monotonic()
+    subprocess.run(command, capture_output=True, check=check)
+    return time.monotonic() - began
+
+
+def run_command(scratch: Path, arguments: list[str]) -> tuple[list[str], Path]:
+    out = scratch / f"run{next(_folders)}"
+    return [*MATRIX, "run", "--address", "local", "--out", str(out), *arguments], out
+
+
+def with_matrix(scratch: Path, *arguments: str) -> Timed:
+    command, out = run_command(scratch, list(arguments))
+    seconds = seconds_of(command, check=False)
+    run = load_run(out)
+    if run.exit_code() == 3:
+        sys.exit(f"the run was incomplete:\n{subprocess.getoutput(' '.join([*MATRIX, 'report', str(out)]))}")
+    return Timed(seconds, [cell for cell in run.cells if cell.verdict.ran], out)
+
+
+@cache
+def python_of(release: str) -> str:
+    return builder.build(Cache(), TorchRequest(release, release, "auto"), False, None, print).python
+
+
+def _variables(release: str) -> dict[str, str]:
+    own = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
+    return {**os.environ, **own, "CONDA_PREFIX": str(Path(python_of(release)).parent.parent)}
+
+
+def _torchrun_passes(script: Path, cell: CellResult) -> bool:
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        command = [
+            python_of(cell.torch),
+            "-m",
+            "torch.distributed.run",
+            f"--nproc-per-node={cell.world_size}",
+        ]
+        command += [f"--master-port={holder.getsockname()[1]}", "--monitor-interval=0.1", str(script)]
+        return (
+            subprocess.run(command, env=_variables(cell.torch), capture_output=True, timeout=600).returncode
+            == 0
+        )
+
+
+def with_torchrun(
+    scripts: dict[str, Path], cells: list[CellResult], at_once: int
+) -> tuple[float, list[bool]]:
+    began = time.monotonic()
+    with ThreadPoolExecutor(at_once) as pool:
+        passed = list(pool.map(lambda cell: _torchrun_passes(scripts[cell.scenario], cell), cells))
+    return time.monotonic() - began, passed
+
+
+def with_bare_forks(script: Path, release: str, world_size: int, cells: int, at_once: int) -> float:
+    loop = Path(__file__).with_name("fork_loop.py")
+    command = [python_of(release), str(loop), str(script), *map(str, (world_size, cells, at_once))]
+    return float(subprocess.check_output(command, env=_variables(release), stderr=subprocess.DEVNULL))

@@ -1,0 +1,76 @@
+"""Write docs/catalogue.md from a real run of the catalogue.
+
+Usage: catalogue_page.py RUN. It makes that run, or finishes it, first.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from matrix.reports.text import listed
+from matrix.spec.discovery import load_catalogue
+from matrix.store.folder import load_run
+from matrix.store.results import CellResult, Run
+from matrix.verdicts import Verdict
+
+RELEASES = "2.1.2,2.3..2.10,2.12..2.14,2.16.0"  # each minor with a CPU build, and the newest
+AXES = ["*", "--skip-tag", "sweep", "--torch", RELEASES, "--backend", "gloo", "--world-size", "2"]
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "catalogue.md"
+
+
+def _word(cell: CellResult) -> str:
+    if cell.verdict is Verdict.FLAKY:
+        return f"{cell.hits}/{len(cell.attempts)}"
+    word = "**bug**" if cell.verdict is Verdict.REPRODUCED else cell.verdict.short
+    return word + " !" * cell.is_surprise
+
+
+def render(run: Run) -> str:
+    cells = {(cell.scenario, cell.torch): cell for cell in run.cells if cell.world_size == 2}
+    rows, elsewhere = [], []
+    for scenario in load_catalogue():
+        about, name = scenario.definition, scenario.name
+        results = [cells[name, label] for label in run.labels if (name, label) in cells]
+        link = f"[{name}]({about.source})"
+        if any(cell.verdict.ran for cell in results):
+            heading = f"↳ {name.partition('/')[2]} ({about.role or 'variant'})" if "/" in name else link
+            rows.append(f"| {heading} | {' | '.join(map(_word, results))} |")
+        elif results and "/" not in name:
+            claims = [f"{claim.torch} ({claim.evidence})" for claim in about.affects or () if claim.torch]
+            elsewhere.append(
+                f"| {link} | {about.title} | {results[-1].reason} | {listed(claims) or 'none named'} |"
+            )
+    return "\n".join(
+        [
+            "# The catalogue",
+            "",
+            "Every scenario by release, on gloo with CPU tensors at world size 2. `matrix list` has",
+            "the titles, tags and claims. The scripts are our own reproductions of the linked reports, and",
+            "their claims are model-labelled from runs. The [sweep](sweep.md) has a page of its own.",
+            "",
+            f"Written by `.venv/bin/python scripts/catalogue_page.py RUN` from a run on {run.cluster}.",
+            "**bug**: reproduced. unsup: refused in a listed way. -: not applicable. !: a surprise.",
+            "",
+            f"| Scenario | {' | '.join(run.labels)} |",
+            "|---" * (len(run.labels) + 1) + "|",
+            *rows,
+            "",
+            "## Not in that run",
+            "",
+            "No scenario has run on a GPU: what is said of NCCL rests on the reports alone.",
+            "",
+            "| Scenario | Bug | Why | Affected releases |",
+            "|---|---|---|---|",
+            *elsewhere,
+            "",
+        ]
+    )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    code = subprocess.call([sys.executable, "-m", "matrix", "run", *AXES, "--resume", "--out", sys.argv[1]])
+    if code not in (0, 1):
+        sys.exit(code)
+    PAGE.write_text(render(load_run(Path(sys.argv[1]))))

@@ -1,0 +1,1 @@
+"""Never run: only the scenario file beside it matters."""

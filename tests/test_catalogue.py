@@ -1,0 +1,67 @@
+"""The built-in catalogue, and looking logs up in it. `.ci/run` checks its claims on real releases."""
+
+import json
+
+import pytest
+from support import matrix
+
+from matrix.judging.identify import identify
+from matrix.spec.discovery import load_catalogue
+
+CATALOGUE = load_catalogue()
+REPORTS = [row for row in CATALOGUE if "/" not in row.name and "sweep" not in row.definition.tags]
+PRODUCTION_LOG = """\
+2026-03-01T10:00:01.120Z 3: [rank3]: Traceback (most recent call last):
+2026-03-01T10:00:01.121Z 0: [rank0]: Traceback (most recent call last):
+2026-03-01T10:00:01.122Z 3: [rank3]:   File "/app/train.py", line 88, in evaluate
+2026-03-01T10:00:01.123Z 0: [rank0]: RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer
+2026-03-01T10:00:01.124Z 3: [rank3]:     dist.all_gather(outputs, logits)
+2026-03-01T10:00:01.125Z 3: [rank3]: \x1b[31mRuntimeError\x1b[0m: Inplace update to inference tensor outside InferenceMode is not allowed.
+E0301 10:00:03.000000 77 torch/distributed/elastic/multiprocessing/api.py:869] failed (exitcode: 1) local_rank: 3
+torch.distributed.elastic.multiprocessing.errors.ChildFailedError:
+"""  # noqa: E501
+
+
+def test_at_least_50_distinct_reports_were_measured_to_reproduce():
+    measured = [
+        row for row in REPORTS if any(claim.evidence == "measured" for claim in row.definition.affects or ())
+    ]
+    assert len({row.definition.source for row in measured}) >= 50
+
+
+@pytest.mark.parametrize("row", REPORTS, ids=lambda row: row.name)
+def test_each_entry_has_a_link_tags_and_a_signature(row):
+    assert row.definition.source.startswith("https://") and row.definition.tags and row.definition.error
+
+
+def test_nothing_is_claimed_as_measured_on_a_gpu():
+    for row in CATALOGUE:
+        for claim in row.definition.claims:
+            backends = claim.backends or row.definition.requires.backends
+            assert claim.evidence == "reported" or backends == ("gloo",), row.name
+
+
+def test_a_production_log_finds_its_entry():
+    found = json.loads(matrix("identify", "-", "--format", "json", stdin=PRODUCTION_LOG).stdout)["matches"]
+    assert [match["name"] for match in found] == ["all-gather-inference-mode"]
+    assert found[0]["source"].endswith("/126032") and found[0]["affects"]
+
+
+def test_a_hang_is_found_by_its_stack_dump():
+    dump = 'Thread 0x7f (most recent call first):\n  File "schedules.py", line 9 in _step_microbatches\n'
+    assert [match.scenario.name for match in identify(dump, CATALOGUE)] == ["pipeline-1f1b-hang"]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "",
+        "epoch 3: loss 0.12, 40 jobs retired\ntorch\nValueError: bad batch",
+        "[rank0]: RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.2]:5555",
+        '  File "a.py", line 1, in new_group\n    log("Invalid scalar type")\nKeyError: 1',
+        "IndexError: Dimension out of range (expected to be in range of [-2, 1], but got 5)",
+        "a.py:3: UserWarning: Invalid scalar type",
+    ],
+)
+def test_an_unrelated_log_matches_nothing(log):
+    assert identify(log, CATALOGUE) == []

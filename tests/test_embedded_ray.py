@@ -1,0 +1,45 @@
+"""The embedded Ray keeps to this machine. It leans on Ray's private API, so this pins it."""
+
+import ipaddress
+import subprocess
+
+import psutil
+from support import COMMAND, TORCH, environment, wait_until, write_scenario
+
+from matrix.environments.cache import default_folder
+
+
+def test_it_listens_on_loopback_only_and_starts_no_metadata_probe(tmp_path):
+    started, done, home = tmp_path / "started", tmp_path / "done", tmp_path / "home"
+    home.mkdir()
+    code = f"import os, time\nopen({str(started)!r}, 'w')\n"
+    code += f"while not os.path.exists({str(done)!r}): time.sleep(0.1)"
+    folder = write_scenario(tmp_path, "waits", code, prelude="", timeout=300)
+    arguments = [
+        "run",
+        folder,
+        "--torch",
+        TORCH,
+        "--backend",
+        "gloo",
+        "--world-size",
+        "1",
+        "--out",
+        tmp_path / "run",
+    ]
+    env = environment(HOME=str(home), MATRIX_CACHE_DIR=str(default_folder()))
+    with subprocess.Popen([*COMMAND, *arguments], env=env) as driver:
+        try:
+            wait_until(started.exists)
+            family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
+            programs = [word for process in family for word in process.cmdline()[:3]]
+            sockets = [socket for process in family for socket in process.net_connections("inet")]
+        finally:
+            done.touch()
+    assert driver.returncode == 0 and any(word.endswith("raylet") for word in programs)
+    assert not [word for word in programs if word.endswith("dashboard/dashboard.py")]
+    hosts = {
+        end.ip.removeprefix("::ffff:") for socket in sockets for end in (socket.laddr, socket.raddr) if end
+    }
+    assert hosts and all(ipaddress.ip_address(host).is_loopback for host in hosts), hosts
+    assert not (home / ".ray").exists()

@@ -1,0 +1,164 @@
+"""Properties of the judge, the table of changes, and the search of a bisection."""
+
+import itertools
+
+import pytest
+from builders import cell, run_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from matrix.judging import bisection
+from matrix.judging.attempts import conclude
+from matrix.judging.changes import classify
+from matrix.judging.judge import Question, judge
+from matrix.judging.qualification import Column, qualify
+from matrix.observation import Ending, Failure, Group, Observation, Raised, RankObservation
+from matrix.spec.signature import Signature
+from matrix.spec.waivers import Waiver
+from matrix.store.results import Attempt, ScenarioInfo
+from matrix.supervision import crashes
+from matrix.supervision.clock import Clock
+from matrix.supervision.rank import Pulse
+from matrix.verdicts import Verdict
+
+seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
+BUG, OTHER, ECHO = "the bug", "something else", "Connection closed by peer [127.0.0.1]:4242"
+QUESTION = Question("gloo", "cpu", 3, (Signature(message=BUG),))
+
+
+def observe(fates, log="", backend="gloo", used_cuda=False):
+    ranks = []
+    for rank, (message, at) in enumerate(fates):
+        chain = (Raised(("builtins.RuntimeError",), message or ""),)
+        failures = (Failure(rank, "exception", at, message, chain=chain),) if message else ()
+        groups = (Group(backend, 3, None, True, False),)
+        ranks.append(RankObservation(rank, log, failures, groups, used_cuda=used_cuda))
+    return Observation(tuple(ranks), Ending.EXITED, 1.0, False, 60)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.sampled_from([None, BUG, OTHER, ECHO]), st.floats(0, 9)), min_size=3, max_size=3),
+    st.sampled_from(["", f"RuntimeError: {BUG}"]),
+)
+def test_the_verdict_follows_what_was_raised_in_any_order_whatever_was_logged(fates, log):
+    messages = {message for message, _ in fates} - {None}
+    attempt = judge(QUESTION, observe(fates, log))
+    wanted = Verdict.REPRODUCED if BUG in messages else Verdict.OTHER_FAILURE if messages else Verdict.PASSED
+    assert attempt.verdict is wanted
+    assert [rank.outcome is None for rank in attempt.ranks] == [message is None for message, _ in fates]
+    if messages:
+        assert fates[attempt.cause.rank][0] == attempt.cause.message
+        assert (attempt.cause.message == ECHO) == (messages == {ECHO})
+
+
+@pytest.mark.parametrize(
+    ("initialised", "column", "used_cuda", "verdict"),
+    [
+        (None, ("gloo", "cpu"), False, Verdict.PASSED),
+        ("cpu:gloo,cuda:nccl", ("gloo", "cpu"), False, Verdict.PASSED),
+        ("cpu:gloo,cuda:nccl", ("nccl", "cuda"), True, Verdict.PASSED),
+        ("cpu:gloo,cuda:nccl", ("gloo", "cuda"), True, Verdict.NOT_APPLICABLE),
+        ("gloo", ("nccl", "cuda"), True, Verdict.NOT_APPLICABLE),
+        ("gloo", ("gloo", "cuda"), False, Verdict.NOT_APPLICABLE),
+    ],
+)
+def test_a_result_is_credited_only_to_the_column_that_ran(initialised, column, used_cuda, verdict):
+    seen = observe([(None, 0)] * 3, backend=initialised, used_cuda=used_cuda)
+    assert judge(Question(*column, 3), seen).verdict is verdict
+
+
+@seeded
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([v for v in Verdict if v.ran and v != "flaky"]), st.booleans()), min_size=1
+    )
+)
+def test_a_cell_passes_only_if_every_attempt_did(attempts):
+    concluded = conclude(
+        cell("untested"), [Attempt(verdict=v, seconds=0, fresh=fresh) for v, fresh in attempts]
+    )
+    assert (concluded.verdict is Verdict.PASSED) == all(verdict is Verdict.PASSED for verdict, _ in attempts)
+    assert len(concluded.attempts) == len(attempts)
+
+
+def test_time_spent_waiting_for_a_core_is_not_charged():
+    def seconds_until_stopped(starved):
+        clock, pulse = Clock(4), Pulse(False, False, False, 1 - starved, starved, ())
+        return next(n for n in itertools.count(1) if clock.tick(1, [pulse], failed=False, wrong_group=False))
+
+    assert (seconds_until_stopped(0), seconds_until_stopped(0.75)) == (4, 16)
+
+
+def test_the_oom_killer_is_named():
+    death = crashes.death(-9, rank=0, at=0, phase="body", origin="main", log="", oom=True)
+    assert death.signal == "SIGKILL" and "OOM killer" in death.message
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change", "effect"),
+    [
+        (cell("infra-error"), cell("passed"), "unjudged", "incomplete"),
+        (cell("passed"), cell("untested"), "unjudged", "incomplete"),
+        (cell("untested", optional=True), cell("untested", optional=True), None, "go"),
+        (cell("passed"), cell("not-applicable"), "dropped", "go"),
+        (cell("reproduced"), cell("not-applicable"), None, "go"),
+        (cell("passed"), cell("unsupported"), "regression", "no-go"),
+        (cell("passed"), cell("flaky"), "regression", "no-go"),
+        (cell("passed"), cell("reproduced", intermittent=True), "regression", "go"),
+        (cell("not-applicable"), cell("reproduced"), "new-failure", "go"),
+        (cell("not-applicable"), cell("reproduced", quiet=True), "new-failure", "no-go"),
+        (cell("unsupported"), cell("reproduced", quiet=True), "regression", "no-go"),
+        (cell("other-failure"), cell("other-failure"), "unjudged", "incomplete"),
+        (cell("reproduced"), cell("reproduced", message="bang"), "changed-failure", "go"),
+        (
+            cell("reproduced", message="at /a/b.py:1 [2]"),
+            cell("reproduced", message="at /c.py:7 [3, 4]"),
+            None,
+            "go",
+        ),
+        (cell("reproduced"), cell("passed"), "fix", "go"),
+        (cell("not-applicable"), cell("passed"), None, "go"),
+    ],
+)
+def test_the_table_of_changes(before, after, change, effect):
+    assert classify(before, after) == (change, effect)
+
+
+def decide(before, after, waivers=(), **keys):
+    return qualify(Column(run_of(*before), "2.7.1"), Column(run_of(*after, **keys), "2.7.1"), waivers)
+
+
+def test_a_fix_whose_control_fails_is_unjudged():
+    control = cell("reproduced", "bug/plain")
+    scenarios = {"bug/plain": ScenarioInfo(title="", role="control")}
+    decided = decide([cell("reproduced"), control], [cell("passed"), control], scenarios=scenarios)
+    assert [change.change for change in decided.changes] == ["unjudged"]
+
+
+def test_what_did_not_run_is_never_a_go():
+    assert decide([cell("passed"), cell("passed", "other")], [cell("passed")]).decision == "incomplete"
+    assert (
+        decide([cell("untested", optional=True)], [cell("untested", optional=True)]).decision == "incomplete"
+    )
+
+
+def test_a_waiver_covers_only_what_it_names():
+    before, after = (
+        [cell(verdict, world_size=size) for size in (2, 4)] for verdict in ("passed", "reproduced")
+    )
+    decided = decide(before, after, [Waiver(scenario="bug", reason="r", world_size="2")])
+    assert (decided.decision, [change.waived for change in decided.changes]) == ("no-go", [True, False])
+
+
+@seeded
+@given(st.lists(st.sampled_from([True, False, None]), min_size=2, max_size=16))
+def test_a_bisection_reports_only_true_neighbours_and_misses_no_change_between_its_ends(truth):
+    readings = {}
+    while (position := bisection.next_to_try(readings, len(truth))) is not None:
+        assert position not in readings
+        readings[position] = truth[position]
+    found = bisection.boundaries(readings)
+    assert set(found) <= set(bisection.boundaries(dict(enumerate(truth))))
+    judged = [reading for reading in truth if reading is not None]
+    assert found or not judged or judged[0] == judged[-1]

@@ -1,0 +1,75 @@
+"""The journal, and run folders of every released format."""
+
+import shutil
+
+import pytest
+from builders import cell
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import REPOSITORY, matrix
+
+from matrix.redaction import Redactor
+from matrix.spec import discovery
+from matrix.store.folder import RunFolder, load_run
+from matrix.store.results import RunInfo
+
+SAMPLES = REPOSITORY / "tests" / "samples"
+NAMES = ["one", "twö", "three"]
+
+
+@pytest.fixture(scope="module")
+def whole_journal(tmp_path_factory):
+    folder = RunFolder(tmp_path_factory.mktemp("whole"), Redactor())
+    folder.describe(RunInfo())
+    folder.plan(cell("untested", name, pending=True) for name in NAMES)
+    for name in NAMES:
+        folder.record(cell("reproduced", name, message="line\nbreak"))
+    folder.finish()
+    return (folder.path / "journal.jsonl").read_bytes()
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(st.data())
+def test_a_journal_cut_at_any_byte_reads_and_goes_on(tmp_path_factory, whole_journal, data):
+    kept = whole_journal[: data.draw(st.integers(0, len(whole_journal)))]
+    path = tmp_path_factory.mktemp("cut")
+    (path / "journal.jsonl").write_bytes(kept)
+    finished = NAMES[: max(0, kept.count(b"\n") - 2)]
+    assert [each.scenario for each in load_run(path).cells if each.verdict.ran] == finished
+
+    folder = RunFolder(path, Redactor())
+    folder.record(cell("passed", "later"))
+    folder.finish()
+    (path / "results.json").unlink()
+    assert [each.scenario for each in load_run(path).cells if each.verdict.ran] == [*finished, "later"]
+
+
+@pytest.mark.parametrize("removed", ["journal.jsonl", "results.json"])
+def test_a_format_1_run_folder_opens_whole(tmp_path, removed):
+    folder = shutil.copytree(SAMPLES / "format-1" / "run", tmp_path / "moved")
+    (folder / removed).unlink()
+    run = load_run(folder)
+    assert [(each.torch, each.verdict) for each in run.cells] == [
+        ("2.1.2", "reproduced"),
+        ("2.7.1", "passed"),
+    ]
+    assert "does not support" in (folder / run.cells[0].attempts[0].ranks[0].log).read_text()
+    assert "2.1.2 to 2.7.1: go" in matrix("report", folder).stdout
+
+
+def test_a_format_1_scenario_opens_whole():
+    base, variant = discovery.select([str(SAMPLES / "format-1" / "every-key")], [], discovery.BareKeys())
+    assert (
+        len(base.definition.model_fields_set) == len(type(base.definition).model_fields) - 1
+    )  # all but role
+    assert (variant.name, variant.definition.role, len(base.param_sets)) == (
+        "every-key/by-hand",
+        "workaround",
+        2,
+    )
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    (tmp_path / "results.json").write_text('{"format": 99, "cells": []}')
+    refused = matrix("report", tmp_path)
+    assert refused.returncode == 2 and "format 99" in refused.stderr
