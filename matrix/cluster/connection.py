@@ -4,6 +4,8 @@ import contextlib
 import logging
 import os
 import secrets
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -75,13 +77,13 @@ def _leave_out_the_agents() -> None:
     so it is done only on the Ray that it was tried with."""
     from ray._private import services
 
-    os.environ["RAY_enable_pipe_based_agent_to_parent_health_check"] = "1"  # gives `cat` a pipe to wait on
+    idle = subprocess.list2cmdline([sys.executable, "-SI", str(Path(__file__).with_name("idle_agent.py"))])
     start = services.start_ray_process
 
     def start_without_agents(command: list[str], *args: Any, **kwargs: Any) -> Any:
         if os.path.basename(command[0]) == "raylet":
-            # It insists on agents, and waits for their ports unless told some. `cat` ends when it does.
-            command = [*command, "--dashboard_agent_command=cat", "--runtime_env_agent_command=cat"]
+            # It insists on agents, and waits for their ports unless told some.
+            command = [*command, f"--dashboard_agent_command={idle}", f"--runtime_env_agent_command={idle}"]
             ports = ("metrics_agent", "metrics_export", "dashboard_agent_listen", "runtime_env_agent")
             command += [f"--{name}_port=1" for name in ports]
         return start(command, *args, **kwargs)

@@ -45,7 +45,10 @@ class Dispatcher:
             by_torch.setdefault(cell.torch.label, {}).setdefault(self._template_key(cell), []).append(cell)
         groups = [group for templates in by_torch.values() for group in templates.values()]
         # A hang costs only time, so it starts early and is waited out while others work.
-        return [sorted(group, key=lambda cell: (not _may_hang(cell), -cell.world_size)) for group in groups]
+        return [
+            sorted(group, key=lambda cell: (not cell.scenario.definition.may_hang, -cell.world_size))
+            for group in groups
+        ]
 
     async def _feed(self, gpu: bool, cells: list[Cell], work: Callable[[Cell], Awaitable[None]]) -> None:
         groups = self._groups(cells)
@@ -95,10 +98,6 @@ class Dispatcher:
     async def _warm_up(self, cell: Cell) -> None:
         if node := self._likely_node(cell):
             await self._shop.staging.warm_up(self._shop.nodes.host(node), cell, self._is_fresh(cell))
-
-
-def _may_hang(cell: Cell) -> bool:
-    return any(signature.describes_a_hang for signature in cell.scenario.definition.error)
 
 
 async def _wait_for_one(tasks: set[asyncio.Task[None]]) -> set[asyncio.Task[None]]:

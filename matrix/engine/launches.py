@@ -53,6 +53,7 @@ def launch_of(cell: Cell, timeout: float | None, fresh: bool, fixed_ports: bool)
         gpus_per_rank=cell.need.slots_per_rank if cell.backend.needs_gpus else 0,
         launches_itself=definition.launch == "self",
         fixed_ports=fixed_ports,
+        settle_gloo=not (fresh and definition.may_hang),  # the deadlock may be the very bug
         wanted_output=tuple(signature.output for signature in signatures if signature.output),
     )
 

@@ -51,7 +51,7 @@ class Workshop:
             "world_size": self.config.world_sizes,
             "nodes": self.config.nodes,
         }
-        return axis is not None and named[axis] is None
+        return axis is not None and named[axis] is None and not self.config.strict
 
 
 class Trial:

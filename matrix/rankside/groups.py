@@ -14,9 +14,8 @@ from . import agent, names, processes
 
 STORE_PORT_VARIABLE = "MATRIX_STORE_PORT"
 AGENT_STORE_VARIABLE = "TORCHELASTIC_USE_AGENT_STORE"
+SETTLE_VARIABLE = "MATRIX_SETTLE_GLOO"
 _SETTLE_SECONDS = 0.25
-
-_settling_pid: int | None = None
 
 
 def watch(c10d: Any) -> None:
@@ -55,19 +54,14 @@ def _watch_new_group(original: Callable[..., Any]) -> Callable[..., Any]:
     return new_group
 
 
-def settle_gloo_in_this_process() -> None:
-    global _settling_pid
-    _settling_pid = os.getpid()
-
-
 def _settle_before(original: Callable[..., Any]) -> Callable[..., Any]:
     """Destroying a group joins gloo's threads while holding the GIL, and deadlocks if one of them has
-    yet to free its last tensor. A crowded machine makes that common, so forked ranks wait for them."""
+    yet to free its last tensor. Our crowding of the machine would make that common, so we wait."""
 
     @functools.wraps(original)
     def destroy_process_group(*args: Any, **kwargs: Any) -> Any:
         deadline = time.monotonic() + _SETTLE_SECONDS
-        while _settling_pid == os.getpid() and processes.other_threads_run() and time.monotonic() < deadline:
+        while SETTLE_VARIABLE in os.environ and processes.other_threads_run() and time.monotonic() < deadline:
             time.sleep(0.0005)
         return original(*args, **kwargs)
 

@@ -11,7 +11,7 @@ import sys
 import weakref
 from typing import NoReturn
 
-from . import agent, folders, groups, names, processes, script, torch_side, wire
+from . import agent, folders, names, processes, script, torch_side, wire
 from .keeper import Keeper
 
 
@@ -94,7 +94,6 @@ def _be_forked_rank(job: wire.Message) -> NoReturn:
     os.environ.update(job["env"])
     _volunteer_for_oom_killer()
     torch_side.forget_template_state()
-    groups.settle_gloo_in_this_process()
     agent.connect()
     script.leave_quickly(script.run(job["argv"]))
 

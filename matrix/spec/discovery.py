@@ -61,8 +61,9 @@ def load_catalogue() -> list[Scenario]:
 def select(
     selectors: Sequence[str], tags: Sequence[str], bare: BareKeys, variants: bool = True
 ) -> list[Scenario]:
-    if not selectors:
-        selectors, tags = ["*"], tags or [DEFAULT_TAG]
+    if not selectors and not tags:
+        selectors, tags = _mentioning(DEFAULT_TAG), [DEFAULT_TAG]
+    selectors = selectors or ["*"]
     found: dict[str, Scenario] = {}
     for scenario in (scenario for selector in selectors for scenario in _resolve(selector, bare, variants)):
         other = found.setdefault(scenario.name, scenario)
@@ -77,6 +78,12 @@ def select(
         if tag not in known:
             raise InputError(f"no chosen scenario has the tag '{tag}'{did_you_mean(tag, known)}")
     return [scenario for scenario in found.values() if not tags or set(tags) & set(scenario.definition.tags)]
+
+
+def _mentioning(word: str) -> list[str]:
+    """Far quicker than loading the whole catalogue to read its tags."""
+    files = sorted(catalogue_folder().glob(f"*/{_FILE_NAMES[0]}"))
+    return [file.parent.name for file in files if word.encode() in file.read_bytes()]
 
 
 def _resolve(selector: str, bare: BareKeys, variants: bool) -> list[Scenario]:

@@ -88,6 +88,10 @@ class Definition(Model):
     def claims(self) -> tuple[Claim, ...]:
         return (*(self.affects or ()), *self.refuses, *self.unaffected)
 
+    @property
+    def may_hang(self) -> bool:
+        return any(signature.describes_a_hang for signature in self.error)
+
     @model_validator(mode="after")
     def _names_resolve(self) -> "Definition":
         known = {name: set[str]() for grid in self.params for name in grid}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from matrix.placeholders import fill
-from matrix.rankside.groups import AGENT_STORE_VARIABLE, STORE_PORT_VARIABLE
+from matrix.rankside.groups import AGENT_STORE_VARIABLE, SETTLE_VARIABLE, STORE_PORT_VARIABLE
 from matrix.rankside.hooks import SELF_LAUNCH_VARIABLE
 from matrix.supervision.rank import RankOrder
 from matrix.supervision.remote import Remote
@@ -31,6 +31,7 @@ class Launch:
     gpus_per_rank: int = 0
     launches_itself: bool = False
     fixed_ports: bool = False
+    settle_gloo: bool = False
     wanted_output: tuple[str, ...] = ()
 
     def is_served_a_store(self, share: "NodeShare") -> bool:
@@ -84,6 +85,8 @@ def _cell_variables(launch: Launch, shares: list[NodeShare], port: int) -> dict[
         "MATRIX_BACKEND": launch.backend,
         "MATRIX_DEVICE": launch.device,
     }
+    if launch.settle_gloo:
+        variables[SETTLE_VARIABLE] = "1"
     if launch.launches_itself:
         return variables | {SELF_LAUNCH_VARIABLE: "1"}
     if launch.is_served_a_store(shares[0]):

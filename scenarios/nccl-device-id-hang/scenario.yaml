@@ -20,8 +20,8 @@ variants:
   no-device-id:
     role: workaround
     args: [--no-device-id]
-    affects: []
+    affects: null
   blocking-communicator:
     role: workaround
     env: {TORCH_NCCL_USE_COMM_NONBLOCKING: "0"}
-    affects: []
+    affects: null

@@ -19,4 +19,4 @@ variants:
   no-device-id:
     role: control
     args: [--no-device-id]
-    affects: []
+    affects: null

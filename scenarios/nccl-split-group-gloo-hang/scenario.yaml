@@ -17,4 +17,4 @@ variants:
   split-all:
     role: control
     args: [--split-all]
-    affects: []
+    affects: null

@@ -16,4 +16,4 @@ variants:
   not-fused:
     role: control
     args: [--not-fused]
-    affects: []
+    affects: null
