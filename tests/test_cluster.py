@@ -129,10 +129,11 @@ class TestLaunchedCluster:
         assert builds[0] == builds[1] and len(builds[0]) == 1
 
     def test_the_decision_survives_ray_submit(self, launched):
-        arguments = f"run where {AXES} --backend nccl --world-size 2 --out nightly"
-        run = submit_and_fetch(launched[0], arguments)
-        assert run.process.returncode == 1 and "matrix exit code: 3 (incomplete)" in run.process.stdout
-        assert (run.folder / "exit-code").read_text() == "3\n"
+        documented = re.search(r"(ray submit .* qualify .*)\n(.*)\n(.*)\n", MANUAL).groups()
+        submit, _, read = [launched[0].run(command, check=False) for command in documented]
+        # With no GPU, an upgrade on NCCL cannot be decided.
+        assert submit.returncode == 1 and "matrix exit code: 3 (incomplete)" in submit.stdout
+        assert read.stdout == "3\n"
 
     def test_ray_job_submit_as_documented(self, launched):
         laptop, head, _ = launched
@@ -165,6 +166,13 @@ def join(worker, head):
 
 class TestNodesThatComeAndGo:
     RUN = f"matrix run --config pinned.yaml {AXES}"
+
+    def test_a_machine_outside_the_cluster_is_told_so(self, by_hand, tmp_path):
+        head, _ = by_hand
+        with Machine(tmp_path, "laptop", **head.variables) as laptop:
+            laptop.plug_into(head)
+            process = laptop.run(f"matrix run {AXES} --address {head.address}:6379", check=False)
+        assert process.returncode == 3 and "this machine is not a node" in process.stdout
 
     def test_a_late_node_is_used_and_the_wait_for_one_ends(self, by_hand):
         head, worker = by_hand

@@ -4,6 +4,8 @@ import os
 import socket
 from pathlib import Path
 
+import psutil
+
 from matrix.errors import InfraError, InputError
 
 _CONNECT_SECONDS = 3
@@ -30,16 +32,31 @@ def choose_address(given: str | None) -> str | None:
         )
     if problem := _problem_with(address):
         raise InfraError(f"no Ray answers at {address} ({problem}); check {origin}, or use --address local")
+    if not _is_a_node():  # Ray would wait in silence for a raylet here
+        raise InfraError(
+            f"this machine is not a node of the cluster at {address}. Run matrix on one "
+            f"(`ray submit` and `ray job submit` do that), or join with `ray start --address {address}`"
+        )
     return address
 
 
 def started_here() -> str | None:
     """What `ray start` last wrote down. The cluster may be long gone."""
-    temporary = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
     try:
-        return Path(temporary, "ray", "ray_current_cluster").read_text().strip() or None
+        return (_ray_folder() / "ray_current_cluster").read_text().strip() or None
     except (OSError, UnicodeError):
         return None
+
+
+def _ray_folder() -> Path:
+    return Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp", "ray")
+
+
+def _is_a_node() -> bool:
+    """A container beside the raylet's sees its socket but not its process."""
+    return any(_ray_folder().glob("session_latest/sockets/raylet*")) or any(
+        process.info["name"] == "raylet" for process in psutil.process_iter(["name"])
+    )
 
 
 def _problem_with(address: str) -> str | None:
