@@ -91,9 +91,10 @@ def test_a_wheel_an_index_and_an_interpreter_that_is_never_modified(tmp_path, py
     subprocess.run([python, "-m", "venv", "--without-pip", "--system-site-packages", venv], check=True)
     (venv / "lib/python3.11/site-packages/mine.py").write_text("")
     before = sorted(venv.rglob("*"))
+    libraries = {"LD_LIBRARY_PATH": str(python.parent.parent / "lib")}
     labels = [
-        {"label": "wheel", "wheel": str(wheel)},
-        {"label": "index", "index": "index", "packages": ["toolz==0.12.0"]},
+        {"label": "wheel", "wheel": str(wheel), "env": libraries},
+        {"label": "index", "index": "index", "packages": ["toolz==0.12.0"], "env": libraries},
         {"label": "own", "python": "my env"},
     ]
     (tmp_path / "config.yaml").write_text(json.dumps({"torch": labels}))

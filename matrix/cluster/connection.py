@@ -88,7 +88,7 @@ def _leave_out_the_agents() -> None:
             command += [f"--{name}_port=1" for name in ports]
         return start(command, *args, **kwargs)
 
-    services.start_ray_process = start_without_agents  # type: ignore[assignment]
+    services.start_ray_process = start_without_agents
 
 
 def _join(address: str, stack: contextlib.ExitStack) -> None:

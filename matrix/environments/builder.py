@@ -55,6 +55,10 @@ def _pinned(cache: Cache, key: str, resolve: Callable[[], Lock], progress: Progr
         return lock
 
 
+def _index(request: TorchRequest, alone: bool = False) -> pypi.Index | None:
+    return pypi.Index(request.index, alone) if request.index else None
+
+
 def _pythons(request: TorchRequest) -> tuple[str, ...]:
     if request.python_version:
         return (request.python_version,)
@@ -95,6 +99,13 @@ def _resolve_wheels(cache: Cache, request: TorchRequest) -> tuple[str, list[str]
     torch = f"torch=={request.version}"
     if request.source == "wheel":
         torch = f"torch @ {Path(str(request.location)).as_uri()}"
+    elif request.index:
+        found = pypi.find_torch(
+            cache, f"=={request.version}", ["--prerelease", "allow"], _index(request, alone=True)
+        )
+        if found is None:
+            raise InfraError(f"{request.location} has no torch {request.version}")
+        torch = f"torch=={found}"
     # The label's packages override torch's own pins: that is how it gets another NCCL.
     extras = [package.spec for package in request.packages]
     wanted = [torch, *releases.companions(request.release or releases.KNOWN[-1]), *extras]
@@ -103,7 +114,7 @@ def _resolve_wheels(cache: Cache, request: TorchRequest) -> tuple[str, list[str]
         options = [*pypi.for_python(python), "--only-binary", "torch"]
         options += ["--prerelease", "if-necessary-or-explicit" if not request.is_prerelease else "allow"]
         try:
-            return python, pypi.resolve(cache, wanted, options, request.index, overrides=extras)
+            return python, pypi.resolve(cache, wanted, options, _index(request), overrides=extras)
         except pypi.NoSolution as error:
             errors.append(error)
     raise errors[0]
@@ -122,7 +133,11 @@ def _install(
     conda.install(cache, lock["conda"], prefix, progress)
     if pins:
         progress(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
-        pypi.install(cache, pins, ["--python", str(prefix / "bin" / "python")], request.index, progress)
+        options = ["--python", str(prefix / "bin" / "python")]
+        if request.source == "index":  # PyPI may have another build under the same version
+            pins.remove(lock["package"])
+            pypi.install(cache, [lock["package"]], options, _index(request, alone=True), progress)
+        pypi.install(cache, pins, options, _index(request), progress)
     python = next(record["version"] for record in lock["conda"] if record["name"] == "python")
     return {"torch": request.version, "source": lock["source"], "python": python}
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from matrix.environments.cache import Cache, Progress
@@ -17,7 +18,21 @@ class NoSolution(InfraError):
     """The index answered, and has nothing that fits."""
 
 
-def _uv(cache: Cache, arguments: list[str], index: str | None, progress: Progress | None = None) -> str:
+@dataclass(frozen=True)
+class Index:
+    """One that the user names: a URL, or a folder."""
+
+    location: str
+    alone: bool = False  # otherwise PyPI supplies what it lacks
+
+    def settings(self) -> tuple[list[str], dict[str, str]]:
+        """The address is in a variable, since an argument would show its password to the whole machine."""
+        if os.path.isdir(self.location) and not os.path.isdir(os.path.join(self.location, "torch")):
+            return ["--no-index"] * self.alone, {"UV_FIND_LINKS": self.location}
+        return [], {"UV_DEFAULT_INDEX" if self.alone else "UV_INDEX": self.location}
+
+
+def _uv(cache: Cache, arguments: list[str], index: Index | None, progress: Progress | None = None) -> str:
     from uv import find_uv_bin
 
     env = {
@@ -26,14 +41,13 @@ def _uv(cache: Cache, arguments: list[str], index: str | None, progress: Progres
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
     }
-    if index:  # a variable, since an argument would show its password to everyone on the machine
-        is_plain_folder = os.path.isdir(index) and not os.path.isdir(os.path.join(index, "torch"))
-        env["UV_FIND_LINKS" if is_plain_folder else "UV_INDEX"] = index
+    flags, variables = index.settings() if index else ([], {})
+    env |= variables
     said = []
     with (
         tempfile.TemporaryFile("w+") as output,
         subprocess.Popen(
-            [find_uv_bin(), "pip", *arguments],
+            [find_uv_bin(), "pip", arguments[0], *flags, *arguments[1:]],
             env=env,
             cwd="/",  # away from any project's uv settings
             stdin=subprocess.DEVNULL,
@@ -59,7 +73,7 @@ def resolve(
     cache: Cache,
     requirements: Sequence[str],
     options: Sequence[str],
-    index: str | None = None,
+    index: Index | None = None,
     **lists: Sequence[str],
 ) -> list[str]:
     """Exact requirements. `lists` are uv's `constraints`, `overrides` and `excludes`."""
@@ -78,7 +92,7 @@ def for_python(version: str) -> list[str]:
 
 
 def install(
-    cache: Cache, pins: Sequence[str], options: Sequence[str], index: str | None, progress: Progress
+    cache: Cache, pins: Sequence[str], options: Sequence[str], index: Index | None, progress: Progress
 ) -> None:
     if pins:
         _uv(cache, ["install", "--no-deps", *options, "--", *pins], index, progress)
@@ -89,10 +103,10 @@ def installed(cache: Cache, python: str) -> list[str]:
 
 
 def find_torch(
-    cache: Cache, condition: str, options: Sequence[str] = (), index: str | None = None
+    cache: Cache, condition: str, options: Sequence[str] = (), index: Index | None = None
 ) -> str | None:
-    """The version that an index has for `torch<condition>`, on any recent Python."""
-    for python in ("3.13", "3.12", "3.14"):
+    """The version that an index has for `torch<condition>`, on any Python."""
+    for python in ("3.13", "3.12", "3.11", "3.14", "3.10", "3.9", "3.8", "3.7"):
         try:
             (pin,) = resolve(
                 cache, [f"torch{condition}"], ["--no-deps", *for_python(python), *options], index

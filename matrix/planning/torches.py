@@ -133,7 +133,9 @@ class TorchResolver:
         found = self._pinned.get(base.label)
         if found is None and self._online:
             try:
-                found = pypi.find_torch(self._cache, condition, ["--prerelease", "allow"], base.index)
+                found = pypi.find_torch(
+                    self._cache, condition, ["--prerelease", "allow"], pypi.Index(str(base.index), alone=True)
+                )
             except InfraError:
                 if self._cache.pinned(key) is None:
                     raise
