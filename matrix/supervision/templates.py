@@ -55,6 +55,7 @@ class Templates:
                 "TORCHINDUCTOR_CACHE_DIR": interpreter.compile_cache,
                 "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
                 "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
+                "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",  # it would be rebuilt in every run
             }
         env = interpreter_variables(interpreter, defaults)
         # With no GPU in sight, no import can initialise CUDA before a fork.
