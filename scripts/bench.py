@@ -100,9 +100,11 @@ class Bench:
         few, many = (with_matrix(self.scratch, *self.light_cells(n, [NEWEST], "2")) for n in (50, 550))
         cost = (many.seconds - few.seconds) / 500
         print(f"marginal: one more two-rank cell costs {cost * 1000:.1f} ms")
-        for at_once in (1, 2, 4):
-            floor = ways.with_bare_forks(self.script, NEWEST, 2, 150, at_once) / 150
-            print(f"  bare forks, {at_once} at once: {floor * 1000:.1f} ms; ours is {cost / floor:.2f}x that")
+        cores = len(os.sched_getaffinity(0))
+        wall, cpu = ways.with_bare_forks(self.script, NEWEST, 2, 100, cores)
+        # Its ranks often sleep in a connect retry, so its CPU time is the stricter floor.
+        for name, floor in {"wall time": wall, f"CPU time over {cores} cores": cpu / cores}.items():
+            print(f"  the bare loop's {name}: {floor * 1000:.1f} ms; ours is {cost / floor:.2f}x that")
 
     def real(self) -> None:
         skipped = "hang,race,sweep,compile,founding,nccl"

@@ -1,8 +1,9 @@
 """The floor: fork, run, os._exit, and nothing else. Runs under the torch being timed.
 
-Usage: fork_loop.py SCRIPT WORLD_SIZE CELLS AT_ONCE. Prints the seconds that the loop took.
+Usage: fork_loop.py SCRIPT WORLD_SIZE CELLS AT_ONCE. Prints the seconds of wall and CPU time.
 """
 
+import ctypes
 import gc
 import os
 import socket
@@ -36,7 +37,8 @@ def main(script, world_size, cells, at_once):
     with open(script) as file:
         code = compile(file.read(), script, "exec")
     gc.freeze()
-    began, running = time.monotonic(), []
+    ctypes.CDLL(None)["__nss_configure_lookup"](b"hosts", b"files")  # no DNS, as for our ranks
+    began, used, running = time.monotonic(), sum(os.times()[:4]), []
     while cells or running:
         if cells and len(running) < at_once:
             running.append(start_cell(code, world_size))
@@ -46,7 +48,7 @@ def main(script, world_size, cells, at_once):
         if status:
             sys.exit("a rank of the bare loop failed")
         running = [ranks - {pid} for ranks in running if ranks != {pid}]
-    print(time.monotonic() - began)
+    print(time.monotonic() - began, sum(os.times()[:4]) - used)
 
 
 if __name__ == "__main__":

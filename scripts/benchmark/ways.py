@@ -84,7 +84,9 @@ def with_torchrun(
     return time.monotonic() - began, passed
 
 
-def with_bare_forks(script: Path, release: str, world_size: int, cells: int, at_once: int) -> float:
+def with_bare_forks(script: Path, release: str, world_size: int, cells: int, at_once: int) -> list[float]:
+    """Seconds a cell, of wall and of CPU time."""
     loop = Path(__file__).with_name("fork_loop.py")
     command = [python_of(release), str(loop), str(script), *map(str, (world_size, cells, at_once))]
-    return float(subprocess.check_output(command, env=_variables(release), stderr=subprocess.DEVNULL))
+    said = subprocess.check_output(command, env=_variables(release), stderr=subprocess.DEVNULL)
+    return [float(word) / cells for word in said.split()]
