@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from matrix.reports.text import listed
+from matrix.spec.conditions import release_of
 from matrix.spec.discovery import load_catalogue
 from matrix.store.folder import load_run
 from matrix.store.results import CellResult, Run
@@ -26,11 +27,16 @@ def _word(cell: CellResult) -> str:
 
 
 def render(run: Run) -> str:
-    cells = {(cell.scenario, cell.torch): cell for cell in run.cells if cell.world_size == 2}
+    cells = {
+        (cell.scenario, cell.torch): cell
+        for cell in run.cells
+        if (cell.backend, cell.world_size) == ("gloo", 2)
+    }
+    labels = sorted(run.labels, key=lambda label: release_of(label) or ())
     rows, elsewhere = [], []
     for scenario in load_catalogue():
         about, name = scenario.definition, scenario.name
-        results = [cells[name, label] for label in run.labels if (name, label) in cells]
+        results = [cells[name, label] for label in labels if (name, label) in cells]
         link = f"[{name}]({about.source})"
         if any(cell.verdict.ran for cell in results):
             heading = f"↳ {name.partition('/')[2]} ({about.role or 'variant'})" if "/" in name else link
@@ -51,8 +57,8 @@ def render(run: Run) -> str:
             f"Written by `.venv/bin/python scripts/catalogue_page.py RUN` from a run on {run.cluster}.",
             "**bug**: reproduced. unsup: refused in a listed way. -: not applicable. !: a surprise.",
             "",
-            f"| Scenario | {' | '.join(run.labels)} |",
-            "|---" * (len(run.labels) + 1) + "|",
+            f"| Scenario | {' | '.join(labels)} |",
+            "|---" * (len(labels) + 1) + "|",
             *rows,
             "",
             "## Not in that run",

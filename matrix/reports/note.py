@@ -65,12 +65,11 @@ def _changed(changes: list[Change], after: Column, by_id: dict[str, CellResult])
     first, about = changes[0], after.run.about(changes[0].scenario)
     where = _where(changes) + (", blocks the upgrade" if any(c.effect == "no-go" for c in changes) else "")
     details = [first.detail or about.title]
-    if first.change is ChangeKind.FIX:  # the title names the bug, which a refusal never showed
-        details = [
-            about.title
-            if first.from_.verdict is Verdict.REPRODUCED
-            else f"was {first.from_.verdict}: {first.detail}"
-        ]
+    if first.change is ChangeKind.FIX and first.from_.verdict is not Verdict.REPRODUCED:
+        details = [f"was {first.from_.verdict}: {first.detail}"]  # the title names a bug that never showed
+    elif first.change is ChangeKind.FIX:
+        unsure = any(by_id[c.to.id].intermittent for c in changes if c.to.id in by_id)
+        details = [about.title, *["intermittent, so a pass does not show that it is gone"] * unsure]
     details += [
         f"waived: {reason}" for reason in dict.fromkeys(change.waiver for change in changes) if reason
     ]
