@@ -32,7 +32,7 @@ if overridden:
 
 @torch.compile
 def reduce_scatter(output, tensor):
-    dist.reduce_scatter_tensor(output, tensor, group=dist.group.WORLD)
+    dist.reduce_scatter_tensor(output, tensor)
 
 
 inputs = [torch.arange(2.0 * world_size, device=device) + 100 * each for each in range(world_size)]
