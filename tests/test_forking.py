@@ -103,7 +103,17 @@ def finished(root):
     )
     add("with-a-package", "import toolz", requires={"packages": ["toolz==0.12.1"]})
     add("without-it", "import importlib.util; assert importlib.util.find_spec('toolz') is None")
-    return run(root / "run", root / "scenarios", "--repeat", 2, torch=f"{OLD_TORCH},{TORCH}")
+    add(
+        "bytecode-is-kept",
+        """
+        import importlib.util
+        assert not sys.dont_write_bytecode
+        with open(importlib.util.cache_from_source(torch.__file__), "rb") as cached:
+            assert int.from_bytes(cached.read(12)[8:], "little") == int(os.path.getmtime(torch.__file__))
+        """,
+    )
+    arguments, site = [root / "scenarios", "--repeat", 2], {"PYTHONDONTWRITEBYTECODE": "1"}
+    return run(root / "run", *arguments, torch=f"{OLD_TORCH},{TORCH}", env=site)
 
 
 @pytest.mark.parametrize("torch", [OLD_TORCH, TORCH])
@@ -117,6 +127,7 @@ def finished(root):
         ("heavy", False),
         ("with-a-package", False),
         ("without-it", False),
+        ("bytecode-is-kept", False),
         ("sets-env-itself", True),
         ("env-by-rank", True),
     ],

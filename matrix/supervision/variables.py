@@ -15,6 +15,8 @@ _WITHHELD = re.compile(
     r"RAY_.*|TORCHELASTIC_.*|UV_.*|PIP_.*|MATRIX_.*|PYTHON(PATH|HOME|WARNINGS|OPTIMIZE|INSPECT|SAFEPATH)"
     r"|VIRTUAL_ENV|CONDA_PREFIX|TMPDIR|OMP_NUM_THREADS|SPT_NOENV|MASTER_(ADDR|PORT)"
     r"|((LOCAL|GROUP|ROLE)_)?(RANK|WORLD_SIZE)"
+    # Many images set it. conda-forge's bytecode is stale, so each rank would compile torch anew.
+    r"|PYTHONDONTWRITEBYTECODE"
 )
 _SITE = re.compile(r"(NCCL|GLOO|UCX|UCC|FI|LD|TORCH[A-Z]*|PYTORCH|CUBLAS|OMP)_.*|CUDA_(?!VISIBLE).*")
 _NODE_KNOWS_BEST = re.compile(r".*_IFNAME|LD_.*|NCCL_IB_HCA|CUDA_(HOME|PATH)")

@@ -55,6 +55,7 @@ def python_of(release: str) -> str:
 
 def _variables(release: str) -> dict[str, str]:
     own = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
+    own["PYTHONDONTWRITEBYTECODE"] = ""  # as for our ranks
     return {**os.environ, **own, "CONDA_PREFIX": str(Path(python_of(release)).parent.parent)}
 
 
