@@ -1,0 +1,79 @@
+"""What the machine does to a cell: a port that another cell has, a lost actor, the OOM killer."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import run, wait_until, write_scenario
+
+from matrix.rankside.agent import SOCKET_VARIABLE
+
+# Its source does not show the port, and both cells hold it for long enough to meet.
+HIDES_ITS_PORT = """
+import os, pathlib, socket, sys, time
+tries = pathlib.Path(sys.argv[1])
+with socket.socket() as server:
+    try:
+        server.bind(("127.0.0.1", 29619))
+    except OSError:
+        (tries / "clashed").touch()
+        raise
+    while not (tries / "clashed").exists():
+        time.sleep(0.05)
+"""
+KILLS_ITS_ACTOR_ONCE = """
+import os, pathlib, signal, socket, struct, sys, time
+done = pathlib.Path(sys.argv[1])
+if not done.exists():
+    done.touch()
+    with socket.socket(socket.AF_UNIX) as supervisor:
+        supervisor.connect(os.environ[sys.argv[2]])
+        os.kill(struct.unpack("3i", supervisor.getsockopt(1, socket.SO_PEERCRED, 12))[0], signal.SIGKILL)
+    time.sleep(900)
+"""
+OUTGROWS_ITS_MEMORY = """
+if rank:
+    with open(sys.argv[1], "w") as members: members.write(str(os.getpid()))
+    torch.ones(1 << 27)
+dist.barrier()
+"""
+
+
+def test_a_port_clash_and_a_lost_actor_are_tried_again(tmp_path):
+    scenarios, keys = tmp_path / "s", {"prelude": "", "affects": []}
+    write_scenario(scenarios, "clashes", HIDES_ITS_PORT, args=[str(tmp_path)], params={"n": [1, 2]}, **keys)
+    arguments = [str(tmp_path / "killed"), SOCKET_VARIABLE]
+    write_scenario(scenarios, "loses-its-actor", KILLS_ITS_ACTOR_ONCE, args=arguments, **keys)
+    finished = run(tmp_path / "run", scenarios, world_size=1)
+    assert [[a["verdict"] for a in cell["attempts"]] for cell in finished.cells] == [["passed"]] * 3
+    notes = [note for cell in finished.cells if cell["scenario"] == "clashes" for note in cell["notes"]]
+    assert any("picks its own port" in note for note in notes)
+    assert "tried again" in finished.cell("loses-its-actor")["notes"][0]
+
+
+@pytest.fixture
+def small_memory():
+    """The list of members of a 64 MB control group inside our own."""
+    own = re.search(r"^\d+:memory:/(.*)", Path("/proc/self/cgroup").read_text(), re.M)
+    parent = own and Path("/sys/fs/cgroup/memory", own[1])
+    if not parent or not os.access(parent, os.W_OK):
+        pytest.skip("limiting a rank's memory needs root and version 1 control groups")
+    group = parent / f"matrix-test-{os.getpid()}"
+    group.mkdir()
+    members = group / "cgroup.procs"
+    try:
+        for limit in filter(Path.exists, [group / f"memory.{kind}limit_in_bytes" for kind in ("", "memsw.")]):
+            limit.write_text("64M")
+        yield members
+    finally:
+        wait_until(lambda: not members.read_text(), 30)
+        group.rmdir()
+
+
+def test_the_oom_killer_is_named_as_the_cause(tmp_path, small_memory):
+    scenario = write_scenario(tmp_path, "greedy", OUTGROWS_ITS_MEMORY, args=[str(small_memory)])
+    cell = run(tmp_path / "run", scenario).cell("greedy")
+    cause = cell["cause"]
+    assert (cell["verdict"], cause["rank"], cause["signal"]) == ("other-failure", 1, "SIGKILL")
+    assert "OOM killer" in cause["message"]
