@@ -14,11 +14,14 @@ import jsonschema
 import pytest
 import support
 from builders import cell, run_of
+from support import write_scenario
 
+from matrix.engine.records import describe_scenario
 from matrix.judging.qualification import Column, qualify
 from matrix.reports import csv_rows, junit, markdown
 from matrix.reports.excerpts import excerpt, read_log
 from matrix.reports.standalone import standalone_commands
+from matrix.spec import discovery
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import Bisection, Boundary
 from matrix.store.results import BackendInfo, ScenarioInfo, TorchInfo
@@ -216,6 +219,27 @@ def test_standalone_command_merges_variables_and_fills_placeholders():
 )
 def test_standalone_command_fits_the_cell(about, keys, wanted):
     assert wanted in commands(about, **keys)
+
+
+def test_markdown_has_the_modules_and_pip_flags_that_a_script_needs(tmp_path):
+    files = {
+        "first.py": "import second",
+        "second.py": "open('data.txt'), os.environ['MATRIX_TMPDIR']",
+        "data.txt": "private rows",
+        "unused.py": "never_imported()",
+    }
+    packages = ["plain", {"spec": "old==1", "no_deps": True, "build_isolation": False}]
+    folder = write_scenario(tmp_path, "bug", "import first", files=files, requires={"packages": packages})
+    (scenario,) = discovery.select([str(folder)], [], discovery.BareKeys())
+    run = run_of(cell("reproduced"), scenarios={"bug": describe_scenario(scenario)})
+    assert standalone_commands(run, run.cells[0]).splitlines()[:3] == [
+        "pip install torch==2.7.1 numpy plain",
+        "pip install --no-deps --no-build-isolation old==1",
+        "# Beside repro.py: first.py, second.py, data.txt",
+    ]
+    text = markdown.render(run, None, NOWHERE)
+    assert files["second.py"] in text and 'MATRIX_TMPDIR="$(mktemp -d)"' in text
+    assert "never_imported" not in text and "private rows" not in run.model_dump_json()
 
 
 def test_standalone_command_gives_each_rank_its_own_values(tmp_path):

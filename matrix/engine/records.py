@@ -47,7 +47,8 @@ def hide_secrets(variables: dict[str, str]) -> dict[str, str]:
 
 def describe_scenario(scenario: Scenario) -> ScenarioInfo:
     definition = scenario.definition
-    code = scenario.bundle.files.get(definition.script, b"")
+    packages = definition.requires.packages
+    used = scenario.bundle.used_by(definition.script, definition.args)
     return ScenarioInfo(
         title=definition.title,
         source=definition.source,
@@ -57,8 +58,14 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         script=definition.script,
         args=list(definition.args),
         env=hide_secrets(definition.env),
-        packages=[package.spec for package in definition.requires.packages],
+        packages=[package.spec for package in packages],
+        pip_flags={package.spec: package.pip_flags for package in packages if package.pip_flags},
         launch=definition.launch,
-        code=code.decode("utf-8-sig", errors="replace") if len(code) <= _MAX_CODE_BYTES else None,
+        code=_if_short(scenario.bundle.files.get(definition.script, b"")),
+        beside={name: _if_short(data) if name.endswith(".py") else None for name, data in used.items()},
         digest=scenario_digest(scenario),
     )
+
+
+def _if_short(code: bytes) -> str | None:
+    return code.decode("utf-8-sig", errors="replace") if len(code) <= _MAX_CODE_BYTES else None

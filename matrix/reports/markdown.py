@@ -106,8 +106,10 @@ def _scripts(run: Run, names: list[str]) -> list[str]:
     """Once each: variants mostly share their script."""
     scripts: dict[tuple[str, str], str] = {}
     for name in names:
-        if (about := run.about(name)).code:
-            scripts.setdefault((about.script, about.code), name)
+        about = run.about(name)
+        for file, code in {about.script: about.code, **about.beside}.items():
+            if code:
+                scripts.setdefault((file, code), name)
     blocks = [folded(f"{file} of {name}", fenced(code, "python")) for (file, code), name in scripts.items()]
     return ["## Script" + "s" * (len(blocks) > 1), *blocks] if blocks else []
 

@@ -14,19 +14,27 @@ _PER_RANK = re.compile(r"(?<!\$)\{(rank|local_rank)\}")
 
 
 def standalone_commands(run: Run, cell: CellResult) -> str:
-    return "\n".join([*_install(run, cell), *_launch(run, cell)])
+    about = run.about(cell.scenario)
+    flagged = [shlex.join(["pip", "install", *flags, spec]) for spec, flags in about.pip_flags.items()]
+    files = [_comment(f"Beside {about.script}: {', '.join(about.beside)}")] if about.beside else []
+    return "\n".join([*_install(run, cell), *flagged, *files, *_launch(run, cell)])
+
+
+def _comment(text: str) -> str:
+    return " ".join(["#", *text.split()])
 
 
 def _install(run: Run, cell: CellResult) -> list[str]:
     version = cell.torch_version or cell.torch
-    release, packages = release_of(version), run.about(cell.scenario).packages
+    release, about = release_of(version), run.about(cell.scenario)
+    packages = [spec for spec in about.packages if spec not in about.pip_flags]
     python = f" on Python {cell.build.python}" if cell.build else ""
     if release is None or is_prerelease(version):
-        needs = " ".join(f"# Needs torch {version}{python}, which is not a release".split())
+        needs = _comment(f"Needs torch {version}{python}, which is not a release")
         return [needs, *([shlex.join(["pip", "install", *packages])] if packages else [])]
     numpy = "numpy" if release >= _FIRST_WITH_NUMPY_2 else "numpy<2"
     install = shlex.join(["pip", "install", f"torch=={dotted(release)}", numpy, *packages])
-    return [f"{install}  # {' '.join(python.split())}" if python else install]
+    return [f"{install}  {_comment(python)}" if python else install]
 
 
 def _launch(run: Run, cell: CellResult) -> list[str]:
@@ -47,7 +55,8 @@ def _launch(run: Run, cell: CellResult) -> list[str]:
 
     own = {name: value for name, value in variables.items() if _PER_RANK.search(value)}
     words = _assignments({name: value for name, value in variables.items() if name not in own})
-    if about.code is None or "MATRIX_TMPDIR" in about.code:
+    modules = [about.code, *(code for name, code in about.beside.items() if name.endswith(".py"))]
+    if any(code is None or "MATRIX_TMPDIR" in code for code in modules):
         words.append('MATRIX_TMPDIR="$(mktemp -d)"')
     if about.launch == "self":
         return [" ".join([*words, "python", shlex.join(script)])]

@@ -48,6 +48,12 @@ class Bundle:
     def digest(self) -> str:
         return digest({name: sha256(content).hexdigest() for name, content in self.files.items()})
 
+    def used_by(self, script: str, arguments: tuple[str, ...]) -> dict[str, bytes]:
+        """The other files that it imports or names, directly or not."""
+        whole_folder = self.only_mentioned_by is None and len(self.files) > 1
+        used = Bundle(self.folder, (script, *arguments)) if whole_folder else self
+        return {name: content for name, content in used.files.items() if name != script}
+
     def _mentioned(self, files: dict[str, bytes]) -> Iterator[Path]:
         """A bare script may lie in any folder, so only what it names, directly or not, goes with it."""
         script, *arguments = self.only_mentioned_by or ()

@@ -123,6 +123,10 @@ class Package(Model):
     no_deps: bool = False
     build_isolation: bool = True
 
+    @property
+    def pip_flags(self) -> list[str]:
+        return ["--no-deps"] * self.no_deps + ["--no-build-isolation"] * (not self.build_isolation)
+
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
         return {"spec": data} if isinstance(data, str) else data

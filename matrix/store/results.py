@@ -144,8 +144,12 @@ class ScenarioInfo(Record):
     args: list[str] = []
     env: dict[str, str] = {}
     packages: list[str] = []
+    pip_flags: dict[str, list[str]] = Field(default={}, description="For the packages that need any")
     launch: str = "ranks"
     code: str | None = Field(default=None, description="The script's text, if it is short")
+    beside: dict[str, str | None] = Field(
+        default={}, description="The files that the script imports or names, with the text of short modules"
+    )
     digest: str | None = None
 
 
