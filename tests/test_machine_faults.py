@@ -55,6 +55,9 @@ def test_a_port_clash_and_a_lost_actor_are_tried_again(tmp_path):
 @pytest.fixture
 def small_memory():
     """The list of members of a 64 MB control group inside our own."""
+    # Whatever watches a container's memory may take the kill for the whole container's.
+    if not os.environ.get("MATRIX_TEST_OOM_KILLER"):
+        pytest.skip("set MATRIX_TEST_OOM_KILLER=1 to make a control group and have a rank in it killed")
     own = re.search(r"^\d+:memory:/(.*)", Path("/proc/self/cgroup").read_text(), re.M)
     parent = own and Path("/sys/fs/cgroup/memory", own[1])
     if not parent or not os.access(parent, os.W_OK):
