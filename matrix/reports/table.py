@@ -1,5 +1,6 @@
 """The table that ends a run, and the few lines under it."""
 
+import textwrap
 from collections import Counter
 
 from tabulate import tabulate
@@ -14,6 +15,7 @@ from matrix.verdicts import Verdict
 
 _MAX_SURPRISES = 50
 _MAX_SCENARIOS_IN_WORDS = 3
+_NARROWEST_NAMES = 30
 _LEGEND = "bug: reproduced, other: other-failure, unsup: unsupported, ran: finished, k/n: flaky"
 
 
@@ -32,12 +34,20 @@ def grid(run: Run) -> str:
             return table
     tables, left = [], everything
     while left:
-        count = next(
-            (n for n in range(len(left), 0, -1) if _fits(_draw(rows, labels, left[:n], True, True))), 1
-        )
-        tables.append(_draw(rows, labels, left[:count], True, True))
+        for count in range(len(left), 0, -1):
+            if _fits(table := _squeezed(rows, labels, left[:count])):
+                break
+        tables.append(table)
         left = left[count:]
     return "\n\n".join([*tables, _LEGEND])
+
+
+def _squeezed(rows: list[Row], labels: list[str], columns: list[int]) -> str:
+    """Short words, and the longest names on two lines: both read better than a second table."""
+    table = _draw(rows, labels, columns, True, True)
+    rule = next(line for line in table.splitlines() if line.startswith("--"))
+    room = WIDTH - len(rule) + rule.index(" ")
+    return table if _fits(table) else _draw(rows, labels, columns, True, True, max(room, _NARROWEST_NAMES))
 
 
 def _heading(run: Run, label: str) -> str:
@@ -50,7 +60,14 @@ def _fits(table: str) -> bool:
     return all(len(line) <= WIDTH for line in table.splitlines())
 
 
-def _draw(rows: list[Row], labels: list[str], columns: list[int], short: bool, indent_variants: bool) -> str:
+def _draw(
+    rows: list[Row],
+    labels: list[str],
+    columns: list[int],
+    short: bool,
+    indent_variants: bool,
+    name_width: int = WIDTH,
+) -> str:
     lines, previous = [], ""
     for row in rows:
         family, slash, variant = row.name.partition("/")
@@ -58,7 +75,8 @@ def _draw(rows: list[Row], labels: list[str], columns: list[int], short: bool, i
         if name and indent_variants and slash and previous.partition("/")[0] == family:
             name = f"  /{variant}"
         texts = row.texts(short, "\n")
-        lines.append([printable(name), row.backends, row.world_sizes, *(texts[column] for column in columns)])
+        name = textwrap.fill(printable(name), name_width, subsequent_indent="    ")
+        lines.append([name, row.backends, row.world_sizes, *(texts[column] for column in columns)])
         previous = row.name
     headers = ["scenario", "backend", "ranks", *(labels[column] for column in columns)]
     table = tabulate(lines, headers, disable_numparse=True, preserve_whitespace=True)
