@@ -50,6 +50,9 @@ def test_a_port_clash_and_a_lost_actor_are_tried_again(tmp_path):
     notes = [note for cell in finished.cells if cell["scenario"] == "clashes" for note in cell["notes"]]
     assert any("picks its own port" in note for note in notes)
     assert "tried again" in finished.cell("loses-its-actor")["notes"][0]
+    # Ray has its own say about the actor, and stdout may be piped to a JSON reader.
+    assert finished.process.stdout.startswith("scenario ")
+    assert "Ray says: A worker died" in finished.process.stderr and "\x1b" not in finished.process.stderr
 
 
 @pytest.fixture

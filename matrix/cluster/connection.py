@@ -12,6 +12,7 @@ from typing import Any
 
 from matrix.cluster import local
 from matrix.errors import InfraError
+from matrix.reports.text import wrap
 from matrix.supervision.keepers import RootKeeper
 
 _ALWAYS = {
@@ -26,6 +27,7 @@ _EMBEDDED = {
     "RAY_task_events_report_interval_ms": "0",
 }
 _OBJECT_STORE_BYTES = 300 << 20
+_MANY_ACTORS = "worker processes have been started"  # more ranks than cores is our normal state
 
 
 @contextlib.contextmanager
@@ -108,8 +110,17 @@ def _join(address: str, stack: contextlib.ExitStack) -> None:
 
 def _init(**options: Any) -> None:
     import ray
+    from ray._private import worker
 
+    # Even without `log_to_driver`, Ray prints its notices to stdout, which belongs to our results.
+    worker.print_to_stdstream = _pass_on_notice
     ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+
+
+def _pass_on_notice(data: dict[str, Any], ignore_prefix: bool) -> None:
+    for notice in data["lines"]:
+        if _MANY_ACTORS not in notice:
+            print(wrap(f"Ray says: {notice}", lines=4), file=sys.stderr)
 
 
 def _advice(error: Exception) -> str:
