@@ -59,13 +59,14 @@ error:
 unsupported:
   - {pattern: ^Cannot use ReduceOp\.\w+ with (Gloo|NCCL)}
   - {pattern: ^(Backend gloo|ProcessGroupGloo) does not support (alltoall|reduce_scatter|_reduce_scatter_base)}
+  - {message: Gloo reduce_scatter_base fallback not supported with async_op=True}
   - {message: no support for _allgather_base in Gloo process group}
   - {pattern: '^ProcessGroupGloo::(allgather|alltoall): invalid tensor size at index'}
   - {exception: RuntimeError, message: Invalid scalar type}
   - {message: Tensors must be contiguous}
   - {message: monitored_barrier requires a group with a CPU-capable backend}
 affects:
-  - {torch: "2.1.2, 2.3.1..2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2,
+  - {torch: "2.1.2, 2.3.1..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2,
      params: {call: [all_reduce, reduce, broadcast, scatter], layout: [mixed, column], group: world}}
   - {torch: "2.1.2, 2.3.1..2.8.0", backends: [gloo], world_size: 2,
      params: {call: gather, layout: [transposed, mixed, column]}}
@@ -78,7 +79,7 @@ affects:
   - {torch: "2.3.1..2.8.0", backends: [gloo], world_size: 2,
      params: {call: reduce_scatter_tensor, op: [PRODUCT, MIN, MAX, AVG, BAND, BOR, BXOR, PREMUL_SUM],
               dtype: [float32, float64, float16, bfloat16, int8, uint8, int32, int64], group: world}}
-  - {torch: "2.1.2, 2.3.1..2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2,
+  - {torch: "2.1.2, 2.3.1..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2,
      params: {call: scatter, layout: [mixed, column]}}
   - {torch: "2.8.0", backends: [gloo], world_size: 2,
      params: {call: [reduce_scatter, reduce_scatter_tensor], op: [PRODUCT, MIN, BAND, BXOR, PREMUL_SUM],
@@ -87,8 +88,21 @@ affects:
      params: {call: [reduce_scatter, reduce_scatter_tensor], op: [PRODUCT, MIN, MAX, AVG, BAND, BOR, BXOR,
               PREMUL_SUM], dtype: [float32, float64, float16, bfloat16, int8, uint8, int32, int64],
               group: world}}
-  - {torch: "2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2,
+  - {torch: "2.8.0..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2,
      params: {call: [all_reduce, reduce, reduce_scatter], layout: [mixed, column], group: world}}
+  - {torch: "2.5.1, 2.7.1, 2.10.0, 2.13.0", backends: [gloo], world_size: 4,
+     params: {call: [all_reduce, reduce, broadcast, scatter], layout: [mixed, column]}}
+  - {torch: "2.5.1, 2.7.1", backends: [gloo], world_size: 4,
+     params: {call: gather, layout: [transposed, mixed, column]}}
+  - {torch: "2.5.1", backends: [gloo], world_size: 4,
+     params: {call: all_to_all_single, layout: [transposed, mixed, column]}}
+  - {torch: "2.5.1, 2.7.1", backends: [gloo], world_size: 4,
+     params: {call: reduce_scatter_tensor, op: [PRODUCT, MIN, BAND, BXOR, PREMUL_SUM]}}
+  - {torch: "2.5.1, 2.7.1", backends: [gloo], world_size: 4,
+     params: {call: reduce_scatter_tensor, op: [MAX, AVG, BOR],
+              dtype: [float32, float64, float16, bfloat16, int8, uint8, int32, int64]}}
+  - {torch: "2.10.0, 2.13.0", backends: [gloo], world_size: 4,
+     params: {call: reduce_scatter, layout: [mixed, column]}}
 refuses:
   - {torch: "2.1.2", backends: [gloo], world_size: 2,
      params: {call: [all_reduce, all_reduce_coalesced, reduce, reduce_scatter, reduce_scatter_tensor,
@@ -103,15 +117,32 @@ refuses:
   - {torch: "2.1.2, 2.3.1..2.8.0", backends: [gloo], world_size: 2,
      params: {call: [reduce, reduce_scatter, reduce_scatter_tensor, broadcast, gather, all_to_all],
               dtype: complex64}}
-  - {torch: "2.1.2, 2.3.1..2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2,
+  - {torch: "2.1.2, 2.3.1..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2,
      params: {call: [all_gather, all_to_all], layout: uneven, group: world}}
-  - {torch: "2.6.0..2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2,
+  - {torch: "2.6.0..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2,
      params: {call: all_to_all_single, layout: [transposed, mixed, column]}}
-  - {torch: "2.1.2, 2.3.1..2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2,
+  - {torch: "2.1.2, 2.3.1..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2,
      params: {call: [all_reduce, all_reduce_coalesced, reduce, reduce_scatter, reduce_scatter_tensor],
               op: PREMUL_SUM}}
-  - {torch: "2.1.2, 2.3.1..2.8.0, 2.10.0", backends: [gloo], world_size: 2, params: {call: all_to_all}}
-  - {torch: "2.1.2, 2.3.1..2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2,
+  - {torch: "2.1.2, 2.3.1..2.10.0", backends: [gloo], world_size: 2, params: {call: all_to_all}}
+  - {torch: "2.1.2, 2.3.1..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2,
+     params: {call: gather, dtype: complex64}}
+  - {torch: "2.5.1, 2.7.1", backends: [gloo], world_size: 4,
+     params: {call: [reduce_scatter, all_to_all]}}
+  - {torch: "2.5.1, 2.7.1", backends: [gloo], world_size: 4,
+     params: {call: [all_reduce, all_reduce_coalesced, reduce], op: AVG}}
+  - {torch: "2.5.1, 2.7.1", backends: [gloo], world_size: 4,
+     params: {call: [reduce, reduce_scatter_tensor, broadcast], dtype: complex64}}
+  - {torch: "2.5.1, 2.7.1, 2.10.0, 2.13.0", backends: [gloo], world_size: 4,
+     params: {call: [all_gather, all_to_all], layout: uneven}}
+  - {torch: "2.7.1, 2.10.0, 2.13.0", backends: [gloo], world_size: 4,
+     params: {call: all_to_all_single, layout: [transposed, mixed, column]}}
+  - {torch: "2.5.1, 2.7.1, 2.10.0, 2.13.0", backends: [gloo], world_size: 4,
+     params: {op: PREMUL_SUM}}
+  - {torch: "2.10.0", backends: [gloo], world_size: 4,
+     params: {call: all_to_all}}
+  - {torch: "2.5.1, 2.7.1, 2.10.0, 2.13.0", backends: [gloo], world_size: 4,
      params: {call: gather, dtype: complex64}}
 unaffected:  # all the rest
-  - {torch: "2.1.2, 2.3.1..2.8.0, 2.10.0, 2.13.0, 2.16.0", backends: [gloo], world_size: 2}
+  - {torch: "2.1.2, 2.3.1..2.10.0, 2.12.1..2.14.1, 2.16.0", backends: [gloo], world_size: 2}
+  - {torch: "2.5.1, 2.7.1, 2.10.0, 2.13.0", backends: [gloo], world_size: 4}
