@@ -9,13 +9,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
 from support import REPOSITORY, TORCH, Finished, wait_until
 
-from matrix.environments import builder
+from matrix.environments import builder, conda
 from matrix.environments.cache import Cache, default_folder
 from matrix.environments.request import TorchRequest
 
@@ -53,7 +54,15 @@ def require(*tools, root=False):
 def built_torch():
     """Built on the host, since the machines have no network."""
     with contextlib.closing(Cache()) as cache:
-        return builder.build(cache, TorchRequest(TORCH, TORCH, "conda"), False, None, print)
+        built = builder.build(cache, TorchRequest(TORCH, TORCH, "conda"), False, None, print)
+        if not all(download_of(record).exists() for record in built.lock["conda"]):  # pruned
+            with tempfile.TemporaryDirectory(dir=cache.folder) as prefix:
+                conda.install(cache, built.lock["conda"], Path(prefix), print)
+        return built
+
+
+def download_of(record):
+    return default_folder() / "conda" / "packages" / "{name}-{version}-{build}".format(**record)
 
 
 class Machine:
@@ -164,7 +173,7 @@ class Machine:
         packages = cache.folder / "conda" / "packages"
         packages.mkdir(parents=True)
         for record in lock["conda"]:
-            source = default_folder() / "conda" / "packages" / "{name}-{version}-{build}".format(**record)
+            source = download_of(record)
             if subprocess.run(["cp", "-al", source, packages], capture_output=True).returncode:
                 subprocess.run(["cp", "-a", source, packages], check=True)
             shutil.copy(f"{source}.lock", packages)
