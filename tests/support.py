@@ -21,6 +21,8 @@ import torch.distributed as dist
 dist.init_process_group(os.environ["MATRIX_BACKEND"])
 rank, world_size = dist.get_rank(), dist.get_world_size()
 """
+# A new interpreter that exits right after a collective sometimes aborts: a real bug, but not the test's.
+EPILOGUE = "\nif dist.is_initialized(): dist.destroy_process_group()\n"
 
 
 def environment(**extra):
@@ -44,7 +46,10 @@ def write_scenario(parent, name, code, prelude=PRELUDE, files=None, **keys):
     folder = Path(parent, name)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "scenario.yaml").write_text(yaml.safe_dump({"title": name, **keys}))
-    for file, text in {"repro.py": prelude + textwrap.dedent(code), **(files or {})}.items():
+    script = prelude + textwrap.dedent(code)
+    if PRELUDE in prelude and not script.endswith("os._exit(0)"):  # that must stay the last statement
+        script += EPILOGUE
+    for file, text in {"repro.py": script, **(files or {})}.items():
         (folder / file).write_text(text)
     return folder
 

@@ -141,7 +141,7 @@ SCENARIOS = {
         """
         os.environ["MASTER_PORT"] = "29617"
         import torch.distributed as dist
-        dist.init_process_group("gloo"); dist.barrier()
+        dist.init_process_group("gloo"); dist.barrier(); dist.destroy_process_group()
         """,
         {"prelude": NO_GROUP, "error": BUG},
     ),
