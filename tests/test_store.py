@@ -6,8 +6,9 @@ import pytest
 from builders import cell
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import REPOSITORY, matrix
+from support import REPOSITORY, matrix, write_scenario
 
+from matrix.engine.records import describe_scenario
 from matrix.redaction import Redactor
 from matrix.spec import discovery
 from matrix.store.folder import RunFolder, load_run
@@ -73,3 +74,15 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     (tmp_path / "results.json").write_text('{"format": 99, "cells": []}')
     refused = matrix("report", tmp_path)
     assert refused.returncode == 2 and "format 99" in refused.stderr
+
+
+def test_the_password_of_a_package_with_pip_flags_is_not_stored(tmp_path):
+    package = {"spec": "thing @ https://me:hunter2pass@example.invalid/thing.whl", "no_deps": True}
+    written = write_scenario(tmp_path, "bug", "", requires={"packages": [package]})
+    (scenario,) = discovery.select([str(written)], [], discovery.BareKeys())
+    (tmp_path / "run").mkdir()
+    folder = RunFolder(tmp_path / "run", Redactor())
+    folder.describe(RunInfo(scenarios={"bug": describe_scenario(scenario)}))
+    folder.finish()
+    texts = [path.read_text() for path in folder.path.iterdir()]
+    assert texts and all("--no-deps" in text and "hunter2pass" not in text for text in texts)

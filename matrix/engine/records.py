@@ -59,7 +59,7 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         args=list(definition.args),
         env=hide_secrets(definition.env),
         packages=[package.spec for package in packages],
-        pip_flags={package.spec: package.pip_flags for package in packages if package.pip_flags},
+        pip_flags=[(package.spec, package.pip_flags) for package in packages if package.pip_flags],
         launch=definition.launch,
         code=_if_short(scenario.bundle.files.get(definition.script, b"")),
         beside={name: _if_short(data) if name.endswith(".py") else None for name, data in used.items()},

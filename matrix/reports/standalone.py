@@ -15,7 +15,7 @@ _PER_RANK = re.compile(r"(?<!\$)\{(rank|local_rank)\}")
 
 def standalone_commands(run: Run, cell: CellResult) -> str:
     about = run.about(cell.scenario)
-    flagged = [shlex.join(["pip", "install", *flags, spec]) for spec, flags in about.pip_flags.items()]
+    flagged = [shlex.join(["pip", "install", *flags, spec]) for spec, flags in about.pip_flags]
     files = [_comment(f"Beside {about.script}: {', '.join(about.beside)}")] if about.beside else []
     return "\n".join([*_install(run, cell), *flagged, *files, *_launch(run, cell)])
 
@@ -27,7 +27,7 @@ def _comment(text: str) -> str:
 def _install(run: Run, cell: CellResult) -> list[str]:
     version = cell.torch_version or cell.torch
     release, about = release_of(version), run.about(cell.scenario)
-    packages = [spec for spec in about.packages if spec not in about.pip_flags]
+    packages = [spec for spec in about.packages if spec not in dict(about.pip_flags)]
     python = f" on Python {cell.build.python}" if cell.build else ""
     if release is None or is_prerelease(version):
         needs = _comment(f"Needs torch {version}{python}, which is not a release")

@@ -144,7 +144,8 @@ class ScenarioInfo(Record):
     args: list[str] = []
     env: dict[str, str] = {}
     packages: list[str] = []
-    pip_flags: dict[str, list[str]] = Field(default={}, description="For the packages that need any")
+    # Not a mapping: a package's URL may hold a password, and keys are not redacted.
+    pip_flags: list[tuple[str, list[str]]] = Field(default=[], description="Each package that needs any")
     launch: str = "ranks"
     code: str | None = Field(default=None, description="The script's text, if it is short")
     beside: dict[str, str | None] = Field(
