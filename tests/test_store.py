@@ -86,3 +86,12 @@ def test_the_password_of_a_package_with_pip_flags_is_not_stored(tmp_path):
     folder.finish()
     texts = [path.read_text() for path in folder.path.iterdir()]
     assert texts and all("--no-deps" in text and "hunter2pass" not in text for text in texts)
+
+
+def test_a_password_in_a_cell_that_never_runs_is_not_stored(tmp_path):
+    folder = RunFolder(tmp_path, Redactor())
+    folder.describe(RunInfo())
+    folder.plan([cell("untested", params={"url": "https://me:hunter2pass@example.invalid"})])
+    folder.finish()
+    assert load_run(tmp_path).cells[0].params == {"url": "https://***@example.invalid"}
+    assert not [path for path in tmp_path.iterdir() if "hunter2pass" in path.read_text()]

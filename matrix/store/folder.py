@@ -141,11 +141,9 @@ class RunFolder:
         self._append({"run": data})
 
     def plan(self, cells: Iterable[CellResult]) -> None:
-        planned = {cell.id: cell for cell in cells}
-        self.state.cells.update(planned)
-        self._append(
-            {"plan": [cell.model_dump(mode="json", exclude_defaults=True) for cell in planned.values()]}
-        )
+        planned = {cell.id: self._clean(cell, exclude_defaults=True) for cell in cells}
+        self.state.cells.update((key, CellResult.model_validate(data)) for key, data in planned.items())
+        self._append({"plan": list(planned.values())})
 
     def record(self, cell: CellResult) -> None:
         data = self._clean(cell)
@@ -172,8 +170,9 @@ class RunFolder:
         finally:
             os.close(self._journal)
 
-    def _clean(self, record: Record) -> Any:
-        return _map_text(record.model_dump(mode="json"), lambda text: _storable(self._redact(text)))
+    def _clean(self, record: Record, exclude_defaults: bool = False) -> Any:
+        data = record.model_dump(mode="json", exclude_defaults=exclude_defaults)
+        return _map_text(data, lambda text: _storable(self._redact(text)))
 
     def _append(self, entry: dict[str, Any]) -> None:
         line = json.dumps(entry).encode() + b"\n"
