@@ -28,7 +28,6 @@ from matrix.planning.capacity import Need, shortfall, to_reserve
 from matrix.planning.cells import Cell
 from matrix.planning.habits import habits_of
 from matrix.reports import table
-from matrix.reports.text import listed
 from matrix.store import folder as folders
 from matrix.store.folder import RunFolder
 from matrix.store.results import BackendInfo, Build, CellResult, Run, RunInfo, TorchInfo
@@ -38,6 +37,7 @@ from matrix.supervision.remote import InThread, Remote
 from matrix.supervision.slot import Slot
 from matrix.supervision.templates import Templates
 from matrix.supervision.variables import Interpreter, site_variables
+from matrix.text import listed
 from matrix.verdicts import Verdict
 
 

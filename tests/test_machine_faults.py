@@ -1,11 +1,6 @@
-"""What the machine does to a cell: a port that another cell has, a lost actor, the OOM killer."""
+"""What the machine does to a cell: a port that another cell has, or a lost actor."""
 
-import os
-import re
-from pathlib import Path
-
-import pytest
-from support import run, wait_until, write_scenario
+from support import run, write_scenario
 
 from matrix.rankside.agent import SOCKET_VARIABLE
 
@@ -32,12 +27,6 @@ if not done.exists():
         os.kill(struct.unpack("3i", supervisor.getsockopt(1, socket.SO_PEERCRED, 12))[0], signal.SIGKILL)
     time.sleep(900)
 """
-OUTGROWS_ITS_MEMORY = """
-if rank:
-    with open(sys.argv[1], "w") as members: members.write(str(os.getpid()))
-    torch.ones(1 << 27)
-dist.barrier()
-"""
 
 
 def test_a_port_clash_and_a_lost_actor_are_tried_again(tmp_path):
@@ -53,33 +42,3 @@ def test_a_port_clash_and_a_lost_actor_are_tried_again(tmp_path):
     # Ray has its own say about the actor, and stdout may be piped to a JSON reader.
     assert finished.process.stdout.startswith("scenario ")
     assert "Ray says: A worker died" in finished.process.stderr and "\x1b" not in finished.process.stderr
-
-
-@pytest.fixture
-def small_memory():
-    """The list of members of a 64 MB control group inside our own."""
-    # Whatever watches a container's memory may take the kill for the whole container's.
-    if not os.environ.get("MATRIX_TEST_OOM_KILLER"):
-        pytest.skip("set MATRIX_TEST_OOM_KILLER=1 to make a control group and have a rank in it killed")
-    own = re.search(r"^\d+:memory:/(.*)", Path("/proc/self/cgroup").read_text(), re.M)
-    parent = own and Path("/sys/fs/cgroup/memory", own[1])
-    if not parent or not os.access(parent, os.W_OK):
-        pytest.skip("limiting a rank's memory needs root and version 1 control groups")
-    group = parent / f"matrix-test-{os.getpid()}"
-    group.mkdir()
-    members = group / "cgroup.procs"
-    try:
-        for limit in filter(Path.exists, [group / f"memory.{kind}limit_in_bytes" for kind in ("", "memsw.")]):
-            limit.write_text("64M")
-        yield members
-    finally:
-        wait_until(lambda: not members.read_text(), 30)
-        group.rmdir()
-
-
-def test_the_oom_killer_is_named_as_the_cause(tmp_path, small_memory):
-    scenario = write_scenario(tmp_path, "greedy", OUTGROWS_ITS_MEMORY, args=[str(small_memory)])
-    cell = run(tmp_path / "run", scenario).cell("greedy")
-    cause = cell["cause"]
-    assert (cell["verdict"], cause["rank"], cause["signal"]) == ("other-failure", 1, "SIGKILL")
-    assert "OOM killer" in cause["message"]

@@ -1,6 +1,5 @@
 """matrix list, matrix identify"""
 
-import codecs
 import json
 import textwrap
 from typing import Any, BinaryIO
@@ -8,9 +7,9 @@ from typing import Any, BinaryIO
 import click
 
 from matrix.judging.identify import identify
-from matrix.reports.text import WIDTH, counted, wrap
 from matrix.spec import discovery
 from matrix.spec.scenario import Claim, Definition, Scenario
+from matrix.text import WIDTH, counted, decode, wrap
 
 _LOG_BYTES = 64 << 20
 _LIMITS = (
@@ -105,10 +104,8 @@ def identify_command(log: BinaryIO, form: str) -> None:
 
 def _read_end(log: BinaryIO) -> str:
     """A job's failure is at the end of its log, however long that is."""
-    kept = bytearray(log.read(1 << 20))
-    is_utf16 = kept.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = ("utf-16-le" if kept[0] == 0xFF else "utf-16-be") if is_utf16 else "utf-8"
+    mark, kept = log.read(2), bytearray()  # its first bytes may name its encoding
     while chunk := log.read(1 << 20):
         kept += chunk
         del kept[:-_LOG_BYTES]
-    return kept.decode(encoding, errors="replace")
+    return decode(mark + kept)

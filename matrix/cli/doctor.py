@@ -19,7 +19,7 @@ from matrix.environments.cards import Card
 from matrix.errors import ExitCode, InfraError
 from matrix.planning.capacity import Node, shortfall
 from matrix.planning.downloads import choose_builds, downloads_for, in_words, lack_of_a_build
-from matrix.reports.text import counted, listed, printable, wrap
+from matrix.text import counted, listed, printable, wrap
 
 if TYPE_CHECKING:
     from matrix.cluster.host import HostFacts

@@ -18,7 +18,7 @@ from matrix.errors import ExitCode, InfraError, InputError
 from matrix.planning.downloads import build_of
 from matrix.planning.torches import extras
 from matrix.redaction import Redactor
-from matrix.reports.text import counted, printable, wrap
+from matrix.text import counted, printable, wrap
 
 
 @click.group()

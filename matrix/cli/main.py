@@ -11,8 +11,8 @@ import click
 
 from matrix.errors import ExitCode, InfraError, InputError, StoreError
 from matrix.redaction import Redactor
-from matrix.reports.text import printable
 from matrix.stopping import interrupt_on_signals
+from matrix.text import printable
 
 # Name to module and summary, so that --help imports none of them.
 _COMMANDS = {

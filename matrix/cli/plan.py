@@ -14,7 +14,7 @@ from matrix.cli.options import WithScriptArguments, run_options
 from matrix.cluster import address
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import downloads_for, in_words
-from matrix.reports.text import WIDTH, counted, printable, wrap
+from matrix.text import WIDTH, counted, printable, wrap
 from matrix.verdicts import Verdict
 
 Skips = dict[Cell, tuple[Verdict, str]]

@@ -7,11 +7,11 @@ import click
 
 from matrix.judging.qualification import Column
 from matrix.reports import note, ranges, table
-from matrix.reports.text import printable
 from matrix.store.decisions import load_qualification
 from matrix.store.folder import RESULTS, load_run
 from matrix.store.journal import JOURNAL
 from matrix.store.results import Run
+from matrix.text import printable
 
 # Each of these is a module of `matrix.reports` with `render(run, qualification, folder)`.
 _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html": "html_page"}

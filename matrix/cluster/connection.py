@@ -16,9 +16,9 @@ import psutil
 from matrix.cluster import local, mismatch
 from matrix.errors import InfraError
 from matrix.rankside.strays import OWNER_VARIABLE
-from matrix.reports.text import wrap
 from matrix.stopping import signals_deferred, signals_ignored
 from matrix.supervision.keepers import RootKeeper
+from matrix.text import wrap
 
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -13,11 +13,11 @@ from matrix.judging.judge import Question, judge
 from matrix.observation import Observation
 from matrix.planning.cells import Cell
 from matrix.rankside import gpu_probe
-from matrix.reports.text import counted, listed
 from matrix.store.folder import RunFolder
 from matrix.store.results import Attempt
 from matrix.supervision.attempt import run_attempt
 from matrix.supervision.layout import Launch, NodeShare
+from matrix.text import counted, listed
 from matrix.verdicts import Verdict
 
 Facts = dict[str, str | None]  # fields of a cell's Build

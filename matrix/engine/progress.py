@@ -7,8 +7,8 @@ import time
 from collections import Counter
 
 from matrix.redaction import Redactor
-from matrix.reports.text import printable
 from matrix.store.results import CellResult
+from matrix.text import printable
 from matrix.verdicts import Verdict
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.1, 15.0

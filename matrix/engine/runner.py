@@ -15,11 +15,11 @@ from matrix.judging.attempts import More
 from matrix.planning.capacity import shortfall
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import choose_builds, lack_of_a_build
-from matrix.reports.text import counted, listed
 from matrix.spec.config import Config
 from matrix.stopping import interrupt_on_signals, on_stop_signal
 from matrix.store.folder import RunFolder
 from matrix.store.results import CellResult
+from matrix.text import counted, listed
 from matrix.verdicts import Verdict
 
 if TYPE_CHECKING:

@@ -16,7 +16,6 @@ from matrix.errors import InfraError, TransientError, Untestable
 from matrix.planning.cells import Cell
 from matrix.planning.habits import habits_of
 from matrix.planning.torches import extras
-from matrix.reports.text import listed
 from matrix.spec.conditions import release_of
 from matrix.spec.scenario import Scenario
 from matrix.store.results import Build
@@ -25,6 +24,7 @@ from matrix.supervision.remote import Remote
 from matrix.supervision.slot import Slot
 from matrix.supervision.templates import Template, TorchFacts
 from matrix.supervision.variables import Interpreter, site_variables
+from matrix.text import listed
 
 _COMPILED_IN = ("gloo", "nccl", "mpi", "ucc", "xccl")
 

@@ -19,13 +19,13 @@ from matrix.observation import Observation
 from matrix.planning.capacity import to_reserve
 from matrix.planning.cells import Cell
 from matrix.planning.habits import habits_of
-from matrix.reports.text import listed
 from matrix.spec.config import Config
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
 from matrix.store.results import Attempt, Build, CellResult
 from matrix.supervision.attempt import run_attempt
 from matrix.supervision.remote import all_of
+from matrix.text import listed
 from matrix.verdicts import Verdict
 
 _TRIES = 4

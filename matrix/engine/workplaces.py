@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from matrix.judging.attempts import LEFT_BEHIND
-from matrix.reports.text import listed
 from matrix.spec.scenario import Scenario
 from matrix.spec.shell import Shell
 from matrix.store.folder import DEFAULT_PARENT
+from matrix.text import listed
 
 _MAX_NAMED = 3
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from matrix.environments.cards import Card
 from matrix.environments.request import TorchRequest
-from matrix.reports.text import listed
 from matrix.spec.conditions import Release, dotted
+from matrix.text import listed
 
 PYPI = "pypi"  # whichever build of a release PyPI has
 

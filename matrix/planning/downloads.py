@@ -10,7 +10,7 @@ from matrix.environments.cards import Card
 from matrix.environments.cuda_builds import PYPI, Choice
 from matrix.environments.request import TorchRequest
 from matrix.planning.cells import Cell
-from matrix.reports.text import listed
+from matrix.text import listed
 
 Choices = Mapping[TorchRequest, Choice]
 

@@ -14,9 +14,9 @@ from matrix.reports.grid import rows_of
 from matrix.reports.markup import is_web_address
 from matrix.reports.table import by_reason, tally
 from matrix.reports.target import changes_by_cell, target_column
-from matrix.reports.text import counted
 from matrix.store.decisions import EXIT_CODES, Qualification
 from matrix.store.results import Run
+from matrix.text import counted
 from matrix.verdicts import Verdict
 
 _FILES = Path(__file__).with_name("page")

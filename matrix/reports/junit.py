@@ -10,9 +10,9 @@ from matrix.reports import note
 from matrix.reports.commands import rerun_command
 from matrix.reports.excerpts import excerpt
 from matrix.reports.target import changes_by_cell, describe
-from matrix.reports.text import counted, printable
 from matrix.store.decisions import Change, Qualification
 from matrix.store.results import CellResult, Run
+from matrix.text import counted, printable
 from matrix.verdicts import Verdict
 
 _Outcome = Literal["failure", "error", "skipped"] | None

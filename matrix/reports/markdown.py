@@ -9,10 +9,10 @@ from matrix.reports.markup import escape, fenced, folded, link, table
 from matrix.reports.standalone import standalone_commands
 from matrix.reports.table import by_reason, tally
 from matrix.reports.target import changes_by_cell, target_column
-from matrix.reports.text import counted
 from matrix.spec.conditions import release_of
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
+from matrix.text import counted
 from matrix.verdicts import Verdict
 
 # A GitHub issue holds 65,536 characters, so a large run says less about each scenario.

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from matrix.judging.qualification import Column
-from matrix.reports.text import counted, listed, printable, wrap
 from matrix.store.decisions import Bisection, Boundary, Change, ChangeKind, Qualification
 from matrix.store.results import CellResult
+from matrix.text import counted, listed, printable, wrap
 from matrix.verdicts import Verdict
 
 _MAX_PARAMS_NAMED = 2

@@ -10,9 +10,9 @@ from matrix.reports.grid import interest
 from matrix.reports.markup import is_web_address
 from matrix.reports.standalone import standalone_commands
 from matrix.reports.target import describe
-from matrix.reports.text import printable
 from matrix.store.decisions import Change
 from matrix.store.results import Attempt, Cause, CellResult, RankResult, Run
+from matrix.text import printable
 from matrix.verdicts import Verdict
 
 MAX_TEXT = 16_000

@@ -4,9 +4,9 @@ import itertools
 import json
 
 from matrix.environments import releases
-from matrix.reports.text import listed
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.store.results import CellResult, Run
+from matrix.text import listed
 from matrix.verdicts import Verdict
 
 _Place = tuple[str, int, tuple[tuple[str, str], ...]]  # backend, nodes, params

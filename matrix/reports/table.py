@@ -9,8 +9,8 @@ from matrix.judging.attempts import NOTHING_CHECKED
 from matrix.reports import ranges
 from matrix.reports.commands import rerun_command
 from matrix.reports.grid import Row, rows_of
-from matrix.reports.text import WIDTH, counted, printable, wrap
 from matrix.store.results import CellResult, Run
+from matrix.text import WIDTH, counted, printable, wrap
 from matrix.verdicts import Verdict
 
 _MAX_SURPRISES = 50

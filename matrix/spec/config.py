@@ -174,7 +174,7 @@ def load_config(path: Path | None, flags: dict[str, Any]) -> Config:
     """Flags win, but a name in them keeps the definition that the file gives it."""
     from_file = _read(path) if path else Config()
     given = {key: value for key, value in flags.items() if value not in (None, (), [])}
-    from_flags = fields.validate(Config, yamlfile.Document("command line", given, {}))
+    from_flags = fields.validate(Config, yamlfile.Document("command line", given))
     update = {key: getattr(from_flags, key) for key in given}
     labels = {entry.label: entry for entry in from_file.torch or ()}
     if from_flags.torch:

@@ -170,7 +170,7 @@ def _load_folder(folder: Path, selector: str) -> list[Scenario]:
 
 def bare_scenario(path: Path, keys: BareKeys) -> Scenario:
     data = {"title": path.name, "script": path.name, **keys.scenario_keys()}
-    definition = fields.validate(Definition, yamlfile.Document(str(path), data, {}))
+    definition = fields.validate(Definition, yamlfile.Document(str(path), data))
     bundle = Bundle(path.parent, (path.name, *keys.args))
     shell = shell_of(path, bundle, os.environ)
     return Scenario(path.stem, definition, bundle, (str(path), *keys.flags()), str(path), shell)

@@ -1,11 +1,20 @@
-"""Plain text for terminals and logs."""
+"""Text from people's files, and plain text for terminals and logs."""
 
+import logging
 import re
 import textwrap
 from collections.abc import Iterable
 
 WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def decode(raw: bytes) -> str:
+    """By its byte order mark, or else in the first of these encodings that fits. The last always does."""
+    from bs4 import UnicodeDammit  # slow to import, and most commands read no such file
+
+    logging.getLogger("bs4.dammit").disabled = True  # it warns about an empty file
+    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
 
 def printable(text: str) -> str:
