@@ -40,7 +40,7 @@ class Untestable(Exception):
         self.axis = axis
 
 
-class StoreError(Exception):
+class RunFolderError(Exception):
     """The run folder cannot be written, so the run cannot go on."""
 
 

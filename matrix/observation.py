@@ -108,6 +108,7 @@ class Observation:
     seconds: float
     fresh: bool
     timeout: float
+    patches: tuple[str, ...] = ()
 
     @property
     def failures(self) -> list[Failure]:

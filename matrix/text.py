@@ -41,3 +41,9 @@ def listed(items: Iterable[object]) -> str:
     """`a, b and c`."""
     *others, last = [str(item) for item in items] or [""]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def some_of(names: list[str], shown: int = 3) -> str:
+    """`a, b, c and 7 more`."""
+    more = len(names) - shown
+    return listed([*names[:shown], *([f"{more:,} more"] if more > 0 else [])])

@@ -155,7 +155,7 @@ class Bench:
         early, late = census[len(census) // 5], census[-3]
         verdicts = Counter(cell.verdict.value for cell in load_run(out).cells)
         print(f"long: {dict(verdicts)}; the last 300 cost {growth:.2f}x the second 300")
-        print(f"  driver at most {megabytes} MB; (actors, templates) early {early}, late {late}")
+        print(f"  driver at most {megabytes} MB; (actors, fork servers) early {early}, late {late}")
 
 
 def _median_seconds(command: list[str]) -> float:

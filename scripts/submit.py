@@ -15,7 +15,7 @@ from pathlib import Path
 import yaml
 
 from matrix.cli.main import invoke
-from matrix.errors import ExitCode, InputError, StoreError
+from matrix.errors import ExitCode, InputError, RunFolderError
 from matrix.store import folder as folders
 
 EXIT_CODE_FILE = "exit-code"
@@ -74,7 +74,7 @@ def main(arguments: list[str]) -> int:
         return invoke(arguments)
     try:
         code = ExitCode(run(arguments[0], arguments[1:]))
-    except (InputError, StoreError, OSError) as error:
+    except (InputError, RunFolderError, OSError) as error:
         print(f"matrix: error: {error}", file=sys.stderr)
         code = ExitCode.BAD_INPUT if isinstance(error, InputError) else ExitCode.INCOMPLETE
     meaning = _MEANINGS[arguments[0]].get(code, code.name.lower().replace("_", " "))

@@ -10,12 +10,12 @@ from support import REPOSITORY
 
 from matrix.judging.attempts import conclude
 from matrix.judging.changes import classify
-from matrix.judging.outcomes import RULINGS, TABLE, Outcome
+from matrix.judging.decision_table import RULINGS, TABLE, OutcomeKind
 from matrix.judging.qualification import Column, attempts_wanted, qualify
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, CellResult, Initialised, RankResult, ScenarioInfo
 
-NAMES = [outcome.value for outcome in Outcome]
+NAMES = [outcome.value for outcome in OutcomeKind]
 KINDS = {
     "error": "exception",
     "wrong": "exception",
@@ -80,7 +80,10 @@ def test_every_pair_of_outcomes(attempts):
     for old, new in itertools.product(NAMES, repeat=2):
         before, after = side(*[old] * attempts), side(*[new] * attempts)
         wanted = rule_in_words(old, new)
-        assert classify(before, after).effect == TABLE[Outcome(old)][Outcome(new)][1] == wanted, (old, new)
+        assert classify(before, after).effect == TABLE[OutcomeKind(old)][OutcomeKind(new)][1] == wanted, (
+            old,
+            new,
+        )
         healthy = side("passed", scenario="other")
         decided = decide([before, healthy], [after, healthy])
         assert decided.decision == wanted, (old, new)

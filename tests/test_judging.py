@@ -10,18 +10,18 @@ from hypothesis import strategies as st
 
 from matrix.judging import bisection
 from matrix.judging.attempts import conclude
-from matrix.judging.judge import Question, judge
+from matrix.judging.judge import Criteria, judge
 from matrix.observation import Ending, Failure, Group, Observation, Raised, RankObservation
 from matrix.spec.signature import Signature
 from matrix.store.results import Attempt
-from matrix.supervision import crashes
-from matrix.supervision.activity import Pulse
-from matrix.supervision.clock import Clock
+from matrix.supervision.in_driver.clock import Clock
+from matrix.supervision.in_slot import crashes
+from matrix.supervision.orders import Heartbeat
 from matrix.verdicts import Verdict
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 BUG, OTHER, ECHO = "the bug", "something else", "Connection closed by peer [127.0.0.1]:4242"
-QUESTION = Question("gloo", "cpu", 3, (Signature(message=BUG),))
+CRITERIA = Criteria("gloo", "cpu", 3, (Signature(message=BUG),))
 
 
 def observe(fates, log="", backend="gloo", used_cuda=False):
@@ -41,7 +41,7 @@ def observe(fates, log="", backend="gloo", used_cuda=False):
 )
 def test_the_verdict_follows_what_was_raised_in_any_order_whatever_was_logged(fates, log):
     messages = {message for message, _ in fates} - {None}
-    attempt = judge(QUESTION, observe(fates, log))
+    attempt = judge(CRITERIA, observe(fates, log))[0].attempt
     wanted = Verdict.REPRODUCED if BUG in messages else Verdict.OTHER_FAILURE if messages else Verdict.PASSED
     assert attempt.verdict is wanted
     assert [rank.outcome is None for rank in attempt.ranks] == [message is None for message, _ in fates]
@@ -65,15 +65,15 @@ def test_the_verdict_follows_what_was_raised_in_any_order_whatever_was_logged(fa
 )
 def test_a_result_is_credited_only_to_the_column_that_ran(initialised, column, used_cuda, verdict):
     seen = observe([(None, 0)] * 3, backend=initialised, used_cuda=used_cuda)
-    assert judge(Question(*column, 3), seen).verdict is verdict
+    assert judge(Criteria(*column, 3), seen)[0].attempt.verdict is verdict
 
 
 def test_gloo_is_not_credited_with_what_a_mesh_sent_over_nccl():
     seen = observe([(None, 0)] * 3, used_cuda=True)
     ranks = tuple(replace(rank, subgroup_backends=("nccl",)) for rank in seen.ranks)
-    question = Question("gloo", "cuda", 3)
-    assert judge(question, seen).verdict is Verdict.PASSED
-    assert judge(question, replace(seen, ranks=ranks)).verdict is Verdict.NOT_APPLICABLE
+    criteria = Criteria("gloo", "cuda", 3)
+    assert judge(criteria, seen)[0].attempt.verdict is Verdict.PASSED
+    assert judge(criteria, replace(seen, ranks=ranks))[0].attempt.verdict is Verdict.NOT_APPLICABLE
 
 
 @seeded
@@ -92,8 +92,10 @@ def test_a_cell_passes_only_if_every_attempt_did(attempts):
 
 def test_time_spent_waiting_for_a_core_is_not_charged():
     def seconds_until_stopped(starved):
-        clock, pulse = Clock(4), Pulse(False, False, False, 1 - starved, starved, ())
-        return next(n for n in itertools.count(1) if clock.tick(1, [pulse], failed=False, wrong_group=False))
+        clock, heartbeat = Clock(4), Heartbeat(False, False, False, 1 - starved, starved, ())
+        return next(
+            n for n in itertools.count(1) if clock.tick(1, [heartbeat], failed=False, wrong_group=False)
+        )
 
     assert (seconds_until_stopped(0), seconds_until_stopped(0.75)) == (4, 16)
 

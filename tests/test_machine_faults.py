@@ -2,7 +2,7 @@
 
 from support import run, write_scenario
 
-from matrix.rankside.agent import SOCKET_VARIABLE
+from matrix.rankside.in_rank.reporter import SOCKET_VARIABLE
 
 # Its source does not show the port, and both cells hold it for long enough to meet.
 HIDES_ITS_PORT = """

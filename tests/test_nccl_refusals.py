@@ -6,7 +6,7 @@ The texts are read from PyTorch's sources and CUDA wheels, or from public logs. 
 import pytest
 
 from matrix.judging.identify import identify
-from matrix.judging.judge import Question, judge
+from matrix.judging.judge import Criteria, judge
 from matrix.observation import Ending, Failure, Group, Observation, Raised, RankObservation, Waiting
 from matrix.spec.discovery import load_catalogue
 from matrix.verdicts import Verdict
@@ -98,8 +98,8 @@ def verdict(scenario, *failures, backend="nccl"):
         ranks.append(RankObservation(rank, failures=own, groups=groups, waiting=waiting, used_cuda=True))
     ending = Ending.AFTER_FAILURE if any(rank.waiting for rank in ranks) else Ending.EXITED
     definition = CATALOGUE[scenario].definition
-    question = Question(backend, "cuda", 2, definition.error, definition.unsupported)
-    return judge(question, Observation(tuple(ranks), ending, 1.0, True, 5)).verdict
+    criteria = Criteria(backend, "cuda", 2, definition.error, definition.unsupported)
+    return judge(criteria, Observation(tuple(ranks), ending, 1.0, True, 5))[0].attempt.verdict
 
 
 @pytest.mark.parametrize(("scenario", "text"), REFUSALS)

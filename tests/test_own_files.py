@@ -7,9 +7,9 @@ import pytest
 from support import TORCH, matrix, run, write_scenario
 
 from matrix import limits
-from matrix.engine.workplaces import workplace_of
+from matrix.planning.folders import working_folder_of
 from matrix.spec import discovery
-from matrix.supervision.stage import write_files
+from matrix.supervision.in_slot.workspace import write_files
 
 PROJECT = {
     "common.py": "",
@@ -82,8 +82,8 @@ def test_a_node_without_the_users_folders_gets_them_in_their_places(tmp_path, mo
     monkeypatch.chdir(tmp_path / "tests")
     monkeypatch.setenv("PYTHONPATH", "../src")
     (scenario,) = discovery.select(["job.py"], [], discovery.BareKeys())
-    place = workplace_of(scenario, nodes_see_it=False)
-    assert (place.folder, place.script) == ("tests", "job.py")
+    place = working_folder_of(scenario, nodes_see_it=False)
+    assert (place.path, place.script) == ("tests", "job.py")
     assert {"tests/one.case", "tests/pkg/models/net.py", "src/mylib/__init__.py"} <= set(place.files)
     assert "tests/.settings" not in place.files
 

@@ -7,7 +7,7 @@ import pytest
 from matrix.engine.probe import read_probe
 from matrix.observation import Ending, Observation, RankObservation
 from matrix.rankside.gpu_probe import MARKER
-from matrix.supervision.variables import download_settings, site_variables
+from matrix.supervision.variables import download_settings, tuning_variables
 
 FACTS = {"gpu": "NVIDIA H20", "driver": "535.161.08", "nccl": "2.21.5"}
 PATTERN = "Pattern 4, crossNic 0, nChannels 8, bw 20.000000/20.000000, type {}/PIX, sameChannels 1"
@@ -42,4 +42,4 @@ def test_mirrors_and_proxies_travel_unless_they_mean_this_machine():
     mirror = {"UV_DEFAULT_INDEX": "https://pypi.example.com/simple"}
     here = {"http_proxy": "http://127.0.0.1:3128", "MATRIX_TORCH_INDEX": "/srv/wheels", "EDITOR": "vi"}
     assert dict(download_settings(elsewhere | mirror | here)) == elsewhere | mirror
-    assert dict(site_variables(elsewhere | mirror | here)) == elsewhere
+    assert dict(tuning_variables(elsewhere | mirror | here)) == elsewhere

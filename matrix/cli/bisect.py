@@ -4,13 +4,16 @@ from typing import Any
 
 import click
 
-from matrix.cli.invocation import Invocation
 from matrix.cli.options import WithScriptArguments, run_options
-from matrix.cli.session import open_session
+from matrix.cli.workflow import Task, execute
 from matrix.engine.bisect import Bisector
+from matrix.engine.runner import Runner
 from matrix.errors import ExitCode, InputError
+from matrix.planning.plan import Plan
 from matrix.reports import note, table
+from matrix.spec.options import Options
 from matrix.store import folder as folders
+from matrix.store.folder import RunFolder
 
 
 @click.command(cls=WithScriptArguments)
@@ -18,20 +21,25 @@ from matrix.store import folder as folders
 @run_options
 def bisect_command(**options: Any) -> int:
     """Find the neighbouring releases of --torch between which one SCENARIO changes verdict."""
-    with open_session("bisect", options | {"no_variants": True}, _check) as session:
-        invocation = session.invocation
-        bisection = Bisector(session.runner, invocation.cells).search(
-            bool(invocation.options.get("exhaustive"))
-        )
-    folders.write_whole(session.folder.path / folders.BISECTION, bisection.model_dump_json(indent=1) + "\n")
-    run = session.run
-    shown = table.grid(run) if bisection.answered else table.render(run)
-    click.echo(f"{shown}\n\n{note.render_bisection(bisection)}\n\nResults and logs: {session.folder.path}")
-    return ExitCode.OK if bisection.answered else ExitCode.INCOMPLETE
+    return execute(_Bisect(), Options(no_variants=True).over(Options(**options)))
 
 
-def _check(invocation: Invocation) -> None:
-    if not invocation.config.scenarios or len(invocation.scenarios) != 1:
-        raise InputError("bisect takes exactly one scenario, one variant (name/variant) or one .py file")
-    if not invocation.config.torch or len(invocation.torches) < 2:
-        raise InputError("bisect needs two or more releases in --torch, such as 2.5..2.13")
+class _Bisect(Task):
+    command = "bisect"
+    compares_torches = True
+
+    def check(self, plan: Plan) -> None:
+        if not plan.config.scenarios or len(plan.scenarios) != 1:
+            raise InputError("bisect takes exactly one scenario, one variant (name/variant) or one .py file")
+        if not plan.config.torch or len(plan.torches) < 2:
+            raise InputError("bisect needs two or more releases in --torch, such as 2.5..2.13")
+
+    def run_cells(self, plan: Plan, runner: Runner) -> None:
+        self._bisection = Bisector(runner, plan.cells).search(plan.options.exhaustive)
+
+    def report(self, folder: RunFolder) -> int:
+        bisection, run = self._bisection, folder.state.as_run()
+        folders.write_whole(folder.path / folders.BISECTION, bisection.model_dump_json(indent=1) + "\n")
+        shown = table.grid(run) if bisection.answered else table.render(run)
+        click.echo(f"{shown}\n\n{note.render_bisection(bisection)}\n\nResults and logs: {folder.path}")
+        return ExitCode.OK if bisection.answered else ExitCode.INCOMPLETE

@@ -29,9 +29,7 @@ def list_command(names: tuple[str, ...], tags: tuple[str, ...], form: str) -> No
     """Show the built-in catalogue, or the scenarios named."""
     wanted = [tag.strip().lower() for item in tags for tag in item.split(",") if tag.strip()]
     rows = discovery.select(names or ["*"], wanted, discovery.BareKeys())
-    families = [
-        row for row in rows if row.name.partition("/")[0] not in {r.name for r in rows if r is not row}
-    ]
+    families = [row for row in rows if row.name.family not in {r.name for r in rows if r is not row}]
     if form == "json":
         click.echo(json.dumps({"scenarios": [_as_json(scenario, rows) for scenario in families]}, indent=1))
         return
@@ -60,8 +58,11 @@ def _affects(definition: Definition) -> str:
 
 
 def _variants(scenario: Scenario, rows: list[Scenario]) -> list[Scenario]:
-    family = scenario.name.partition("/")[0]
-    return [row for row in rows if row.name.startswith(f"{family}/") and row is not scenario]
+    return [
+        row
+        for row in rows
+        if row.name.variant and row.name.family == scenario.name.family and row is not scenario
+    ]
 
 
 def _as_json(scenario: Scenario, rows: list[Scenario]) -> dict[str, Any]:

@@ -6,24 +6,23 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import click
 
-from matrix.cli.invocation import prepare
-from matrix.cluster import connection, local
+from matrix.cluster import connection
 from matrix.cluster.address import choose_address
+from matrix.cluster.nodes import Nodes
 from matrix.environments import sources
 from matrix.environments.cache import Cache
 from matrix.environments.cards import Card
 from matrix.errors import ExitCode, InfraError
 from matrix.planning.capacity import Node, shortfall
 from matrix.planning.downloads import choose_builds, downloads_for, in_words, lack_of_a_build
+from matrix.planning.plan import make_plan
+from matrix.spec.options import Options
+from matrix.supervision.in_host.host import Host, HostFacts
 from matrix.text import counted, listed, printable, wrap
-
-if TYPE_CHECKING:
-    from matrix.cluster.host import HostFacts
-    from matrix.cluster.nodes import Nodes
 
 _ROOM_FOR_A_BUILD_MB = 2000
 _ROOM_FOR_NCCL_MB = 1000
@@ -60,14 +59,8 @@ def _cluster(given: str | None) -> Iterator[Finding]:
         )
         return
     try:
-        address = choose_address(given)
-        with connection.connected(address):
-            from matrix.cluster.nodes import Nodes
-
-            nodes = Nodes(local.SLOTS_PER_CLUSTER_CPU if address else local.SLOTS_PER_EMBEDDED_CPU)
-            yield Finding(
-                "ok", f"{f'the Ray cluster at {address}' if address else 'an embedded Ray'}: {nodes}"
-            )
+        with connection.connected(choose_address(given)) as nodes:
+            yield Finding("ok", f"{nodes.name}: {nodes}")
             yield from _capacity(nodes.alive)
             yield from asyncio.run(_examine(nodes))
     except InfraError as error:
@@ -88,9 +81,7 @@ def _capacity(nodes: list[Node]) -> Iterator[Finding]:
         yield Finding("limit", "one node: cells that need several will be untested", fix)
 
 
-async def _examine(nodes: "Nodes") -> list[Finding]:
-    from matrix.cluster.host import Host
-
+async def _examine(nodes: Nodes) -> list[Finding]:
     findings, cards = [], list[Card]()
     for node in nodes.alive:
         host = nodes.host(node.id)
@@ -119,7 +110,7 @@ async def _examine(nodes: "Nodes") -> list[Finding]:
     return [*findings, *_default_run(list(dict.fromkeys(cards)), nodes.alive)]
 
 
-def _gpus(node: Node, facts: "HostFacts") -> Iterator[Finding]:
+def _gpus(node: Node, facts: HostFacts) -> Iterator[Finding]:
     for card, count in Counter(facts.cards).items():
         yield Finding("ok", f"{node.address}: {count} x {card}")
     if not facts.cards:
@@ -131,7 +122,11 @@ def _gpus(node: Node, facts: "HostFacts") -> Iterator[Finding]:
 
 
 def _default_run(cards: list[Card], nodes: list[Node]) -> Iterator[Finding]:
-    cells = [c for c in prepare({}, online=False).cells if not c.ruled_out() and not shortfall(c.need, nodes)]
+    cells = [
+        c
+        for c in make_plan(Options(), online=False).cells
+        if not c.ruled_out() and not shortfall(c.need, nodes)
+    ]
     choices = choose_builds(cells, cards)
     for problem in (choice.problem for choice in choices.values() if choice.problem):
         yield Finding("limit", problem)

@@ -9,15 +9,16 @@ import click
 from tabulate import tabulate
 
 from matrix.cli.forecast import forecast
-from matrix.cli.invocation import prepare
 from matrix.cli.options import WithScriptArguments, run_options
 from matrix.environments import builder
 from matrix.environments.cache import Cache, Entry
 from matrix.environments.request import Extra, TorchRequest
 from matrix.errors import ExitCode, InfraError, InputError
 from matrix.planning.downloads import build_of
+from matrix.planning.plan import make_plan
 from matrix.planning.torches import extras
 from matrix.redaction import Redactor
+from matrix.spec.options import Options
 from matrix.text import counted, printable, wrap
 
 
@@ -33,8 +34,8 @@ def build_command(**options: Any) -> int:
 
     On a login node, --gpu and --driver describe the GPU nodes that share its cache.
     """
-    invocation = prepare(options, online=True)
-    ahead = forecast(invocation, on_this_machine=True)
+    plan = make_plan(Options(**options), online=True)
+    ahead = forecast(plan, on_this_machine=True)
     wanted: dict[TorchRequest, set[tuple[Extra, ...]]] = {}
     for torch, scenario in dict.fromkeys((cell.torch, cell.scenario) for cell in ahead.runnable):
         wanted.setdefault(torch, set()).add(extras(scenario.definition.requires.packages))
@@ -42,7 +43,7 @@ def build_command(**options: Any) -> int:
         click.echo(wrap(f"Not built for the GPU: {problem}."))
     if not ahead.choices and any(c.need.gpu and not c.ruled_out() for c in ahead.skips):
         click.echo("There is no GPU here. To build for nodes that have some, give --gpu and --driver.")
-    for torch in (torch for torch in invocation.torches if torch not in wanted):
+    for torch in (torch for torch in plan.torches if torch not in wanted):
         click.echo(f"torch {torch.label}: not built, since none of its cells can run on this machine")
     with contextlib.closing(Cache()) as cache:
         failed = [

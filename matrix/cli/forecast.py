@@ -3,12 +3,12 @@
 import functools
 from dataclasses import dataclass
 
-from matrix.cli.invocation import Invocation
 from matrix.cluster import local
 from matrix.environments.cards import Card
 from matrix.planning.capacity import Need, Shortfall, shortfall
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import Choices, choose_builds, lack_of_a_build
+from matrix.planning.plan import Plan
 from matrix.verdicts import Verdict
 
 
@@ -20,22 +20,22 @@ class Forecast:
     choices: Choices
 
 
-def forecast(invocation: Invocation, on_this_machine: bool) -> Forecast:
-    config, machine = invocation.config, [local.this_machine()]
+def forecast(plan: Plan, on_this_machine: bool) -> Forecast:
+    config, machine = plan.config, [local.this_machine()]
     # On a login node, these flags speak of GPUs that are elsewhere.
-    gpus_are_elsewhere = not machine[0].gpus and bool(config.gpu or any(t.cuda for t in invocation.torches))
+    gpus_are_elsewhere = not machine[0].gpus and bool(config.gpu or any(t.cuda for t in plan.torches))
 
     @functools.cache
     def lack_of(need: Need) -> Shortfall | None:
         return shortfall(need, machine) if on_this_machine and not (need.gpu and gpus_are_elsewhere) else None
 
     skips: dict[Cell, tuple[Verdict, str]] = {}
-    for cell in invocation.cells:
+    for cell in plan.cells:
         if reason := cell.ruled_out():
             skips[cell] = (Verdict.NOT_APPLICABLE, reason)
         elif lack := lack_of(cell.need):
             skips[cell] = (Verdict.UNTESTED, lack.reason)
-    fitting = [cell for cell in invocation.cells if cell not in skips]
+    fitting = [cell for cell in plan.cells if cell not in skips]
     cards = config.cards_among(local.cards())
     choices = choose_builds(fitting, cards)
     for cell in fitting:

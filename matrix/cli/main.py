@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from matrix.errors import ExitCode, InfraError, InputError, StoreError
+from matrix.errors import ExitCode, InfraError, InputError, RunFolderError
 from matrix.redaction import Redactor
 from matrix.stopping import interrupt_on_signals
 from matrix.text import printable
@@ -50,14 +50,19 @@ class _Commands(click.Group):
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(package_name="torch-dist-matrix")
-def commands() -> None:
+@click.option("-v", "--verbose", is_flag=True, help="Log what each process is doing, on standard error.")
+def commands(verbose: bool) -> None:
     """Find out which PyTorch versions, backends and world sizes show a torch.distributed bug."""
+    if verbose:
+        from matrix import logs  # and so --help does not import logging's handlers
+
+        logs.be_verbose()
 
 
-def invoke(arguments: list[str]) -> int:
+def invoke(arguments: list[str], command: click.Command = commands, name: str = "matrix") -> int:
     try:
         interrupt_on_signals()
-        return int(commands.main(arguments, prog_name="matrix", standalone_mode=False) or 0)
+        return int(command.main(arguments, prog_name=name, standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return ExitCode.BAD_INPUT
@@ -65,7 +70,7 @@ def invoke(arguments: list[str]) -> int:
         return ExitCode.INTERRUPTED
     except InputError as error:
         return _fail(str(error), ExitCode.BAD_INPUT)
-    except (InfraError, StoreError, OSError) as error:
+    except (InfraError, RunFolderError, OSError) as error:
         return _fail(str(error), ExitCode.INCOMPLETE)
     except Exception:
         # Python's own exit code, 1, would read as a verdict.

@@ -7,11 +7,11 @@ from typing import Any
 import click
 import yaml
 
-from matrix.cli.invocation import bare_keys
 from matrix.cli.options import WithScriptArguments, bare_script_options
 from matrix.errors import InputError
 from matrix.spec import discovery, fields
-from matrix.supervision.stage import write_files
+from matrix.spec.options import Options
+from matrix.supervision.in_slot.workspace import write_files
 
 
 @click.command(cls=WithScriptArguments)
@@ -27,7 +27,7 @@ def new_command(
     """Turn a bare script and its error into a scenario folder."""
     if not script.is_file():
         raise InputError(f"{script}: no such file")
-    keys = bare_keys(options)
+    keys = discovery.BareKeys.among(Options(**options))
     scenario = discovery.bare_scenario(script, keys)
     folder = out or Path(script.stem.replace("_", "-"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

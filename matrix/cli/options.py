@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
-Options = dict[str, Any]
 
 
 class WithScriptArguments(click.Command):
@@ -81,12 +80,9 @@ def run_options(function: F) -> F:
             click.option("--startup-timeout", metavar="S", help="Further time for CUDA and NCCL to start."),
             click.option("--repeat", metavar="N", help="Attempts at each cell."),
             click.option("--fresh", is_flag=True, help="Start each rank as a new interpreter."),
+            _list("--skip-patch", "skip_patches", "Leave out these changes that we make inside a rank."),
             click.option("--strict", is_flag=True, help="An untested cell makes the run incomplete."),
             bare_script_options,
         ],
         function,
     )
-
-
-def given(options: Options) -> Options:
-    return {name: value for name, value in options.items() if value is not None and value not in ((), False)}

@@ -9,11 +9,12 @@ from typing import Any
 import click
 
 from matrix.cli.forecast import forecast
-from matrix.cli.invocation import Invocation, prepare
 from matrix.cli.options import WithScriptArguments, run_options
 from matrix.cluster import address
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import downloads_for, in_words
+from matrix.planning.plan import Plan, make_plan
+from matrix.spec.options import Options
 from matrix.text import WIDTH, counted, printable, wrap
 from matrix.verdicts import Verdict
 
@@ -26,18 +27,18 @@ _LONGEST_REASON = 80  # that is shown in the table itself
 @click.option("--format", "form", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
 def plan_command(form: str, **options: Any) -> None:
     """List the cells of a run and the downloads that they need. Starts nothing, and works offline."""
-    invocation = prepare(options, online=False)
-    named = invocation.config.address or os.environ.get("RAY_ADDRESS") or address.started_here()
+    plan = make_plan(Options(**options), online=False)
+    named = plan.config.address or os.environ.get("RAY_ADDRESS") or address.started_here()
     on_this_machine = named in (None, "local")
-    ahead = forecast(invocation, on_this_machine)
+    ahead = forecast(plan, on_this_machine)
     skips, downloads = ahead.skips, downloads_for(ahead.runnable, ahead.choices)
     if form == "json":
-        cells = [_as_json(cell, skips.get(cell)) for cell in invocation.cells]
+        cells = [_as_json(cell, skips.get(cell)) for cell in plan.cells]
         click.echo(
             json.dumps({"format": 1, "cells": cells, "downloads": list(map(dataclasses.asdict, downloads))})
         )
         return
-    click.echo(printable(_as_table(invocation, skips)))
+    click.echo(printable(_as_table(plan, skips)))
     if not on_this_machine:
         click.echo("The cluster is not asked what it has, so some of these cells may turn out untested.")
     lines = [f"Builds are chosen for the {card}." for card in ahead.cards if ahead.choices]
@@ -64,18 +65,18 @@ def _as_json(cell: Cell, skip: tuple[Verdict, str] | None) -> dict[str, object]:
     }
 
 
-def _as_table(invocation: Invocation, skips: Skips) -> str:
+def _as_table(plan: Plan, skips: Skips) -> str:
     from tabulate import tabulate
 
     groups: dict[tuple[str, str], list[Cell]] = {}
     footnotes: dict[str, int] = {}
-    for cell in invocation.cells:
+    for cell in plan.cells:
         fate = ": ".join(skips[cell]) if cell in skips else "runs"
         if len(fate) > _LONGEST_REASON:
             fate = f"{skips[cell][0]}: see [{footnotes.setdefault(skips[cell][1], len(footnotes) + 1)}]"
         groups.setdefault((cell.scenario.name, fate), []).append(cell)
     rows, previous = [], None
-    names = {scenario.name: position for position, scenario in enumerate(invocation.scenarios)}
+    names: dict[str, int] = {scenario.name: position for position, scenario in enumerate(plan.scenarios)}
     for (name, fate), cells in sorted(
         groups.items(), key=lambda item: (names[item[0][0]], item[0][1] != "runs")
     ):
@@ -83,13 +84,13 @@ def _as_table(invocation: Invocation, skips: Skips) -> str:
         previous = name
     counts = Counter(verdict for verdict, _ in skips.values())
     totals = [
-        f"{len(invocation.cells) - len(skips):,} to run",
+        f"{len(plan.cells) - len(skips):,} to run",
         *(f"{n:,} {verdict}" for verdict, n in counts.items()),
     ]
     room = WIDTH - max(map(len, names)) - 11
     table = tabulate(rows, ["scenario", "cells", "plan"], maxcolwidths=[None, None, max(room, 30)])
     notes = [wrap(f"[{number}] {reason}.", rest="    ") for reason, number in footnotes.items()]
-    return "\n".join([table, "", f"{counted(len(invocation.cells), 'cell')}: {', '.join(totals)}.", *notes])
+    return "\n".join([table, "", f"{counted(len(plan.cells), 'cell')}: {', '.join(totals)}.", *notes])
 
 
 def _axes(cells: list[Cell]) -> str:

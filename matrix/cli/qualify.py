@@ -5,17 +5,20 @@ from typing import Any
 
 import click
 
-from matrix.cli.invocation import Invocation
 from matrix.cli.options import WithScriptArguments, run_options
-from matrix.cli.session import open_session
+from matrix.cli.workflow import Task, execute
 from matrix.engine.qualify import run_both_sides
+from matrix.engine.runner import Runner
 from matrix.errors import InputError
 from matrix.judging.qualification import Column, qualify
+from matrix.planning.plan import Plan
 from matrix.reports import note
 from matrix.spec.conditions import dotted, release_of
+from matrix.spec.options import Options
 from matrix.spec.waivers import Waiver, load_waivers
 from matrix.store import folder as folders
 from matrix.store.decisions import EXIT_CODES, Qualification
+from matrix.store.folder import RunFolder
 from matrix.store.results import Run
 
 _waivers_option = click.option("--waivers", metavar="FILE", help="Regressions to accept, each with a reason.")
@@ -31,26 +34,34 @@ def qualify_command(**options: Any) -> int:
 
     With no SCENARIO it runs the whole catalogue and the conformance sweep.
     """
-    if options["torch"]:
+    given = Options(**options)
+    if given.torch:
         raise InputError("qualify takes --from and --to instead of --torch")
-    if bool(options["from_"]) != bool(options["to"]) or not (options["to"] or options["resume"]):
+    if bool(given.from_) != bool(given.to) or not (given.to or given.resume):
         raise InputError("qualify needs both --from and --to")
-    waivers: list[Waiver] = []
+    return execute(_Qualify(), given)
 
-    def check(invocation: Invocation) -> None:
-        if "to" not in invocation.options:
+
+class _Qualify(Task):
+    command = "qualify"
+    compares_torches = True
+
+    def check(self, plan: Plan) -> None:
+        if plan.options.to is None:
             raise InputError("qualify needs both --from and --to")
-        waivers.extend(_waivers(invocation.options.get("waivers")))
+        self._waivers = _waivers(plan.options.waivers)
+        self._old, self._new = (torch.label for torch in plan.torches)
 
-    with open_session("qualify", options, check) as session:
-        old, new = (torch.label for torch in session.invocation.torches)
+    def run_cells(self, plan: Plan, runner: Runner) -> None:
+        run_both_sides(runner, plan.cells, lambda: self._columns(runner.folder), self._waivers)
 
-        def columns() -> tuple[Column, Column]:
-            return Column(session.run, old), Column(session.run, new)
+    def report(self, folder: RunFolder) -> int:
+        before, after = self._columns(folder)
+        return _conclude(qualify(before, after, self._waivers), after, folder.path)
 
-        run_both_sides(session.runner, session.invocation.cells, columns, waivers)
-    before, after = columns()
-    return _conclude(qualify(before, after, waivers), after, session.folder.path)
+    def _columns(self, folder: RunFolder) -> tuple[Column, Column]:
+        run = folder.state.as_run()
+        return Column(run, self._old), Column(run, self._new)
 
 
 @click.command()

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from matrix.cli.options import WithScriptArguments, run_options
-from matrix.cli.session import open_session
-from matrix.reports import table
+from matrix.cli.workflow import Task, execute
+from matrix.spec.options import Options
 
 
 @click.command(cls=WithScriptArguments)
@@ -17,7 +17,4 @@ def run_command(**options: Any) -> int:
     A SCENARIO is a catalogue name or glob, a scenario folder, a folder of those, or a bare .py file,
     whose arguments follow `--`. With none, the default set runs.
     """
-    with open_session("run", options) as session:
-        session.runner.run(session.invocation.cells)
-    click.echo(f"{table.render(session.run)}\n\nResults and logs: {session.folder.path}")
-    return session.run.exit_code()
+    return execute(Task(), Options(**options))

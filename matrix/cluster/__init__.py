@@ -1,1 +1,1 @@
-"""The only place with Ray."""
+"""The nodes, and the slots that a run holds on them. The only place with Ray."""

@@ -14,12 +14,14 @@ from typing import Any
 import psutil
 
 from matrix.cluster import local, mismatch
+from matrix.cluster.nodes import Nodes
 from matrix.errors import InfraError
-from matrix.rankside.strays import OWNER_VARIABLE
+from matrix.rankside.in_keeper.strays import OWNER_VARIABLE
 from matrix.stopping import signals_deferred, signals_ignored
 from matrix.supervision.keepers import RootKeeper
 from matrix.text import wrap
 
+logger = logging.getLogger(__name__)
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
@@ -38,7 +40,8 @@ _MANY_ACTORS = "worker processes have been started"  # more ranks than cores is 
 
 
 @contextlib.contextmanager
-def connected(address: str | None) -> Iterator[None]:
+def connected(address: str | None, gpu_model: str | None = None, one_kind: bool = False) -> Iterator[Nodes]:
+    """Ray is imported only here, once the variables that it reads at its import are set."""
     os.environ.update(_ALWAYS)
     stack = contextlib.ExitStack()
     try:
@@ -46,8 +49,11 @@ def connected(address: str | None) -> Iterator[None]:
             _start_embedded(stack)
         else:
             _join(address, stack)
-        yield
+        from matrix.cluster.ray_nodes import RayNodes
+
+        yield RayNodes(address, gpu_model, one_kind)
     finally:
+        logger.debug("leaving Ray")
         with signals_ignored():
             stack.close()
 
@@ -118,6 +124,7 @@ def _init(**options: Any) -> None:
     from matrix.cluster import ray_internals
 
     ray_internals.keep_out_of_the_way(_pass_on_notice)
+    logger.debug("connecting to Ray %s at %s", ray.__version__, options["address"])
     with signals_deferred():  # shutting down a half-connected Ray crashes
         ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
 

@@ -2,11 +2,8 @@
 
 import glob
 import os
-import socket
 from functools import cache
 from pathlib import Path
-
-import psutil
 
 from matrix.environments.cards import Card, installed
 from matrix.planning.capacity import Node
@@ -43,11 +40,3 @@ def gpus() -> int:
 
 def this_machine() -> Node:
     return Node("local", "127.0.0.1", cores(), cores() * SLOTS_PER_EMBEDDED_CPU, gpus())
-
-
-def interface_with(address: str) -> str | None:
-    families = (socket.AF_INET, socket.AF_INET6)
-    for name, addresses in psutil.net_if_addrs().items():
-        if any(entry.family in families and entry.address == address for entry in addresses):
-            return name
-    return None

@@ -2,43 +2,54 @@
 
 import asyncio
 import contextlib
-import os
+from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-from matrix.cluster.actors import Actor
-from matrix.cluster.host import Host
-from matrix.environments.cache import default_folder
+from matrix.cluster.pool import HeldSlot, Pool, Retired
 from matrix.environments.cards import model_in
 from matrix.planning.capacity import Node
-from matrix.supervision.variables import download_settings
+from matrix.supervision.in_host.host import Host
+from matrix.supervision.in_slot.slot import Slot
+from matrix.supervision.remote import Remote
+from matrix.text import counted
 
 KIND_RESOURCE = "accelerator_type:"
-_HOST_THREADS = 16
+HOST_THREADS = 16
 _CLOSE_SECONDS = 10
 
 
-class Nodes:
-    def __init__(self, slots_per_cpu: int, gpu_model: str | None = None, one_kind: bool = False) -> None:
+class Nodes(ABC):
+    def __init__(self, name: str, slots_per_cpu: int, gpu_model: str | None, one_kind: bool) -> None:
         """Only GPUs of `gpu_model` are used. With `one_kind` and no model, only the most common kind."""
-        self.slots_per_cpu = slots_per_cpu
+        self.name, self.slots_per_cpu = name, slots_per_cpu
+        self.can_grow = False  # whether further nodes may join
         self.alive: list[Node] = []  # with only the GPUs that this run may use
         self.ever_seen: dict[str, Node] = {}  # with its retired GPUs too
         self.gpu_kinds: Counter[str] = Counter()  # all that the cluster has
         self.gpu_kind: str | None = None  # the one that the run keeps to
-        self.retired: set[tuple[str, str]] = set()  # node and GPU
+        self.retired: Retired = set()
         self._gpu_model, self._one_kind = gpu_model, one_kind
-        self._hosts: dict[str, Actor[Host]] = {}
-        self._own_node = ray.get_runtime_context().get_node_id()
+        self._hosts: dict[str, Remote[Host]] = {}
         self.refresh()
 
+    @abstractmethod
+    def new_pool(self, on_change: Callable[[], None]) -> Pool: ...
+
+    @abstractmethod
+    def _discover(self) -> list[Node]:
+        """The driver's own comes first."""
+
+    @abstractmethod
+    def _start_host(self, node: str) -> Remote[Host]: ...
+
+    @abstractmethod
+    def _start_guest(self, node: str) -> Remote[Slot]:
+        """A slot that reserves nothing."""
+
     def refresh(self) -> None:
-        found = [self._node(entry) for entry in ray.nodes() if entry["Alive"]]  # type: ignore[no-untyped-call]
-        found.sort(key=lambda node: (node.id != self._own_node, node.address, node.id))
+        found = self._discover()
         self.gpu_kinds = Counter(node.gpu_kind for node in found if node.gpu_kind for _ in range(node.gpus))
         self.gpu_kind = self.gpu_kind or self._kind_to_keep_to()
         usable = [node if self._may_use(node) else replace(node, gpus=0) for node in found]
@@ -59,25 +70,21 @@ class Nodes:
             return node.gpu_kind == self.gpu_kind
         return not (self._gpu_model and node.gpu_kind)
 
-    def _node(self, entry: dict[str, Any]) -> Node:
-        resources = entry["Resources"]
-        cores, gpus = resources.get("CPU", 0), int(resources.get("GPU", 0))
-        kinds = [name.removeprefix(KIND_RESOURCE) for name in resources if name.startswith(KIND_RESOURCE)]
-        slots = int(cores * self.slots_per_cpu)
-        return Node(
-            entry["NodeID"], entry["NodeManagerAddress"], cores, slots, gpus, min(kinds, default=None)
-        )
-
-    def host(self, node: str) -> Actor[Host]:
+    def host(self, node: str) -> Remote[Host]:
         if node not in self._hosts or self._hosts[node].lost:
-            self._hosts[node] = Actor(
-                Host,
-                (str(default_folder()) if node == self._own_node else None, download_settings(os.environ)),
-                num_cpus=0,
-                max_concurrency=_HOST_THREADS,
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
-            )
+            self._hosts[node] = self._start_host(node)
         return self._hosts[node]
+
+    def sharing(self, slot: HeldSlot, ranks: int) -> list[Remote[Slot]]:
+        """Ranks that share the slot's GPU each need a supervisor."""
+        slot.guests = [guest for guest in slot.guests if not guest.lost]
+        slot.guests += [self._start_guest(slot.node) for _ in range(ranks - 1 - len(slot.guests))]
+        return [slot.actor, *slot.guests[: ranks - 1]]
+
+    def name_of(self, node: str) -> str:
+        address = self.ever_seen[node].address
+        is_ambiguous = sum(other.address == address for other in self.ever_seen.values()) > 1
+        return f"{address}/{node[:8]}" if is_ambiguous else address
 
     def has_lost_host(self, node: str) -> bool:
         return node in self._hosts and self._hosts[node].lost
@@ -90,5 +97,5 @@ class Nodes:
 
     def __str__(self) -> str:
         cores, gpus = sum(node.cores for node in self.alive), sum(node.gpus for node in self.alive)
-        count = len(self.alive)
-        return f"{count} node{'s' * (count != 1)}, {cores:g} CPUs, {gpus or 'no'} GPU{'s' * (gpus != 1)}"
+        cards = counted(gpus, "GPU") if gpus else "no GPUs"
+        return f"{counted(len(self.alive), 'node')}, {cores:g} CPUs, {cards}"

@@ -1,225 +1,80 @@
-"""The slots that this run holds: one actor for each GPU or CPU slot, reserved through Ray.
+"""The slots that a run holds. A slot stands for one GPU or a share of a CPU, and supervises one rank."""
 
-A run never waits for more while it sits on idle ones, so two runs cannot deadlock.
-"""
-
-import asyncio
-import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
-
-from matrix.cluster import ray_internals
-from matrix.cluster.actors import Actor
-from matrix.cluster.nodes import KIND_RESOURCE, Nodes
 from matrix.errors import InfraError
 from matrix.planning.capacity import Need, place
-from matrix.supervision.remote import all_of
-from matrix.supervision.slot import Slot
+from matrix.supervision.in_slot.slot import Slot
+from matrix.supervision.remote import Remote
 
-_RACE_SECONDS = 3.0
-_START_SECONDS = 300  # an actor that cannot start may stay pending with no error
-_MAX_FAILED_STARTS = 4
-_DYING_SECONDS = 90  # about how long Ray may list a node that no longer answers
-
-
-@dataclass(eq=False)
-class _Batch:
-    """Slots that were reserved together, and can only be given back together."""
-
-    group: PlacementGroup
-    gpu: bool
-    slots: list["HeldSlot"] = field(default_factory=list)
-    doomed: bool = False
+Retired = set[tuple[str, str]]  # the node and the number of each GPU that is out of the run
 
 
 @dataclass(eq=False)
 class HeldSlot:
-    actor: Actor[Slot]
+    actor: Remote[Slot]
     node: str
     gpus: list[str]
     busy: bool = False
-    guests: list[Actor[Slot]] = field(default_factory=list)  # Ray ends them when the slot is dropped
-
-    def actors_for(self, ranks: int) -> list[Actor[Slot]]:
-        """Ranks that share the slot's GPU each need a supervisor."""
-        self.guests = [guest for guest in self.guests if not guest.lost]
-        here = NodeAffinitySchedulingStrategy(self.node, soft=False)
-        self.guests += [
-            Actor(Slot, num_cpus=0, scheduling_strategy=here) for _ in range(ranks - 1 - len(self.guests))
-        ]
-        return [self.actor, *self.guests[: ranks - 1]]
-
-
-Lease = dict[str, list[HeldSlot]]  # by node
+    guests: list[Remote[Slot]] = field(default_factory=list)  # supervise the ranks that share its GPU
 
 
 class Pool:
-    def __init__(self, nodes: Nodes, on_change: Callable[[], None]) -> None:
-        self._nodes, self._slots_per_cpu, self._on_change = nodes, nodes.slots_per_cpu, on_change
-        self._batches: list[_Batch] = []
-        self._growing: dict[bool, asyncio.Task[None]] = {}
-        self._queued: dict[bool, tuple[Need, int]] = {}
-        self._asked: dict[bool, tuple[list[int], PlacementGroup]] = {}
-        self._failed_starts = 0
-        self._in_doubt_until = 0.0
+    """A fixed set, on a machine that is ours alone. RayPool must also reserve them, and give them back."""
+
+    def __init__(self, retired: Retired, slots: Collection[HeldSlot] = ()) -> None:
         self.error: InfraError | None = None  # set once actors keep failing to start
+        self._retired, self._fixed = retired, slots
 
     def size(self, gpu: bool) -> int:
-        return len(self._slots(gpu))
+        return len(self._usable(gpu))
 
-    def waits_for_other_jobs(self, gpu: bool) -> bool:
-        return gpu in self._queued and time.monotonic() > self._in_doubt_until
-
-    def within_reach(self, gpu: bool) -> Counter[str]:
-        """By node, the slots that no other job holds."""
-        ours = (slot.node for slot in self._held(gpu) if not self._is_retired(slot))
-        usable = {node.id for node in self._nodes.alive if node.slots(gpu)}
-        return Counter(
-            {n: count for n, count in (Counter(ours) + self._unreserved(gpu)).items() if n in usable}
-        )
-
-    def lease(self, need: Need, node_count: int, nodes: Collection[str]) -> Lease | None:
-        idle = [slot for slot in self._slots(need.gpu) if not slot.busy and slot.node in nodes]
+    def take(self, need: Need, node_count: int, nodes: Collection[str]) -> list[HeldSlot] | None:
+        idle = [slot for slot in self._usable(need.gpu) if not slot.busy and slot.node in nodes]
         idle.sort(key=lambda slot: [gpu.zfill(4) for gpu in slot.gpus])  # in the machine's own order
         counts = place(need, node_count, Counter(slot.node for slot in idle))
         if counts is None:
             return None
-        lease = {node: [slot for slot in idle if slot.node == node][:count] for node, count in counts.items()}
-        for slot in (slot for slots in lease.values() for slot in slots):
+        taken = [
+            slot for node, count in counts.items() for slot in [s for s in idle if s.node == node][:count]
+        ]
+        for slot in taken:
             slot.busy = True
-        return lease
+        return taken
 
-    def release(self, lease: Lease) -> None:
-        for node, slots in lease.items():
-            for slot in slots:
-                slot.busy = False
-            if any(slot.actor.lost for slot in slots):
-                self.abandon(node)
-        self._remove_doomed()
+    def release(self, slots: list[HeldSlot]) -> None:
+        for slot in slots:
+            slot.busy = False
 
-    def abandon(self, node: str) -> None:
-        self._in_doubt_until = time.monotonic() + _DYING_SECONDS
-        for task in self._growing.values():
-            task.cancel()  # Ray would keep its actors pending on that node for ever
-        for batch in self._batches:
-            batch.doomed = batch.doomed or any(slot.node == node for slot in batch.slots)
-        self._remove_doomed()
+    def within_reach(self, gpu: bool) -> Counter[str]:
+        """By node, the slots that no other job holds."""
+        return Counter(slot.node for slot in self._usable(gpu))
 
-    def give_back(self, gpu: bool) -> None:
-        if gpu in self._growing:
-            self._growing[gpu].cancel()
-        for batch in self._batches:
-            batch.doomed = batch.doomed or batch.gpu == gpu
-        self._remove_doomed()
+    def waits_for_other_jobs(self, gpu: bool) -> bool:
+        return False
 
     def grow(self, need: Need, node_count: int, nodes: Collection[str], at_least: int = 0) -> None:
         """Reserve what `need` lacks, and on a single node up to `at_least` slots while we are at it."""
-        if need.gpu in self._growing:
-            if self._queued.get(need.gpu, (need, node_count)) != (need, node_count):
-                self._growing[need.gpu].cancel()  # we queued for a cell that no longer waits
-            return
-        idle = Counter(slot.node for slot in self._slots(need.gpu) if not slot.busy)
-        unreserved = self._unreserved(need.gpu)
-        room = {node: idle[node] + unreserved[node] for node in nodes}
-        if counts := place(need, node_count, room):
-            wanted = {
-                node: min(room[node], max(count, at_least)) - idle[node] for node, count in counts.items()
-            }
-            pinned = {node: count for node, count in wanted.items() if count > 0}
-            self._start(need.gpu, list(pinned.values()), list(pinned))
 
     def queue_for(self, need: Need, node_count: int, shape: list[int]) -> None:
-        """Give back what we hold and join Ray's queue, where an autoscaler sees us too."""
-        busy = any(slot.busy for batch in self._batches if batch.gpu == need.gpu for slot in batch.slots)
-        if need.gpu not in self._growing and not busy:
-            self.give_back(need.gpu)
-            self._queued[need.gpu] = (need, node_count)
-            self._start(need.gpu, shape, None)
+        """Give back what we hold and join the cluster's queue, where an autoscaler sees us too."""
 
     def ask_for_nodes(self, gpu: bool, shape: list[int] | None) -> None:
         """Show an autoscaler a demand that the present nodes cannot meet. None withdraws it."""
-        if gpu in self._asked and self._asked[gpu][0] != shape:
-            remove_placement_group(self._asked.pop(gpu)[1])
-        if shape and gpu not in self._asked:
-            self._asked[gpu] = shape, placement_group(self._bundles(gpu, shape), "STRICT_SPREAD")
 
-    def _unreserved(self, gpu: bool) -> Counter[str]:
-        resource, per_unit = ("GPU", 1) if gpu else ("CPU", self._slots_per_cpu)
-        available = ray_internals.available_resources_by_node()
-        if available is None:  # then only a reservation shows what other jobs hold
-            totals = Counter(
-                {node.id: self._nodes.ever_seen[node.id].slots(gpu) for node in self._nodes.alive}
-            )
-            return totals - Counter(slot.node for slot in self._held(gpu))
-        return Counter(
-            {node: int(free.get(resource, 0) * per_unit + 1e-6) for node, free in available.items()}
-        )
+    def give_back(self, gpu: bool) -> None:
+        """Let other jobs have all slots of that kind, each as soon as it is idle."""
 
-    def _bundles(self, gpu: bool, counts: list[int]) -> list[dict[str, float]]:
-        kind = {KIND_RESOURCE + self._nodes.gpu_kind: 0.001} if self._nodes.gpu_kind else {}
-        return [{"GPU": float(n), **kind} if gpu else {"CPU": n / self._slots_per_cpu} for n in counts]
+    def abandon(self, node: str) -> None:
+        """Give up the slots of a node that may be lost."""
 
-    def _held(self, gpu: bool) -> list[HeldSlot]:
-        return [slot for batch in self._batches if batch.gpu == gpu for slot in batch.slots]
-
-    def _slots(self, gpu: bool) -> list[HeldSlot]:
-        kept = (
-            slot for batch in self._batches if batch.gpu == gpu and not batch.doomed for slot in batch.slots
-        )
-        return [slot for slot in kept if not self._is_retired(slot)]
+    def _usable(self, gpu: bool) -> list[HeldSlot]:
+        return [slot for slot in self._held(gpu) if not self._is_retired(slot)]
 
     def _is_retired(self, slot: HeldSlot) -> bool:
-        return any((slot.node, gpu) in self._nodes.retired for gpu in slot.gpus)
+        return any((slot.node, gpu) in self._retired for gpu in slot.gpus)
 
-    def _remove_doomed(self) -> None:
-        for batch in [b for b in self._batches if b.doomed and not any(slot.busy for slot in b.slots)]:
-            self._batches.remove(batch)
-            remove_placement_group(batch.group)
-
-    def _start(self, gpu: bool, counts: list[int], nodes: list[str] | None) -> None:
-        bundles = self._bundles(gpu, counts)
-        if nodes is None:
-            group = placement_group(bundles, "STRICT_SPREAD")
-        else:
-            group = placement_group(
-                bundles, bundle_label_selector=[{"ray.io/node-id": node} for node in nodes]
-            )
-        batch = _Batch(group, gpu)
-
-        def done(task: asyncio.Task[None]) -> None:
-            del self._growing[gpu]
-            self._queued.pop(gpu, None)
-            if batch not in self._batches:
-                remove_placement_group(group)
-            if not task.cancelled() and (error := task.exception()):
-                self._failed_starts += 1
-                if self._failed_starts >= _MAX_FAILED_STARTS:
-                    self.error = InfraError(f"actors do not start on this cluster: {error}")
-            self._on_change()
-
-        self._growing[gpu] = asyncio.create_task(self._fill(batch, counts, patient=nodes is None))
-        self._growing[gpu].add_done_callback(done)
-
-    async def _fill(self, batch: _Batch, counts: list[int], patient: bool) -> None:
-        deadline = time.monotonic() + _RACE_SECONDS
-        while not await asyncio.to_thread(batch.group.wait, 1):
-            if not patient and time.monotonic() > deadline:
-                return  # someone else was quicker
-        self._queued.pop(batch.gpu, None)
-        share = {"num_gpus": 1, "num_cpus": 0} if batch.gpu else {"num_cpus": 1 / self._slots_per_cpu}
-        actors = [
-            Actor(Slot, scheduling_strategy=PlacementGroupSchedulingStrategy(batch.group, bundle), **share)
-            for bundle, count in enumerate(counts)
-            for _ in range(count)
-        ]
-        try:
-            found = await asyncio.wait_for(all_of([actor.whereabouts() for actor in actors]), _START_SECONDS)
-        except asyncio.TimeoutError:
-            raise InfraError(f"none answered in {_START_SECONDS} s; see the nodes' raylet logs") from None
-        batch.slots = [HeldSlot(actor, node, gpus) for actor, (node, gpus) in zip(actors, found, strict=True)]
-        self._batches.append(batch)
-        self._failed_starts = 0
+    def _held(self, gpu: bool) -> list[HeldSlot]:
+        return [slot for slot in self._fixed if bool(slot.gpus) == gpu]

@@ -2,6 +2,7 @@
 
 from matrix.engine.runner import Runner
 from matrix.judging import bisection
+from matrix.place import Place
 from matrix.planning.cells import Cell
 from matrix.store.decisions import Bisection, Boundary
 from matrix.store.results import CellResult
@@ -18,11 +19,9 @@ class Bisector:
             cells, key=lambda cell: (cell.torch.release or (10**6,), not cell.torch.is_prerelease)
         )
         self._labels = list(dict.fromkeys(cell.torch.label for cell in ordered))
-        self._series: dict[object, list[Cell]] = {}
+        self._series: dict[Place, list[Cell]] = {}
         for cell in ordered:
-            self._series.setdefault((cell.backend.name, cell.world_size, *cell.params.items()), []).append(
-                cell
-            )
+            self._series.setdefault(cell.place.without("torch"), []).append(cell)
         self._tried: set[int] = set()
         self._flaky = any(claim.intermittent for claim in self._scenario.definition.claims)
 

@@ -7,16 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from matrix.digests import digest
-from matrix.engine.provisions import Once
+from matrix.engine.once import Once
 from matrix.errors import Untestable
-from matrix.judging.judge import Question, judge
+from matrix.judging.judge import Criteria, judge
 from matrix.observation import Observation
-from matrix.planning.cells import Cell
+from matrix.planning.folders import WorkingFolder
+from matrix.planning.steps import Step
 from matrix.rankside import gpu_probe
+from matrix.rankside.in_rank import patches
+from matrix.spec.programs import Script
 from matrix.store.folder import RunFolder
 from matrix.store.results import Attempt
-from matrix.supervision.attempt import run_attempt
-from matrix.supervision.layout import Launch, NodeShare
+from matrix.supervision.in_driver.attempt import run_step
+from matrix.supervision.in_driver.share import Placement
 from matrix.text import counted, listed
 from matrix.verdicts import Verdict
 
@@ -49,54 +52,59 @@ _FAULTS_OF_THE_BOX = {
 }
 
 
+def probe_step(step: Step) -> Step:
+    """With the column's variables, and nothing of the scenario's."""
+    return replace(
+        step.started_fresh(),
+        program=Script("probe.py"),
+        packages=(),
+        variables=(*step.column_variables, *_VERBOSE_NCCL),
+        gpus_per_rank=1,
+        timeout=_SECONDS,
+        fixed_ports=False,
+        patches=tuple(name for name in step.patches if name != patches.WAIT_FOR_OWN_RANKS),
+        wanted_output=(),
+    )
+
+
 class Probe:
     """It runs on the slots of the first cell that needs it: on one GPU of each node, then on all of them."""
 
-    def __init__(self, folder: RunFolder, startup_timeout: float) -> None:
-        self._folder, self._startup_timeout, self._once = folder, startup_timeout, Once()
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._once = folder, Once()
 
-    async def prove(self, cell: Cell, shares: list[NodeShare], cards: Sequence[str]) -> Facts:
-        """`shares` have the column's variables, not the scenario's. `cards`: each node's, in words."""
-        failed = f"torch {cell.torch.label} cannot use {cell.backend.library}"
-        for share, card in zip(shares, cards, strict=True):
-            found = await self._probe(cell, [replace(share, slots=share.slots[:1], gpus=share.gpus[:1])])
+    async def prove(self, step: Step, placement: Placement, cards: Sequence[str]) -> Facts:
+        """`cards`: each node's, in words."""
+        failed = f"torch {step.torch.label} cannot use {step.backend}"
+        for (share, runtime), card in zip(placement.items(), cards, strict=True):
+            found = await self._probe(
+                step, {replace(share, slots=share.slots[:1], gpus=share.gpus[:1]): runtime}
+            )
             if isinstance(found, str):
                 where = f"the {card}" if card else "the GPU, of which nvidia-smi says nothing"
                 way_out = "`matrix doctor` says which builds fit the card and driver, and --cuda picks one"
                 raise Untestable(f"{failed} on {where}: {found}. {way_out}", "backend")
-        found = await self._probe(cell, shares)
+        found = await self._probe(step, placement)
         if isinstance(found, str):
-            ranks = counted(sum(len(share.slots) for share in shares), "rank")
-            nodes = listed(share.name for share in shares)
+            ranks = counted(sum(len(share.slots) for share in placement), "rank")
+            nodes = listed(share.name for share in placement)
             # Unlike a missing GPU, this is never a gap that the user may have meant.
             raise Untestable(f"{failed} between {ranks} on {nodes}, though it can on one GPU: {found}")
         return found
 
-    async def _probe(self, cell: Cell, shares: list[NodeShare]) -> Facts | str:
-        backend = cell.backend.library
-        layout = [(each.name, len(each.slots), len(each.gpus), each.interpreter) for each in shares]
-        name = f"probe-{digest(backend, layout)}"
-        return await self._once(name, lambda: self._run(name, backend, shares))
-
-    async def _run(self, name: str, backend: str, shares: list[NodeShare]) -> Facts | str:
-        launch = Launch(
-            files={"probe.py": Path(gpu_probe.__file__).read_bytes()},
-            script="probe.py",
-            world_size=sum(len(share.slots) for share in shares),
-            backend=backend,
-            device="cuda",
-            timeout=_SECONDS,
-            fresh=True,
-            gpus_per_rank=1,
-            startup_timeout=self._startup_timeout,
-        )
-        verbose = [
-            replace(each, interpreter=replace(each.interpreter, env=(*each.interpreter.env, *_VERBOSE_NCCL)))
-            for each in shares
+    async def _probe(self, step: Step, placement: Placement) -> Facts | str:
+        layout = [
+            (s.name, len(s.slots), len(s.gpus), runtime.interpreter) for s, runtime in placement.items()
         ]
-        seen = await run_attempt(launch, verbose)
+        name = f"probe-{digest(step.backend, layout)}"
+        return await self._once(name, lambda: self._run(name, step, placement))
+
+    async def _run(self, name: str, step: Step, placement: Placement) -> Facts | str:
+        step = replace(step, world_size=sum(len(share.slots) for share in placement))
+        script = WorkingFolder({step.program.target: Path(gpu_probe.__file__).read_bytes()})
+        seen = await run_step(step, script, placement)
         logs = [self._folder.write_log(name, 1, rank.rank, rank.log) for rank in seen.ranks]
-        found = read_probe(backend, seen)
+        found = read_probe(step.backend, seen)
         if isinstance(found, str):
             return f"{found} (see logs/{name} in the run folder)"
         return found | {"probe_log": logs[0]}
@@ -106,7 +114,7 @@ def read_probe(backend: str, seen: Observation) -> Facts | str:
     """What the GPUs are, or why torch cannot use them. What happens at teardown is not the box's doing."""
     logs = [rank.log for rank in seen.ranks]
     if not all(gpu_probe.MARKER in log for log in logs):
-        attempt = judge(Question(backend, "cuda", len(logs)), seen)
+        attempt = judge(Criteria(backend, "cuda", len(logs)), seen)[0].attempt
         cause = attempt.cause.summary().removeprefix("rank 0: ") if attempt.cause else str(attempt.reason)
         return "; ".join(filter(None, [cause[:_MAX_CAUSE].rstrip("."), _advice("\n".join(logs))]))
     if backend == "nccl" and not all("NCCL INFO" in log for log in logs):

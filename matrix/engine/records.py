@@ -2,7 +2,6 @@
 
 from matrix.planning.cells import Cell, scenario_digest
 from matrix.redaction import storable
-from matrix.spec.config import Config
 from matrix.spec.scenario import Scenario
 from matrix.store.results import CellResult, ScenarioInfo
 from matrix.verdicts import Verdict
@@ -11,7 +10,7 @@ NOT_REACHED = "the run stopped before this cell"
 _MAX_CODE_BYTES = 20_000
 
 
-def blank_result(cell: Cell, config: Config, nodes: int | None = None) -> CellResult:
+def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
     """The cell before it has run: not applicable, or pending."""
     ruled_out = cell.ruled_out()
     nodes = nodes or cell.nodes or (cell.need.node_counts() or [1])[0]
@@ -32,7 +31,7 @@ def blank_result(cell: Cell, config: Config, nodes: int | None = None) -> CellRe
         checked=bool(cell.scenario.definition.error) or expected is not None,
         said_to_fail=not ruled_out and cell.is_said_to_fail(nodes),
         intermittent=cell.is_intermittent(nodes),
-        fingerprint=cell.fingerprint(config.timeout, config.fresh, config.repeat, config.startup_timeout),
+        fingerprint=cell.fingerprint,
     )
 
 
@@ -45,20 +44,22 @@ def not_run(result: CellResult, verdict: Verdict, reason: str, optional: bool = 
 def describe_scenario(scenario: Scenario) -> ScenarioInfo:
     definition = scenario.definition
     packages = definition.requires.packages
-    used = scenario.bundle.used_by(definition.script, definition.args)
+    program, script = definition.program, definition.program.main_file
+    used = scenario.bundle.used_by(script, program.args) if script else {}
     return ScenarioInfo(
         title=definition.title,
         source=definition.source,
         tags=list(definition.tags),
         role=definition.role,
         selector=list(scenario.selector),
-        script=definition.script,
+        program=program.key,
+        script=program.target,
         args=list(definition.args),
         env=storable(definition.env),
         packages=[package.spec for package in packages],
         pip_flags=[(package.spec, package.pip_flags) for package in packages if package.pip_flags],
-        launch=definition.launch,
-        code=_if_short(scenario.bundle.files.get(definition.script, b"")),
+        launch="self" if program.starts_own_ranks else "ranks",
+        code=_if_short(scenario.bundle.files.get(script, b"")) if script else None,
         beside={name: _if_short(data) if name.endswith(".py") else None for name, data in used.items()},
         digest=scenario_digest(scenario),
     )

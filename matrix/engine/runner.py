@@ -4,11 +4,18 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from matrix.cluster import connection, local
+from matrix.cluster.nodes import Nodes
 from matrix.engine import records
-from matrix.engine.progress import Progress
+from matrix.engine.cell_run import CellRun
+from matrix.engine.console import Console
+from matrix.engine.context import RunContext
+from matrix.engine.environments import NodeEnvironments
+from matrix.engine.feeder import Feeder
+from matrix.engine.node_setup import NodeSetup
+from matrix.engine.probe import Probe
+from matrix.engine.scheduler import Scheduler
 from matrix.environments.cards import Card, model_in
 from matrix.errors import InfraError
 from matrix.judging.attempts import More
@@ -22,30 +29,22 @@ from matrix.store.results import CellResult
 from matrix.text import counted, listed
 from matrix.verdicts import Verdict
 
-if TYPE_CHECKING:
-    from matrix.engine.provisions import Provisions
-    from matrix.engine.trial import Trial, Workshop
-
+# Given the model of GPU to keep to, and whether to keep to one kind in any case.
+Connect = Callable[[str | None, bool], contextlib.AbstractContextManager[Nodes]]
 _DEFAULT_WAIT_FOR_MIN_NODES = 300.0
 _GPU_KIND = "gpu-kind"
 
 
 class Runner:
-    """Ray is started, and imported, only when a cell needs it."""
+    """It connects only when a cell needs it."""
 
-    _shop: "Workshop"
-    _provisions: "Provisions"
+    _context: RunContext
 
     def __init__(
-        self,
-        config: Config,
-        address: str | None,
-        folder: RunFolder,
-        progress: Progress,
-        compares: bool = False,
+        self, config: Config, connect: Connect, folder: RunFolder, console: Console, compares: bool
     ) -> None:
         """`compares`: its torches are set against each other, so all must meet the same kind of card."""
-        self._config, self._address, self._folder, self._progress = config, address, folder, progress
+        self._config, self._open_cluster, self.folder, self._console = config, connect, folder, console
         self._compares = compares
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(_ignore_abandoned_work)
@@ -54,27 +53,27 @@ class Runner:
 
     def run(self, cells: list[Cell]) -> None:
         """Run those that the folder has no standing result for."""
-        stored = self._folder.state.cells
-        blanks = [records.blank_result(cell, self._config) for cell in cells]
-        self._folder.plan([blank for blank in blanks if not _stands(stored.get(blank.id), blank)])
+        stored = self.folder.state.cells
+        blanks = [records.blank_result(cell) for cell in cells]
+        self.folder.plan([blank for blank in blanks if not _stands(stored.get(blank.id), blank)])
         pending = [cell for cell in cells if stored[cell.id].pending]
         if kept := sum(bool(stored[cell.id].attempts) for cell in cells):
-            self._progress.say(f"keeping {kept} finished cells; {len(pending)} left")
+            self._console.say(f"keeping {kept} finished cells; {len(pending)} left")
         if pending:
             self._connect()
             runnable = self._choose_builds(self._set_aside_what_cannot_fit(pending))
-            self._work_through(runnable, lambda trial, cell: trial.run(self._config.repeat))
+            self._work_through(runnable, lambda run, cell: run.run(self._config.repeat))
 
     def confirm(self, cells: list[Cell]) -> None:
         """Give each an attempt with fresh interpreters, unless it has one."""
-        stored = self._folder.state.cells
+        stored = self.folder.state.cells
         forked = [
             c for c in cells if stored[c.id].verdict.ran and not any(a.fresh for a in stored[c.id].attempts)
         ]
         if forked:
-            self._progress.say(f"confirming {counted(len(forked), 'cell')} with fresh interpreters")
+            self._console.say(f"confirming {counted(len(forked), 'cell')} with fresh interpreters")
             self._connect()
-            self._work_through(forked, lambda trial, cell: trial.confirm(), fresh=True)
+            self._work_through(forked, lambda run, cell: run.confirm(), fresh=True)
 
     def repeat(self, cells: list[Cell], attempts: int) -> bool:
         """Bring each up to that many attempts. Whether any got more."""
@@ -85,7 +84,7 @@ class Runner:
 
     def add_attempts(self, wanted: Mapping[Cell, More]) -> bool:
         """Whether any got more."""
-        self._progress.say(f"repeating {counted(len(wanted), 'cell')}, to tell a change from noise")
+        self._console.say(f"repeating {counted(len(wanted), 'cell')}, to tell a change from noise")
         return self._add(wanted)
 
     def _add(self, wanted: Mapping[Cell, More]) -> bool:
@@ -94,12 +93,12 @@ class Runner:
             self._connect()
             self._work_through(
                 list(wanted),
-                lambda trial, cell: trial.run(had[cell] + wanted[cell].attempts, wanted[cell].fresh),
+                lambda run, cell: run.run(had[cell] + wanted[cell].attempts, wanted[cell].fresh),
             )
         return any(len(self.result(cell).attempts) > count for cell, count in had.items())
 
     def result(self, cell: Cell) -> CellResult:
-        return self._folder.state.cells[cell.id]
+        return self.folder.state.cells[cell.id]
 
     def close(self) -> None:
         try:
@@ -108,47 +107,36 @@ class Runner:
                     self._loop.run_until_complete(self._wind_down())
         finally:
             self._loop.close()
-            self._progress.clear()
+            self._console.clear()
 
     def _connect(self) -> None:
         if self._connected:
             return
-        self._connection.enter_context(connection.connected(self._address))
-
-        from matrix.cluster.nodes import Nodes
-        from matrix.engine.probe import Probe
-        from matrix.engine.provisions import Provisions
-        from matrix.engine.scheduler import Scheduler
-        from matrix.engine.staging import Staging
-        from matrix.engine.trial import Workshop
-
-        slots = local.SLOTS_PER_CLUSTER_CPU if self._address else local.SLOTS_PER_EMBEDDED_CPU
-        model = model_in(self._config.gpu or "") or self._folder.state.pins.get(_GPU_KIND)
-        nodes = Nodes(slots, model, one_kind=self._compares)
-        wait = (self._config.wait_for_nodes or 0) if self._address else 0
-        scheduler = Scheduler(nodes, wait, self._progress.say)
-        self._provisions = Provisions(self._folder, self._progress.say)
-        staging = Staging(self._provisions, Probe(self._folder, self._config.startup_timeout))
-        self._shop = Workshop(self._config, nodes, scheduler, staging, self._folder)
+        model = model_in(self._config.gpu or "") or self.folder.state.pins.get(_GPU_KIND)
+        nodes = self._connection.enter_context(self._open_cluster(model, self._compares))
+        wait = (self._config.wait_for_nodes or 0) if nodes.can_grow else 0
+        environments = NodeEnvironments(self.folder, self._console.say)
+        setup = NodeSetup(environments, Probe(self.folder))
+        self._context = RunContext(
+            nodes, Scheduler(nodes, wait, self._console.say), environments, setup, self.folder
+        )
         self._connected = True
         self._wait_for_min_nodes()
-        cluster = f"{f'the Ray cluster at {self._address}' if self._address else 'an embedded Ray'} ({nodes})"
-        self._progress.say(f"running on {cluster}")
+        cluster = f"{nodes.name} ({nodes})"
+        self._console.say(f"running on {cluster}")
         if (model or nodes.gpu_kind) and set(nodes.gpu_kinds) - {nodes.gpu_kind}:
             kinds = listed(f"{count} {kind}" for kind, count in sorted(nodes.gpu_kinds.items()))
-            self._progress.say(
+            self._console.say(
                 f"its GPUs are {kinds}; this run keeps to {nodes.gpu_kind or model} (see --gpu)"
             )
-        self._folder.describe(self._folder.state.info.model_copy(update={"cluster": cluster}))
+        self.folder.describe(self.folder.state.info.model_copy(update={"cluster": cluster}))
 
     def _wait_for_min_nodes(self) -> None:
-        nodes, wanted, limit = self._shop.nodes, self._config.min_nodes, self._config.wait_for_nodes
-        seconds = 0 if not self._address else _DEFAULT_WAIT_FOR_MIN_NODES if limit is None else limit
+        nodes, wanted, limit = self._context.nodes, self._config.min_nodes, self._config.wait_for_nodes
+        seconds = 0 if not nodes.can_grow else _DEFAULT_WAIT_FOR_MIN_NODES if limit is None else limit
         deadline = time.monotonic() + seconds
         if len(nodes.alive) < wanted and seconds:
-            self._progress.say(
-                f"waiting up to {seconds:g} s for {wanted} nodes; there are {len(nodes.alive)}"
-            )
+            self._console.say(f"waiting up to {seconds:g} s for {wanted} nodes; there are {len(nodes.alive)}")
         while len(nodes.alive) < wanted:
             if time.monotonic() >= deadline:
                 raise InfraError(
@@ -158,13 +146,15 @@ class Runner:
             nodes.refresh()
 
     def _set_aside_what_cannot_fit(self, cells: list[Cell]) -> list[Cell]:
-        if self._shop.scheduler.expects_nodes:
+        if self._context.scheduler.expects_nodes:
             return cells
-        nodes = list(self._shop.nodes.ever_seen.values())
+        nodes = list(self._context.nodes.ever_seen.values())
         lacks = {need: shortfall(need, nodes) for need in {cell.need for cell in cells}}
-        stored = self._folder.state.cells
-        self._folder.plan(
-            records.not_run(stored[cell.id], Verdict.UNTESTED, lack.reason, self._shop.is_optional(lack.axis))
+        stored = self.folder.state.cells
+        self.folder.plan(
+            records.not_run(
+                stored[cell.id], Verdict.UNTESTED, lack.reason, self._config.is_optional(lack.axis)
+            )
             for cell in cells
             if (lack := lacks[cell.need])
         )
@@ -175,8 +165,8 @@ class Runner:
         found: list[Card] = []
 
         async def ask_the_nodes() -> None:
-            nodes = self._shop.nodes
-            asked = [self._shop.staging.facts(nodes.host(n.id), n.address) for n in nodes.alive if n.gpus]
+            nodes = self._context.nodes
+            asked = [self._context.setup.facts(nodes.host(n.id), n.address) for n in nodes.alive if n.gpus]
             answers = await asyncio.gather(*asked, return_exceptions=True)  # a lost node will meet its cells
             found.extend(
                 card for each in answers if not isinstance(each, BaseException) for card in each.cards
@@ -185,11 +175,11 @@ class Runner:
         if any(cell.backend.tensors == "cuda" for cell in cells):
             self._until_done_or_stopped(ask_the_nodes())
         choices = choose_builds(cells, self._config.cards_among(found), one_kind=self._compares)
-        self._provisions.cuda_builds |= {
+        self._context.environments.cuda_builds |= {
             torch.key: each.build for torch, each in choices.items() if each.build
         }
-        stored, optional = self._folder.state.cells, self._shop.is_optional("backend")
-        self._folder.plan(
+        stored, optional = self.folder.state.cells, self._config.is_optional("backend")
+        self.folder.plan(
             records.not_run(stored[cell.id], Verdict.UNTESTED, reason, optional)
             for cell in cells
             if (reason := lack_of_a_build(cell, choices))
@@ -197,26 +187,23 @@ class Runner:
         return [cell for cell in cells if not lack_of_a_build(cell, choices)]
 
     def _work_through(
-        self, cells: list[Cell], step: Callable[["Trial", Cell], Awaitable[CellResult]], fresh: bool = False
+        self, cells: list[Cell], action: Callable[[CellRun, Cell], Awaitable[CellResult]], fresh: bool = False
     ) -> None:
-        from matrix.engine.dispatch import Dispatcher
-        from matrix.engine.trial import Trial
-
         async def work(cell: Cell) -> None:
-            trial = Trial(self._shop, cell, self._folder.state.cells[cell.id])
-            result = await step(trial, cell)
+            result = await action(CellRun(self._context, cell, self.result(cell)), cell)
             if self._compares and cell.need.gpu and result.attempts:
-                self._folder.pin(_GPU_KIND, self._shop.nodes.gpu_kind)  # for --resume
-            self._folder.record(result)
-            self._progress.finished(result)
+                self.folder.pin(_GPU_KIND, self._context.nodes.gpu_kind)  # for --resume
+            self.folder.record(result)
+            self._console.finished(result)
 
-        self._progress.expect(len(cells))
-        dispatcher = Dispatcher(self._shop, self._provisions, fresh or self._config.fresh)
-        self._until_done_or_stopped(dispatcher.run(cells, work))
+        self._console.expect(len(cells))
+        self._until_done_or_stopped(Feeder(self._context, fresh).run(cells, work))
 
     def _until_done_or_stopped(self, work: Coroutine[Any, Any, None]) -> None:
         main = self._loop.create_task(work)
-        helpers = [self._loop.create_task(each) for each in (self._shop.scheduler.keep_watch(), self._tick())]
+        helpers = [
+            self._loop.create_task(each) for each in (self._context.scheduler.keep_watch(), self._tick())
+        ]
         on_stop_signal(lambda: self._loop.call_soon_threadsafe(main.cancel))
         try:
             done, _ = self._loop.run_until_complete(
@@ -233,7 +220,7 @@ class Runner:
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self._progress.show()
+            self._console.show()
 
     async def _wind_down(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}
@@ -241,7 +228,7 @@ class Runner:
             task.cancel()
         if others:
             await asyncio.wait(others, timeout=5)
-        await self._shop.nodes.close()
+        await self._context.nodes.close()
 
 
 def _stands(stored: CellResult | None, blank: CellResult) -> bool:

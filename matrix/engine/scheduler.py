@@ -2,16 +2,19 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
 
 from matrix.cluster.nodes import Nodes
-from matrix.cluster.pool import Lease, Pool
+from matrix.cluster.pool import HeldSlot
 from matrix.errors import InfraError, Untestable
-from matrix.planning.capacity import Need, fewest_nodes, place, shape_on_new_nodes, shortfall
+from matrix.planning.capacity import Need, fewest_nodes, place, shape_on_new_nodes, shortfall, to_reserve
+from matrix.supervision.in_driver.share import NodeShare
 
+logger = logging.getLogger(__name__)
 _BUSY_RANKS_PER_CORE = 2
 _FREE_PASSES = 8
 # An actor costs as much as ten light cells, so beyond what fills the cores we wait this long for a slot.
@@ -22,14 +25,15 @@ _IDLE_GPU_SECONDS = 10  # then they go back, as during a download
 
 
 @dataclass(eq=False)
-class Ticket:
+class Reservation:
     need: Need
     takes_turns: bool  # with other such cells, since they share a port or a folder
     granted: asyncio.Future[None]
-    lease: Lease = field(default_factory=dict)
+    slots: list[HeldSlot] = field(default_factory=list)
+    shares: list[NodeShare] = field(default_factory=list)  # the same slots, as a step uses them
     idle: bool = False  # its ranks only wait, as in a hang
     first_since: float | None = None
-    blockers: set["Ticket"] = field(default_factory=set)
+    blockers: set["Reservation"] = field(default_factory=set)
     passed: int = 0
 
 
@@ -37,9 +41,9 @@ class Scheduler:
     def __init__(self, nodes: Nodes, wait_seconds: float, say: Callable[[str], None]) -> None:
         self._nodes, self._say = nodes, say
         self._deadline = time.monotonic() + wait_seconds
-        self._pool = Pool(nodes, self._dispatch)
-        self._waiting: list[Ticket] = []
-        self._running: set[Ticket] = set()
+        self._pool = nodes.new_pool(self._grant)
+        self._waiting: list[Reservation] = []
+        self._running: set[Reservation] = set()
         self._said: set[str] = set()
         self._gpus_last_wanted = time.monotonic()
 
@@ -48,21 +52,39 @@ class Scheduler:
         return time.monotonic() < self._deadline
 
     @contextlib.asynccontextmanager
-    async def slots_for(self, need: Need, takes_turns: bool = False) -> AsyncIterator[Ticket]:
-        ticket = Ticket(need, takes_turns, asyncio.get_running_loop().create_future())
-        self._waiting.append(ticket)
+    async def slots_for(self, need: Need, takes_turns: bool = False) -> AsyncIterator[Reservation]:
+        reserved = to_reserve(need, list(self._nodes.ever_seen.values()))
+        reservation = Reservation(reserved, takes_turns, asyncio.get_running_loop().create_future())
+        self._waiting.append(reservation)
         try:
-            self._dispatch()
-            await ticket.granted
-            yield ticket
+            self._grant()
+            await reservation.granted
+            reservation.shares = self._shares(reservation.slots, need.ranks if reserved != need else None)
+            yield reservation
         finally:
-            if ticket in self._waiting:
-                self._waiting.remove(ticket)
-            self._running.discard(ticket)
-            self._pool.release(ticket.lease)
-            for node in filter(self._nodes.has_lost_host, ticket.lease):
+            if reservation in self._waiting:
+                self._waiting.remove(reservation)
+            self._running.discard(reservation)
+            self._pool.release(reservation.slots)
+            for node in filter(self._nodes.has_lost_host, {slot.node for slot in reservation.slots}):
                 self._pool.abandon(node)  # Ray takes a while to call a node dead, and a retry must avoid it
-            self._dispatch()
+            self._grant()
+
+    def _shares(self, slots: list[HeldSlot], sharing_ranks: int | None) -> list[NodeShare]:
+        """With `sharing_ranks`, there is one GPU on each node for all of them."""
+        nodes, shares = self._nodes, []
+        used = list(dict.fromkeys(slot.node for slot in slots))
+        for position, node in enumerate(used):
+            here = [slot for slot in slots if slot.node == node]
+            actors = [slot.actor for slot in here]
+            if sharing_ranks:
+                actors = nodes.sharing(here[0], len(range(position, sharing_ranks, len(used))))
+            name, gpus = nodes.name_of(node), [gpu for slot in here for gpu in slot.gpus]
+            logger.debug("granted %d slots on %s, with the GPUs %s", len(actors), name, gpus)
+            shares.append(
+                NodeShare(node, name, nodes.ever_seen[node].address, nodes.host(node), actors, gpus)
+            )
+        return shares
 
     def retire(self, node: str, gpus: Iterable[str], why: str) -> None:
         """No further cell gets these GPUs, even if Ray hands them to us again."""
@@ -78,7 +100,7 @@ class Scheduler:
         while True:
             for _ in range(_TICKS_PER_CENSUS):
                 await asyncio.sleep(_TICK_SECONDS)
-                self._dispatch()
+                self._grant()
             before = {node.id: node.address for node in self._nodes.alive}
             self._nodes.refresh()
             now = {node.id: node.address for node in self._nodes.alive}
@@ -92,7 +114,7 @@ class Scheduler:
 
     def _ask_for_nodes(self) -> None:
         nodes = self._nodes.alive
-        needs = dict.fromkeys(ticket.need for ticket in self._waiting) if self.expects_nodes else {}
+        needs = dict.fromkeys(reservation.need for reservation in self._waiting) if self.expects_nodes else {}
         for gpu in (True, False):
             need = next((need for need in needs if need.gpu == gpu and not fewest_nodes(need, nodes)), None)
             self._pool.ask_for_nodes(gpu, shape_on_new_nodes(need, nodes) if need else None)
@@ -100,7 +122,7 @@ class Scheduler:
                 self._say_once(f"waiting for more nodes: a cell {lack.reason}")
 
     def _give_back_idle_gpus(self) -> None:
-        needs = {ticket.need for ticket in (*self._waiting, *self._running) if ticket.need.gpu}
+        needs = {reservation.need for reservation in (*self._waiting, *self._running) if reservation.need.gpu}
         if any(fewest_nodes(need, self._nodes.alive) for need in needs):
             self._gpus_last_wanted = time.monotonic()
         elif time.monotonic() - self._gpus_last_wanted > _IDLE_GPU_SECONDS:
@@ -111,37 +133,37 @@ class Scheduler:
             self._said.add(text)
             self._say(text)
 
-    def _dispatch(self) -> None:
-        first: dict[bool, Ticket] = {}
-        for ticket in self._in_order():
-            ahead = first.get(ticket.need.gpu)
+    def _grant(self) -> None:
+        first: dict[bool, Reservation] = {}
+        for reservation in self._in_order():
+            ahead = first.get(reservation.need.gpu)
             if ahead and not self._may_pass(ahead):
                 continue
-            if ticket.takes_turns and any(other.takes_turns for other in self._running):
+            if reservation.takes_turns and any(other.takes_turns for other in self._running):
                 continue
-            count = fewest_nodes(ticket.need, self._nodes.alive)
+            count = fewest_nodes(reservation.need, self._nodes.alive)
             if self._pool.error or (count is None and not self.expects_nodes):
-                ticket.granted.set_exception(self._pool.error or self._refusal(ticket.need))
+                reservation.granted.set_exception(self._pool.error or self._refusal(reservation.need))
             elif count is None:
                 continue  # its nodes may yet come
-            elif self._try_to_start(ticket, count):
+            elif self._try_to_start(reservation, count):
                 if ahead:
                     ahead.passed += 1
             elif ahead is None:
-                first[ticket.need.gpu] = ticket
-                self._make_room(ticket, count)
+                first[reservation.need.gpu] = reservation
+                self._make_room(reservation, count)
 
-    def _in_order(self) -> list[Ticket]:
+    def _in_order(self) -> list[Reservation]:
         """Another job may hold its GPUs for days, so cells that need them go to the back."""
-        tickets = [ticket for ticket in self._waiting if not ticket.granted.done()]
-        needs = {ticket.need for ticket in tickets if ticket.need.gpu}
+        reservations = [reservation for reservation in self._waiting if not reservation.granted.done()]
+        needs = {reservation.need for reservation in reservations if reservation.need.gpu}
         if len(needs) < 2:
-            return tickets
+            return reservations
         reach = self._pool.within_reach(gpu=True)
         blocked = {n for n in needs if not place(n, fewest_nodes(n, self._nodes.alive) or 1, reach)}
-        return sorted(tickets, key=lambda ticket: ticket.need in blocked)
+        return sorted(reservations, key=lambda reservation: reservation.need in blocked)
 
-    def _may_pass(self, ahead: Ticket) -> bool:
+    def _may_pass(self, ahead: Reservation) -> bool:
         # Passing is free while something that it has waited for from the start is still in the way.
         return ahead.passed < _FREE_PASSES or bool(ahead.blockers & self._running)
 
@@ -155,29 +177,29 @@ class Scheduler:
 
     def _open_nodes(self, gpu: bool) -> list[str]:
         load: Counter[str] = Counter()
-        for ticket in self._running:
-            if not ticket.idle and not ticket.need.gpu:
-                load.update({node: len(slots) for node, slots in ticket.lease.items()})
+        for reservation in self._running:
+            if not reservation.idle and not reservation.need.gpu:
+                load.update(slot.node for slot in reservation.slots)
         if gpu:
             return [node.id for node in self._nodes.alive if node.gpus]
         return [node.id for node in self._nodes.alive if load[node.id] < node.cores * _BUSY_RANKS_PER_CORE]
 
-    def _try_to_start(self, ticket: Ticket, count: int) -> bool:
-        lease = self._pool.lease(ticket.need, count, self._open_nodes(ticket.need.gpu))
-        if lease is None:
+    def _try_to_start(self, reservation: Reservation, count: int) -> bool:
+        slots = self._pool.take(reservation.need, count, self._open_nodes(reservation.need.gpu))
+        if slots is None:
             return False
-        ticket.lease = lease
-        self._waiting.remove(ticket)
-        self._running.add(ticket)
-        ticket.granted.set_result(None)
+        reservation.slots = slots
+        self._waiting.remove(reservation)
+        self._running.add(reservation)
+        reservation.granted.set_result(None)
         return True
 
-    def _make_room(self, ticket: Ticket, count: int) -> None:
-        need, now = ticket.need, time.monotonic()
+    def _make_room(self, reservation: Reservation, count: int) -> None:
+        need, now = reservation.need, time.monotonic()
         rivals = {other for other in self._running if other.need.gpu == need.gpu}
-        if ticket.first_since is None:
-            ticket.first_since, ticket.blockers = now, rivals
-        waited = now - ticket.first_since
+        if reservation.first_since is None:
+            reservation.first_since, reservation.blockers = now, rivals
+        waited = now - reservation.first_since
         nodes = self._open_nodes(need.gpu)
         cores = sum(node.cores for node in self._nodes.alive)
         ample = not need.gpu and self._pool.size(False) >= cores * _BUSY_RANKS_PER_CORE

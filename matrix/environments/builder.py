@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from matrix.digests import digest
 from matrix.environments import pypi, releases
-from matrix.environments.cache import Cache, Progress
+from matrix.environments.cache import Cache, Say
 from matrix.environments.cuda_builds import PYPI
 from matrix.environments.request import Environment, Extra, Lock, TorchRequest
 from matrix.errors import InfraError
@@ -40,26 +40,24 @@ def folder_name(request: TorchRequest, lock: Lock) -> str:
     return f"torch-{request.version}-{lock['source']}-{digest(lock, length=8)}"
 
 
-def build(
-    cache: Cache, request: TorchRequest, cuda: str | None, lock: Lock | None, progress: Progress
-) -> Environment:
+def build(cache: Cache, request: TorchRequest, cuda: str | None, lock: Lock | None, say: Say) -> Environment:
     """With a `lock`, exactly that build; otherwise this machine's last choice, or a new one."""
     if request.source == "python":
         if not os.access(request.location or "", os.X_OK):
             raise InfraError(f"there is no {request.location} on this node")
         return Environment(str(request.location), "python", {"source": "python"})
-    lock = lock or _pinned(cache, pin_key(request, cuda), lambda: _resolve(cache, request, cuda), progress)
+    lock = lock or _pinned(cache, pin_key(request, cuda), lambda: _resolve(cache, request, cuda), say)
     name = folder_name(request, lock)
-    folder = cache.ensure(name, lambda prefix: _install(cache, request, lock, prefix, progress), progress)
+    folder = cache.ensure(name, lambda prefix: _install(cache, request, lock, prefix, say), say)
     return Environment(str(folder / "bin" / "python"), lock["source"], lock, lock["package"], str(folder))
 
 
-def _pinned(cache: Cache, key: str, resolve: Callable[[], Lock], progress: Progress) -> Lock:
-    with cache.exclusively(key, progress):
+def _pinned(cache: Cache, key: str, resolve: Callable[[], Lock], say: Say) -> Lock:
+    with cache.exclusively(key, say):
         lock: Lock | None = cache.pinned(key)
         if lock is None:
             cache.require_space(_INDEX_MEGABYTES)
-            progress("resolving")
+            say("resolving")
             lock = resolve()
             cache.pin(key, lock)
         return lock
@@ -102,7 +100,7 @@ def _resolve(cache: Cache, request: TorchRequest, cuda: str | None) -> Lock:
         pins[pins.index(package)], package = _WHEEL, os.path.basename(str(request.location))
     source = "pypi" if request.source == "auto" else request.source
     origin = request.contents or request.location
-    lock = {"source": source, "package": package, "origin": origin, "conda": records, "wheels": pins}
+    lock: Lock = {"source": source, "package": package, "origin": origin, "conda": records, "wheels": pins}
     return lock | {"source": "pytorch", "cuda": cuda} if _is_pytorchs(cuda) else lock
 
 
@@ -133,9 +131,7 @@ def _resolve_wheels(cache: Cache, request: TorchRequest, cuda: str | None) -> tu
     raise errors[0]
 
 
-def _install(
-    cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, progress: Progress
-) -> dict[str, Any]:
+def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say: Say) -> dict[str, Any]:
     from matrix.environments import conda
 
     pins = [str(request.location) if pin == _WHEEL else pin for pin in lock["wheels"]]
@@ -143,14 +139,14 @@ def _install(
         cpu_only = "+cpu" in lock["package"]
         download, on_disk = releases.megabytes("conda" if cpu_only else "pypi", request.release)
         cache.require_space(on_disk)
-    conda.install(cache, lock["conda"], prefix, progress)
+    conda.install(cache, lock["conda"], prefix, say)
     if pins:
-        progress(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
+        say(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
         options, cuda = ["--python", str(prefix / "bin" / "python")], lock.get("cuda")
         if request.source == "index":  # PyPI may have another build under the same version
             pins.remove(lock["package"])
-            pypi.install(cache, [lock["package"]], options, _index(request, cuda, alone=True), progress)
-        pypi.install(cache, pins, options, _index(request, cuda), progress)
+            pypi.install(cache, [lock["package"]], options, _index(request, cuda, alone=True), say)
+        pypi.install(cache, pins, options, _index(request, cuda), say)
     python = next(record["version"] for record in lock["conda"] if record["name"] == "python")
     return {"torch": request.version, "source": lock["source"], "python": python, "cuda": lock.get("cuda")}
 
@@ -166,20 +162,20 @@ def build_overlay(
     identity: str,
     extras: tuple[Extra, ...],
     lock: Lock | None,
-    progress: Progress,
+    say: Say,
 ) -> tuple[str, Lock]:
     """A folder for PYTHONPATH with `extras`, so that they reach neither torch nor another scenario."""
     key = digest(identity, base.lock, extras)
-    lock = lock or _pinned(cache, key, lambda: _resolve_overlay(cache, base, extras), progress)
+    lock = lock or _pinned(cache, key, lambda: _resolve_overlay(cache, base, extras), say)
 
     def install(folder: Path) -> dict[str, Any]:
         cache.require_space(200)
         folder.mkdir(parents=True)
         options = ["--python", base.python, "--target", str(folder), *_isolation_options(extras)]
-        pypi.install(cache, _with_logins(lock["wheels"], extras), options, None, progress)
+        pypi.install(cache, _with_logins(lock["wheels"], extras), options, None, say)
         return {"packages": lock["wheels"], "source": "pypi"}
 
-    return str(cache.ensure(f"packages-{digest(key, lock)}", install, progress)), lock
+    return str(cache.ensure(f"packages-{digest(key, lock)}", install, say)), lock
 
 
 def _name(requirement: str) -> str:

@@ -16,7 +16,7 @@ import platformdirs
 from matrix.errors import InfraError
 from matrix.rankside import folders
 
-Progress = Callable[[str], None]
+Say = Callable[[str], None]
 _READY = "matrix-ready.json"
 _DOWNLOADS = ("conda", "uv", "wheels", "compiled", "pins")
 
@@ -51,11 +51,11 @@ class Cache:
     def is_built(self, name: str) -> bool:
         return (self.path_of(name) / _READY).exists()
 
-    def ensure(self, name: str, build: Callable[[Path], dict[str, Any]], progress: Progress) -> Path:
+    def ensure(self, name: str, build: Callable[[Path], dict[str, Any]], say: Say) -> Path:
         """Built in place, as conda's files name their prefix. The marker, written last, makes it exist."""
         folder = self.path_of(name)
         self._in_use.append(self._lock(f"{name}.use", fcntl.LOCK_SH))
-        with self.exclusively(name, progress):
+        with self.exclusively(name, say):
             if not self.is_built(name):
                 folders.remove(str(folder))
                 try:
@@ -65,16 +65,16 @@ class Cache:
                 except BaseException:
                     folders.remove(str(folder))
                     raise
-                progress(f"ready, {about['megabytes']:,} MB on disk")
+                say(f"ready, {about['megabytes']:,} MB on disk")
         os.utime(folder / _READY)
         return folder
 
     @contextlib.contextmanager
-    def exclusively(self, name: str, progress: Progress) -> Iterator[None]:
+    def exclusively(self, name: str, say: Say) -> Iterator[None]:
         try:
             lock = self._lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            progress("waiting for another build of it")
+            say("waiting for another build of it")
             lock = self._lock(name, fcntl.LOCK_EX)
         with lock:
             yield

@@ -3,15 +3,15 @@
 import asyncio
 import os
 from pathlib import Path
-from typing import Any
 
 import rattler
 from rattler.exceptions import SolverError
 
-from matrix.environments.cache import Cache, Progress
+from matrix.environments.cache import Cache, Say
+from matrix.environments.request import CondaRecord
 from matrix.errors import InfraError
 
-Records = list[dict[str, Any]]
+Records = list[CondaRecord]
 _UNPACKED_PER_PACKED = 5
 
 
@@ -32,7 +32,7 @@ def solve(cache: Cache, specs: list[str]) -> Records | None:
     return [_to_json(record) for record in sorted(solved, key=lambda record: record.file_name)]
 
 
-def _to_json(record: rattler.RepoDataRecord) -> dict[str, Any]:
+def _to_json(record: rattler.RepoDataRecord) -> CondaRecord:
     # No address: each node fetches from its own mirror, and the checksum proves it the same file.
     noarch = record.noarch
     return {
@@ -50,7 +50,7 @@ def _to_json(record: rattler.RepoDataRecord) -> dict[str, Any]:
     }
 
 
-def _from_json(item: dict[str, Any]) -> rattler.RepoDataRecord:
+def _from_json(item: CondaRecord) -> rattler.RepoDataRecord:
     package = rattler.PackageRecord(
         name=item["name"],
         version=item["version"],
@@ -68,27 +68,27 @@ def _from_json(item: dict[str, Any]) -> rattler.RepoDataRecord:
 
 
 class _Reporter(rattler.InstallerReporter):
-    def __init__(self, total: int, progress: Progress) -> None:
-        self._total, self._progress, self._done = total, progress, 0
+    def __init__(self, total: int, say: Say) -> None:
+        self._total, self._say, self._done = total, say, 0
 
     def on_transaction_operation_complete(self, operation: int) -> None:
         self._done += 1
         if self._done * 4 // self._total > (self._done - 1) * 4 // self._total:
-            self._progress(f"{self._done} of {self._total} packages installed")
+            self._say(f"{self._done} of {self._total} packages installed")
 
 
-def install(cache: Cache, records: Records, prefix: Path, progress: Progress) -> None:
+def install(cache: Cache, records: Records, prefix: Path, say: Say) -> None:
     packages = cache.folder / "conda" / "packages"
     missing = [r for r in records if not (packages / f"{r['name']}-{r['version']}-{r['build']}").exists()]
     download = sum(record["size"] for record in missing) >> 20
     cache.require_space(download * _UNPACKED_PER_PACKED + 200)
-    progress(f"{download:,} MB to download from conda-forge")
+    say(f"{download:,} MB to download from conda-forge")
     installing = rattler.install(
         [_from_json(record) for record in records],
         prefix,
         cache_dir=packages,
         execute_link_scripts=False,
-        reporter=_Reporter(len(records), progress),  # type: ignore[abstract]
+        reporter=_Reporter(len(records), say),  # type: ignore[abstract]
     )
     try:
         asyncio.run(installing)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from matrix.environments.cache import Cache, Progress
+from matrix.environments.cache import Cache, Say
 from matrix.errors import InfraError
 from matrix.redaction import Redactor
 
@@ -45,7 +45,7 @@ def pytorch_index(cuda: str) -> Index:
     return Index(f"{mirror.rstrip('/')}/{cuda}") if mirror else _TorchBackend(cuda)
 
 
-def _uv(cache: Cache, arguments: list[str], index: Index | None, progress: Progress | None = None) -> str:
+def _uv(cache: Cache, arguments: list[str], index: Index | None, say: Say | None = None) -> str:
     from uv import find_uv_bin
 
     env = {
@@ -74,8 +74,8 @@ def _uv(cache: Cache, arguments: list[str], index: Index | None, progress: Progr
         leaving.callback(process.kill)  # a stop must not leave it downloading
         for line in process.stderr or ():
             said.append(line.strip(" ×│├╰─▶\n"))
-            if progress and re.match(r"Downloading .*\(\d{3,}[.\d]*MiB\)|Building ", said[-1]):
-                progress(said[-1][0].lower() + said[-1][1:])
+            if say and re.match(r"Downloading .*\(\d{3,}[.\d]*MiB\)|Building ", said[-1]):
+                say(said[-1][0].lower() + said[-1][1:])
         if process.wait() == 0:
             output.seek(0)
             return output.read()
@@ -107,11 +107,9 @@ def for_python(version: str) -> list[str]:
     return ["--python", sys.executable, "--python-version", version]
 
 
-def install(
-    cache: Cache, pins: Sequence[str], options: Sequence[str], index: Index | None, progress: Progress
-) -> None:
+def install(cache: Cache, pins: Sequence[str], options: Sequence[str], index: Index | None, say: Say) -> None:
     if pins:
-        _uv(cache, ["install", "--no-deps", *options, "--", *pins], index, progress)
+        _uv(cache, ["install", "--no-deps", *options, "--", *pins], index, say)
 
 
 def installed(cache: Cache, python: str) -> list[str]:

@@ -1,13 +1,35 @@
 """Which torch is wanted, and the environment that answers."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal, TypedDict
 
 from matrix.digests import digest
 from matrix.spec.conditions import Release, is_prerelease, release_of
 
-# Exactly what to install, as JSON. Every node builds from the same one.
-Lock = dict[str, Any]
+
+class CondaRecord(TypedDict):
+    name: str
+    version: str
+    build: str
+    build_number: int
+    subdir: str
+    file: str
+    size: int
+    sha256: str | None
+    depends: list[str]
+    noarch: Literal["python", "generic"] | None
+    site_packages: str | None
+
+
+class Lock(TypedDict, total=False):
+    """Exactly what to install. Every node builds from the same one, and it is stored as it is, in JSON."""
+
+    source: str
+    package: str  # the file or the requirement that torch comes from
+    origin: str | None  # the index, or the digest of the wheel
+    cuda: str | None  # the name of a build from PyTorch's own index
+    conda: list[CondaRecord]
+    wheels: list[str]  # exact requirements. A lock of packages beside torch has only these
 
 
 @dataclass(frozen=True)
@@ -55,4 +77,3 @@ class Environment:
     lock: Lock
     package: str | None = None  # the file that torch came from
     folder: str | None = None  # None: the user's own, which is never written to
-    import_path: tuple[str, ...] = ()

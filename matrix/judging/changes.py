@@ -5,10 +5,17 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from matrix.judging import outcomes
 from matrix.judging.attempts import only_fresh_ranks_fail
 from matrix.judging.chance import LOOKS, Counts
-from matrix.judging.outcomes import BUGS, FAILURES, TABLE, UNDOCUMENTED, Outcome
+from matrix.judging.decision_table import (
+    BUGS,
+    FAILURES,
+    TABLE,
+    UNDOCUMENTED,
+    OutcomeKind,
+    outcome_of,
+    outcome_without_a_run,
+)
 from matrix.store.decisions import ChangeKind, Decision
 from matrix.store.results import Attempt, CellResult
 from matrix.verdicts import Verdict
@@ -35,11 +42,13 @@ def classify(before: CellResult, after: CellResult) -> Finding:
     )
     old = _outcomes(before, old_attempts, len(attempts), needs_no_group)
     new = _outcomes(after, attempts, len(old_attempts), needs_no_group)
-    now_always = Outcome.PASSED in old and bool(BUGS & {*old}) and {*new} <= BUGS
+    now_always = OutcomeKind.PASSED in old and bool(BUGS & {*old}) and {*new} <= BUGS
     excused = BUGS if after.intermittent and not now_always else frozenset()
 
     # A side that is known to have its bug only sometimes can also pass, whether or not it was seen to.
-    rows = dict.fromkeys([*old, *([Outcome.PASSED] if before.intermittent and before.verdict.ran else [])])
+    rows = dict.fromkeys(
+        [*old, *([OutcomeKind.PASSED] if before.intermittent and before.verdict.ran else [])]
+    )
     findings = []
     for row, effect in itertools.product(rows, ("no-go", "incomplete")):
         worse = {column for column, (_, found) in TABLE[row].items() if found == effect}
@@ -53,7 +62,7 @@ def classify(before: CellResult, after: CellResult) -> Finding:
     if worst.effect == "go":
         worst = replace(worst, kind=_harmless_change(before, after, old, new, excused))
     as_claimed = all(not cell.verdict.ran or cell.verdict is cell.expected for cell in (before, after))
-    may_be_noise = bool(FAILURES & {*new}) and not as_claimed and old[0] is not Outcome.NOT_RUN
+    may_be_noise = bool(FAILURES & {*new}) and not as_claimed and old[0] is not OutcomeKind.NOT_RUN
     settled_no_go = any(each.effect == "no-go" and not each.wanted_attempts for each in findings)
     wanted = max((each.wanted_attempts for each in findings), default=0)
     return replace(worst, wanted_attempts=wanted if may_be_noise and not settled_no_go else 0)
@@ -67,14 +76,16 @@ def comparable_attempts(before: CellResult, after: CellResult) -> tuple[list[Att
     return old, new
 
 
-def _outcomes(cell: CellResult, attempts: list[Attempt], others: int, needs_no_group: bool) -> list[Outcome]:
+def _outcomes(
+    cell: CellResult, attempts: list[Attempt], others: int, needs_no_group: bool
+) -> list[OutcomeKind]:
     if not attempts:  # it would not have run however often it was tried
-        return [outcomes.outcome_without_a_run(cell)] * max(1, others)
-    found = map(outcomes.outcome_of, attempts)
-    return [Outcome.PASSED if needs_no_group and each is Outcome.NOTHING else each for each in found]
+        return [outcome_without_a_run(cell)] * max(1, others)
+    found = map(outcome_of, attempts)
+    return [OutcomeKind.PASSED if needs_no_group and each is OutcomeKind.NOTHING else each for each in found]
 
 
-def _weigh(finding: Finding, row: Outcome, is_new_bug: bool) -> Finding:
+def _weigh(finding: Finding, row: OutcomeKind, is_new_bug: bool) -> Finding:
     """The table's ruling stands unless chance explains the counts."""
     counts = finding.counts
     assert counts is not None
@@ -94,7 +105,11 @@ def _weigh(finding: Finding, row: Outcome, is_new_bug: bool) -> Finding:
 
 
 def _harmless_change(
-    before: CellResult, after: CellResult, old: list[Outcome], new: list[Outcome], excused: frozenset[Outcome]
+    before: CellResult,
+    after: CellResult,
+    old: list[OutcomeKind],
+    new: list[OutcomeKind],
+    excused: frozenset[OutcomeKind],
 ) -> ChangeKind | None:
     """What to call it, going by each side's documented failure or else by what it mostly does."""
     was, now = (

@@ -2,7 +2,7 @@
 
 from matrix.judging.chance import Counts
 from matrix.judging.changes import Finding
-from matrix.judging.outcomes import crash_of
+from matrix.judging.decision_table import crash_of
 from matrix.store.decisions import ChangeKind
 from matrix.store.results import Attempt, CellResult
 from matrix.verdicts import Verdict
@@ -36,7 +36,7 @@ def explain_noise(new: CellResult, finding: Finding) -> str | None:
     counts, example = finding.counts, finding.example
     if finding.effect != "go" or not counts or not example or example.verdict is not Verdict.OTHER_FAILURE:
         return None
-    return f"{new.name} ({new.where}) failed {_how_often(counts)}, which chance explains: {_failure(example)}"
+    return f"{new.title} failed {_how_often(counts)}, which chance explains: {_failure(example)}"
 
 
 def _harmless(cell: CellResult, intermittent: bool) -> str | None:

@@ -51,7 +51,7 @@ def identify(log: str, scenarios: list[Scenario]) -> list[Identified]:
     hung = bool(_SIGNS_OF_A_HANG.search(log))
     best: dict[str, Identified] = {}
     for scenario in scenarios:
-        family = scenario.name.partition("/")[0]
+        family = scenario.name.family
         for signature, (whole, said) in itertools.product(scenario.definition.error, streams):
             found = _match(scenario, signature, said, hung) if (signature.stack or "") in whole else None
             if found and (family not in best or found.score > best[family].score):

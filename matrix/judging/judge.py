@@ -1,12 +1,13 @@
-"""One observation to one verdict."""
+"""What the ranks did to verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from matrix.judging import matching
 from matrix.judging.echoes import find_echoes, first_cause
 from matrix.judging.evidence import lack_of_evidence
 from matrix.judging.matching import Match
 from matrix.observation import Ending, Failure, Observation, RankObservation, Waiting
+from matrix.place import Params
 from matrix.spec.signature import Signature
 from matrix.store.results import Attempt, Cause, Initialised, Link, RankResult
 from matrix.verdicts import Verdict
@@ -15,7 +16,7 @@ _DEFAULT_BACKENDS = {"cpu": "gloo", "cuda": "nccl"}
 
 
 @dataclass(frozen=True)
-class Question:
+class Criteria:
     """What the cell's column and its scenario ask of an attempt."""
 
     backend: str
@@ -27,15 +28,29 @@ class Question:
     uncalled_tests: tuple[str, ...] = ()
 
 
-def judge(question: Question, seen: Observation) -> Attempt:
+@dataclass(frozen=True)
+class Outcome:
+    """What a step came to, for one cell."""
+
+    attempt: Attempt
+    check: Params = field(default_factory=Params)  # what that cell has beyond the params of the one that ran
+
+
+def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
+    """The first is that of the cell that ran."""
+    return [Outcome(_attempt(criteria, seen))]
+
+
+def _attempt(criteria: Criteria, seen: Observation) -> Attempt:
     echoes = find_echoes(seen.failures)
-    verdict, cause, reason, wrong_result = _decide(question, seen, echoes)
+    verdict, cause, reason, wrong_result = _decide(criteria, seen, echoes)
     groups = dict.fromkeys((group.backend, group.world_size) for group in seen.groups)
-    lack = lack_of_evidence(seen, question.needs_group, question.uncalled_tests)
+    lack = lack_of_evidence(seen, criteria.needs_group, criteria.uncalled_tests)
     return Attempt(
         verdict=verdict,
         seconds=round(seen.seconds, 3),
         fresh=seen.fresh,
+        patches=list(seen.patches),
         reason=reason,
         cause=cause,
         quiet=wrong_result or (cause is not None and cause.kind == "hang"),
@@ -46,20 +61,20 @@ def judge(question: Question, seen: Observation) -> Attempt:
 
 
 def _decide(
-    question: Question, seen: Observation, echoes: list[Failure]
+    criteria: Criteria, seen: Observation, echoes: list[Failure]
 ) -> tuple[Verdict, Cause | None, str | None, bool]:
-    if other_column := _other_column(question, seen):
+    if other_column := _other_column(criteria, seen):
         return Verdict.NOT_APPLICABLE, None, other_column, False
     candidates = [failure for failure in seen.failures if failure not in echoes]
     real = [failure for failure in candidates if not failure.incidental]
     stuck_at = _unanswered_address(seen)
     # Waiting for a peer at an address from someone else's cluster is no hang of PyTorch's.
-    signatures = tuple(s for s in question.error if not (stuck_at and s.describes_a_hang and not s.stack))
+    signatures = tuple(s for s in criteria.error if not (stuck_at and s.describes_a_hang and not s.stack))
     if match := matching.find_match(signatures, seen, candidates):
         return Verdict.REPRODUCED, _matched_cause(match, seen), None, match.signature.wrong_result
     crashed = [failure for failure in real if failure.kind == "signal"]
     first = [first_cause(crashed or real)] if real else []
-    refusal = matching.find_match(question.unsupported, seen, first)
+    refusal = matching.find_match(criteria.unsupported, seen, first)
     if refusal and not (crashed and refusal.evidence not in crashed):
         return Verdict.UNSUPPORTED, _matched_cause(refusal, seen), None, False
     at_the_limit = seen.ending in (Ending.HANG, Ending.TIMEOUT)
@@ -81,27 +96,27 @@ def _libraries(backend: str | None, device: str) -> set[str]:
     return {name for on, _, name in parts if on in ("", device)} or {str(backend)}
 
 
-def _other_column(question: Question, seen: Observation) -> str | None:
+def _other_column(criteria: Criteria, seen: Observation) -> str | None:
     if not seen.groups:
         return None
     asked = [
         *(group.backend for group in seen.groups),
         *(b for rank in seen.ranks for b in rank.subgroup_backends),
     ]
-    libraries = {name for backend in asked for name in _libraries(backend, question.device)}
-    defaults = {name for group in seen.groups for name in _libraries(group.backend, question.device)}
-    if question.backend not in libraries or (question.device == "cpu" and defaults == {"nccl"}):
+    libraries = {name for backend in asked for name in _libraries(backend, criteria.device)}
+    defaults = {name for group in seen.groups for name in _libraries(group.backend, criteria.device)}
+    if criteria.backend not in libraries or (criteria.device == "cpu" and defaults == {"nccl"}):
         return f"the script hard-codes the backend {', '.join(sorted(defaults))}"
-    if (question.backend, question.device) == ("gloo", "cuda") and "nccl" in libraries:
+    if (criteria.backend, criteria.device) == ("gloo", "cuda") and "nccl" in libraries:
         return "the script, or a DeviceMesh of this release, sends CUDA tensors over nccl"
     sizes = {group.world_size for group in seen.groups if group.world_size is not None}
-    if sizes and question.world_size not in sizes:
+    if sizes and criteria.world_size not in sizes:
         return f"the script hard-codes world size {', '.join(map(str, sorted(sizes)))}"
     ran_to_the_end = seen.ending is Ending.EXITED and not seen.failures
     # NCCL alone carries nothing but CUDA tensors, and a barrier on it does not show in torch.cuda.
     only_nccl = all(backend == "nccl" for backend in asked)
     untouched = not only_nccl and all(rank.used_cuda is False for rank in seen.ranks)
-    if question.device == "cuda" and untouched and (ran_to_the_end or all(g.joined for g in seen.groups)):
+    if criteria.device == "cuda" and untouched and (ran_to_the_end or all(g.joined for g in seen.groups)):
         return "the script never used CUDA"
     return None
 

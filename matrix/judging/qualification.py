@@ -7,17 +7,13 @@ from functools import cached_property
 from matrix.judging.attempts import LEFT_BEHIND, SURVIVED, More
 from matrix.judging.changes import Finding, classify, comparable_attempts
 from matrix.judging.explanations import explain, explain_noise
+from matrix.place import Place, ScenarioName, Selector
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import Change, ChangeKind, Decision, Qualification, Side
 from matrix.store.results import CellResult, Run
 from matrix.verdicts import Verdict
 
-Key = tuple[str, tuple[tuple[str, str], ...], str, int, int | None]
-
-
-def key_of(cell: CellResult, scenario: str | None = None) -> Key:
-    params = tuple(sorted(cell.params.items()))
-    return scenario or cell.scenario, params, cell.backend, cell.world_size, cell.nodes_asked
+_Waivers = list[tuple[Waiver, Selector]]
 
 
 @dataclass(frozen=True)
@@ -28,8 +24,9 @@ class Column:
     label: str
 
     @cached_property
-    def cells(self) -> dict[Key, CellResult]:
-        return {key_of(cell): cell for cell in self.run.cells if cell.torch == self.label}
+    def cells(self) -> dict[Place, CellResult]:
+        """By their place on the other axes, which they share with their counterparts in another column."""
+        return {cell.place.without("torch"): cell for cell in self.run.cells if cell.torch == self.label}
 
     @cached_property
     def name(self) -> str:
@@ -42,18 +39,19 @@ class Column:
 
     def siblings(self, cell: CellResult, role: str) -> list[CellResult]:
         """The cells of this scenario's variants with that role, on the same axes."""
-        family = cell.scenario.partition("/")[0] + "/"
-        names = [n for n, about in self.run.scenarios.items() if n.startswith(family) and about.role == role]
-        keys = [key_of(cell, name) for name in names if name != cell.scenario]
+        place = cell.place.without("torch")
+        names = [ScenarioName(name) for name, about in self.run.scenarios.items() if about.role == role]
+        others = [n for n in names if n.variant and n.family == place.scenario.family and n != cell.scenario]
+        keys = [replace(place, scenario=name) for name in others]
         return [self.cells[key] for key in keys if key in self.cells]
 
 
 def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qualification:
-    pairs, waivers = _pairs(before, after), _resolved(waivers, after)
+    pairs, selected = _pairs(before, after), _resolved(waivers, after)
     tried = {cell.scenario for pair in pairs for cell in pair if cell.verdict.ran}
     findings = [_finding(old, new, new.scenario in tried) for old, new in pairs]
     changes = [
-        _change(old, new, finding, after, waivers)
+        _change(old, new, finding, after, selected)
         for (old, new), finding in zip(pairs, findings, strict=True)
         if finding.kind is not None
     ]
@@ -72,17 +70,17 @@ def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qu
         to=after.name,
         compared=len(compared),
         not_covered=_not_covered(pairs, compared),
-        warnings=[*_warnings(before, after, waivers, changes), *filter(None, noise)],
+        warnings=[*_warnings(before, after, selected, changes), *filter(None, noise)],
         changes=changes,
     )
 
 
 def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) -> dict[str, More]:
     """By cell id: what must run before the decision is more than luck."""
-    wanted, waivers = {}, _resolved(waivers, after)
+    wanted, selected = {}, _resolved(waivers, after)
     for old, new in _pairs(before, after):
         finding = classify(old, new)
-        if finding.wanted_attempts and not _waiver(new, finding, waivers):
+        if finding.wanted_attempts and not _waiver(new, finding, selected):
             # Where forking makes a difference, only fresh ranks speak for the user's job.
             fresh = bool(old.disagreement or new.disagreement)
             for cell, attempts in zip((old, new), comparable_attempts(old, new), strict=True):
@@ -91,15 +89,18 @@ def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) ->
     return wanted
 
 
-def _resolved(waivers: Sequence[Waiver], column: Column) -> list[Waiver]:
-    return [w.among([c.params for c in column.cells.values() if c.scenario == w.scenario]) for w in waivers]
+def _resolved(waivers: Sequence[Waiver], column: Column) -> _Waivers:
+    return [
+        (w, w.selector([place.params for place in column.cells if place.scenario == w.scenario]))
+        for w in waivers
+    ]
 
 
 def _pairs(before: Column, after: Column) -> list[tuple[CellResult, CellResult]]:
     return [_pair(before, after, key) for key in {**before.cells, **after.cells}]
 
 
-def _pair(before: Column, after: Column, key: Key) -> tuple[CellResult, CellResult]:
+def _pair(before: Column, after: Column, key: Place) -> tuple[CellResult, CellResult]:
     present = before.cells.get(key) or after.cells[key]
     absent = CellResult(
         **present.model_dump(include={"scenario", "params", "torch", "backend", "world_size", "optional"}),
@@ -117,17 +118,13 @@ def _finding(old: CellResult, new: CellResult, scenario_ran: bool) -> Finding:
     return classify(old, new)
 
 
-def _waiver(cell: CellResult, finding: Finding, waivers: Sequence[Waiver]) -> Waiver | None:
+def _waiver(cell: CellResult, finding: Finding, waivers: _Waivers) -> Waiver | None:
     if finding.effect == "go" or finding.kind is ChangeKind.UNJUDGED:
         return None
-    return next(
-        (w for w in waivers if w.covers(cell.scenario, cell.params, cell.backend, cell.world_size)), None
-    )
+    return next((waiver for waiver, selector in waivers if selector.covers(cell.place)), None)
 
 
-def _change(
-    old: CellResult, new: CellResult, finding: Finding, after: Column, waivers: Sequence[Waiver]
-) -> Change:
+def _change(old: CellResult, new: CellResult, finding: Finding, after: Column, waivers: _Waivers) -> Change:
     control_fails = finding.kind is ChangeKind.FIX and any(
         control.verdict.fails for control in after.siblings(new, "control")
     )
@@ -181,11 +178,11 @@ def _not_covered(
     return [*gaps, "speed and memory"]
 
 
-def _warnings(before: Column, after: Column, waivers: Sequence[Waiver], changes: list[Change]) -> list[str]:
+def _warnings(before: Column, after: Column, waivers: _Waivers, changes: list[Change]) -> list[str]:
     warnings = [
         f"the waiver for {waiver.scenario} matches no regression"
-        for waiver in waivers
-        if not any(c.waived and waiver.covers(c.scenario, c.params, c.backend, c.world_size) for c in changes)
+        for waiver, selector in waivers
+        if not any(change.waived and selector.covers(change.place) for change in changes)
     ]
     shared = {cell.scenario for cell in before.cells.values()} & {
         cell.scenario for cell in after.cells.values()

@@ -1,37 +1,50 @@
 """Scenarios, torch builds, backends and world sizes to cells. Pure."""
 
-import hashlib
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from matrix import limits
 from matrix.digests import digest
 from matrix.environments.request import TorchRequest
 from matrix.errors import InputError, did_you_mean
+from matrix.place import Params, Place
 from matrix.planning.capacity import Need
-from matrix.spec.config import DEFAULT_STARTUP_TIMEOUT, Backend
+from matrix.spec.config import DEFAULT_STARTUP_TIMEOUT, Backend, Config
 from matrix.spec.fields import values_among
-from matrix.spec.scenario import Claim, Params, Scenario
+from matrix.spec.scenario import Claim, Scenario
 from matrix.verdicts import Verdict
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(
+    frozen=True,
+    eq=False,
+)
 class Cell:
-    id: str
     scenario: Scenario
     params: Params
     torch: TorchRequest
     backend: Backend
     world_size: int
     nodes: int | None  # as asked for
+    config: Config
     torch_was_brought: bool = False  # by the scenario: nobody asked for this release
+
+    @property
+    def place(self) -> Place:
+        return Place(
+            self.scenario.name, self.params, self.torch.label, self.backend.name, self.world_size, self.nodes
+        )
+
+    @cached_property
+    def id(self) -> str:
+        return self.place.id
 
     @property
     def need(self) -> Need:
         definition, gpu = self.scenario.definition, self.backend.needs_gpus
-        nodes = 1 if definition.launch == "self" else self.nodes
+        nodes = 1 if definition.program.starts_own_ranks else self.nodes
         slots = definition.requires.gpus_per_rank if gpu else 1
         may_share = (self.backend.library, self.backend.tensors, slots) == ("gloo", "cuda", 1)
         return Need(gpu, self.world_size, slots, nodes, definition.requires.nodes, may_share)
@@ -45,7 +58,7 @@ class Cell:
             return f"needs torch {requires.torch}"
         if requires.world_size and not requires.world_size.holds(self.world_size):
             return f"needs world size {requires.world_size}"
-        if self.nodes and self.nodes > 1 and self.scenario.definition.launch == "self":
+        if self.nodes and self.nodes > 1 and self.scenario.definition.program.starts_own_ranks:
             return "starts its own ranks, on one node"
         if self.nodes and self.nodes > self.world_size:
             return f"{self.world_size} rank{'s' * (self.world_size > 1)} cannot span {self.nodes} nodes"
@@ -81,22 +94,30 @@ class Cell:
 
     def _covering(self, claims: Sequence[Claim], nodes: int) -> list[Claim]:
         release = self.torch.release
-        if release is None:
+        if release is None or not claims:
             return []
-        return [
-            c for c in claims if c.covers(release, self.backend.name, self.world_size, nodes, self.params)
-        ]
+        place = replace(self.place, nodes=nodes)  # claims speak of the nodes that it had
+        return [c for c in claims if c.selector.covers(place) and (c.torch is None or c.torch.holds(release))]
 
-    def fingerprint(
-        self, timeout: float | None, fresh: bool, repeat: int, startup: float = DEFAULT_STARTUP_TIMEOUT
-    ) -> str:
+    @property
+    def fingerprint(self) -> str:
         """Changes when a stored result no longer speaks for this cell."""
-        torch, backend = self.torch, self.backend
-        settings = (backend.library, backend.tensors, backend.env, timeout, fresh, repeat)
-        shell = self.scenario.shell
-        typed_in = [(str(shell.folder), shell.variables)] if shell else []
-        patience = [startup] if backend.needs_gpus and startup != DEFAULT_STARTUP_TIMEOUT else []
-        return digest(scenario_digest(self.scenario), torch.key, torch.env, settings, *typed_in, *patience)
+        torch, backend, config, shell = self.torch, self.backend, self.config, self.scenario.shell
+        settings = (
+            backend.library,
+            backend.tensors,
+            backend.env,
+            config.timeout,
+            config.fresh,
+            config.repeat,
+        )
+        # At its default, what the first release lacked must not make that release's runs look edited.
+        later: list[object] = [(str(shell.folder), shell.variables)] if shell else []
+        if backend.needs_gpus and config.startup_timeout != DEFAULT_STARTUP_TIMEOUT:
+            later.append(config.startup_timeout)
+        if config.skip_patches:
+            later.append(config.skip_patches)
+        return digest(scenario_digest(self.scenario), torch.key, torch.env, settings, *later)
 
 
 def _among(backend: Backend, names: Sequence[str]) -> bool:
@@ -129,7 +150,9 @@ def plan_cells(
     nodes: int | None = None,
     only_params: Mapping[str, Sequence[str]] | None = None,
     brought: Mapping[Scenario, Brought] | None = None,
+    config: Config | None = None,
 ) -> list[Cell]:
+    config = config or Config()
     rows = _rows(scenarios, only_params or {})
     added = {scenario: (brought or {}).get(scenario, Brought()) for scenario in scenarios}
     axes = {
@@ -139,14 +162,11 @@ def plan_cells(
     total = sum(len(axes[each][0]) * len(axes[each][1]) for each, _ in rows) * len(world_sizes)
     if total > limits.CELLS:
         raise InputError(f"that is {total:,} cells, and the limit is {limits.CELLS:,}; narrow an axis")
-    cells = []
-    for scenario, params in rows:
-        row = digest(scenario.name, params, nodes, length=32)
-        for torch, backend, size in itertools.product(*axes[scenario]):
-            text = f"{row}\0{torch.label}\0{backend.name}\0{size}".encode(errors="replace")
-            cell_id, extra = hashlib.sha256(text).hexdigest()[:16], torch in added[scenario].torches
-            cells.append(Cell(cell_id, scenario, params, torch, backend, size, nodes, extra))
-    return cells
+    return [
+        Cell(scenario, params, torch, backend, size, nodes, config, torch in added[scenario].torches)
+        for scenario, params in rows
+        for torch, backend, size in itertools.product(*axes[scenario])
+    ]
 
 
 def _rows(scenarios: Sequence[Scenario], only: Mapping[str, Sequence[str]]) -> list[tuple[Scenario, Params]]:

@@ -14,7 +14,8 @@ _FINDS_BY_NAME = {"globals", "locals", "vars", "dir", "getmembers", "modules", "
 @cache
 def uncalled_tests(scenario: Scenario) -> tuple[str, ...]:
     """Empty if the script calls any of them itself, or might."""
-    script = scenario.definition.script
+    if (script := scenario.definition.program.main_file) is None:
+        return ()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

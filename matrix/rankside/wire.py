@@ -1,17 +1,26 @@
-"""JSON lines over Unix sockets, optionally with file descriptors."""
+"""Messages as JSON lines over Unix sockets, optionally with file descriptors."""
 
 from __future__ import annotations
 
 import array
 import json
 import socket
-from typing import Any, Dict, Sequence
+from typing import Sequence
 
-Message = Dict[str, Any]
+from . import messages
+from .messages import Message
+
+START = b'["'  # of every line of ours
 
 
 def encode(message: Message) -> bytes:
-    return json.dumps(message).encode() + b"\n"
+    return json.dumps([type(message).__name__, *message]).encode() + b"\n"
+
+
+def decode(line: bytes) -> Message:
+    name, *values = json.loads(line)
+    message: Message = getattr(messages, name)(*values)
+    return message
 
 
 def send(connection: socket.socket, message: Message, fds: Sequence[int] = ()) -> None:
@@ -36,4 +45,4 @@ def receive(connection: socket.socket) -> tuple[Message | None, list[int]]:
         if not chunk:
             return None, list(fds)
         data += chunk
-    return json.loads(data), list(fds)
+    return decode(data), list(fds)

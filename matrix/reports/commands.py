@@ -1,7 +1,9 @@
 """The command that runs one cell again."""
 
 import shlex
+from dataclasses import replace
 
+from matrix.spec.options import Options
 from matrix.store.results import CellResult, Run
 
 _SETTINGS = "config source cuda gpu driver nodes timeout startup_timeout repeat address".split()
@@ -15,14 +17,16 @@ def rerun_command(run: Run, cell: CellResult) -> str:
     words += ["--backend", cell.backend, "--world-size", str(cell.world_size)]
     for name, value in cell.params.items():
         words += ["--param", f"{name}={value}"]
-    options = dict(run.options)
+    options = Options.from_json(run.options)
     if cell.build and cell.build.source == "pypi":  # `auto` might choose otherwise for this cell alone
-        options["source"] = "pypi"
+        options = replace(options, source="pypi")
     if cell.build and cell.build.source == "pytorch":
-        options["cuda"] = (cell.build.package or "").rpartition("+")[2]
+        options = replace(options, cuda=(cell.build.package or "").rpartition("+")[2])
     for name in _SETTINGS:
-        if options.get(name):
-            words += [f"--{name.replace('_', '-')}", str(options[name])]
-    if options.get("fresh"):
+        if value := getattr(options, name):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    for name in options.skip_patches:
+        words += ["--skip-patch", name]
+    if options.fresh:
         words.append("--fresh")
     return shlex.join([*words, *selector[split:]])

@@ -81,7 +81,7 @@ def _of_cell(run: Run, cell: CellResult, change: Change | None, qualifying: bool
     properties |= {"change": change.change.value} if change else {}
     return _Case(
         suite=cell.scenario,
-        name=f"{cell.name} ({cell.where})",  # no verdict here: CI systems follow a test by its name
+        name=cell.title,  # no verdict here: CI systems follow a test by its name
         outcome=outcome,
         kind=change.change.value if change and cell.verdict.ran else cell.verdict.value,
         message=_message(cell, change),

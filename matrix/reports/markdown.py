@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from matrix.place import ScenarioName
 from matrix.reports import note, ranges
 from matrix.reports.excerpts import excerpt
 from matrix.reports.grid import rows_of
@@ -57,7 +58,7 @@ def _results(run: Run) -> list[str]:
 
 def _findings(run: Run, qualification: Qualification | None) -> list[str]:
     scenarios = ranges.by_scenario(run)
-    few = len({name.partition("/")[0] for name in scenarios}) <= _MAX_SCENARIOS_IN_FULL
+    few = len({name.family for name in scenarios}) <= _MAX_SCENARIOS_IN_FULL
     changes = changes_by_cell(qualification)
 
     def is_news(cell: CellResult) -> bool:
@@ -102,7 +103,7 @@ def _example(run: Run, cell: CellResult, in_full: bool) -> list[str]:
     return blocks
 
 
-def _scripts(run: Run, names: list[str]) -> list[str]:
+def _scripts(run: Run, names: list[ScenarioName]) -> list[str]:
     """Once each: variants mostly share their script."""
     scripts: dict[tuple[str, str], str] = {}
     for name in names:

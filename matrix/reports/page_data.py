@@ -51,7 +51,7 @@ class Texts:
 def index(run: Run, changes: dict[str, Change]) -> Json:
     scenarios, labels = ranges.by_scenario(run), run.labels
     versions = {cell.torch: cell.torch_version for cell in run.cells if cell.torch_version}
-    numbers = {name: number for number, name in enumerate(scenarios)}
+    numbers: dict[str, int] = {name: number for number, name in enumerate(scenarios)}
     return {
         "torches": [{"label": _line(label), "version": _line(versions.get(label))} for label in labels],
         "scenarios": [_scenario(run, name, cells) for name, cells in scenarios.items()],

@@ -2,20 +2,20 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 from matrix.environments import releases
+from matrix.place import Place, ScenarioName
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.store.results import CellResult, Run
 from matrix.text import listed
 from matrix.verdicts import Verdict
 
-_Place = tuple[str, int, tuple[tuple[str, str], ...]]  # backend, nodes, params
 
-
-def by_scenario(run: Run) -> dict[str, list[CellResult]]:
-    found: dict[str, list[CellResult]] = {}
+def by_scenario(run: Run) -> dict[ScenarioName, list[CellResult]]:
+    found: dict[ScenarioName, list[CellResult]] = {}
     for cell in run.cells:
-        found.setdefault(cell.scenario, []).append(cell)
+        found.setdefault(ScenarioName(cell.scenario), []).append(cell)
     return found
 
 
@@ -36,13 +36,14 @@ def _in_order(versions: set[str]) -> list[str]:
     )
 
 
-def _group(cells: list[CellResult], with_params: bool) -> dict[tuple[_Place, tuple[str, ...]], list[int]]:
+def _group(cells: list[CellResult], with_params: bool) -> dict[tuple[Place, tuple[str, ...]], list[int]]:
     """The world sizes that share a place and a list of versions."""
-    versions: dict[tuple[_Place, int], set[str]] = {}
+    versions: dict[tuple[Place, int], set[str]] = {}
     for cell in cells:
-        place = (cell.backend, cell.nodes, tuple(cell.params.items()) if with_params else ())
+        place = replace(cell.place.without("torch", "world_size"), nodes=cell.nodes)
+        place = place if with_params else place.without("params")
         versions.setdefault((place, cell.world_size), set()).add(_version(cell))
-    sizes: dict[tuple[_Place, tuple[str, ...]], list[int]] = {}
+    sizes: dict[tuple[Place, tuple[str, ...]], list[int]] = {}
     for (place, size), found in versions.items():
         sizes.setdefault((place, tuple(_in_order(found))), []).append(size)
     return sizes
@@ -52,7 +53,8 @@ def in_words(cells: list[CellResult]) -> str:
     ran = [cell for cell in cells if cell.verdict.ran]
     hits = [cell for cell in ran if _shows_the_bug(cell)]
     parts = []
-    for ((backend, nodes, _), versions), sizes in _group(hits, with_params=False).items():
+    for (place, versions), sizes in _group(hits, with_params=False).items():
+        backend, nodes = place.backend, place.nodes or 1
         tried = {_version(cell) for cell in ran if cell.backend == backend and cell.world_size in sizes}
         ranks = f"{listed(sorted(sizes))} rank{'s' * (sizes != [1])}" + (
             f" on {nodes} nodes" if nodes > 1 else ""
@@ -124,12 +126,11 @@ def affects_block(cells: list[CellResult]) -> str:
 
 def _entries(cells: list[CellResult], intermittent: bool = False) -> list[str]:
     lines = []
-    for ((backend, nodes, params), versions), sizes in _group(cells, with_params=True).items():
+    for (place, versions), sizes in _group(cells, with_params=True).items():
+        backend, nodes, params = place.backend, place.nodes or 1, place.params
         lines += [f"  - torch: {json.dumps(versions)}", f"    backends: {json.dumps([backend])}"]
         lines.append(f"    world_size: {sorted(sizes)}")
-        lines += [f"    nodes: {nodes}"] * (nodes > 1) + [f"    params: {json.dumps(dict(params))}"] * bool(
-            params
-        )
+        lines += [f"    nodes: {nodes}"] * (nodes > 1) + [f"    params: {json.dumps(params)}"] * bool(params)
         lines += ["    intermittent: true"] * intermittent
     return lines
 

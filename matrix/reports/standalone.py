@@ -5,6 +5,7 @@ import shlex
 
 from matrix import placeholders
 from matrix.spec.conditions import dotted, is_prerelease, release_of
+from matrix.spec.programs import PROGRAMS, Script
 from matrix.store.results import BackendInfo, CellResult, Run
 
 _FIRST_WITH_TORCHRUN = (1, 10)
@@ -45,24 +46,26 @@ def _launch(run: Run, cell: CellResult) -> list[str]:
     values = cell.params | {"backend": backend.backend, "device": backend.device}
     values |= {"world_size": str(cell.world_size), "master_port": _PORT}
     variables = {"MATRIX_BACKEND": backend.backend, "MATRIX_DEVICE": backend.device}
-    if about.launch == "self":
+    program = PROGRAMS.get(about.program, Script)(about.script, tuple(about.args), about.launch)
+    if program.starts_own_ranks:
         values |= {"rank": "0", "local_rank": "0"}
         variables |= {"WORLD_SIZE": str(cell.world_size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": _PORT}
     variables |= next((torch.env for torch in run.torches if torch.label == cell.torch), {})
     variables |= backend.env | about.env
     variables = {name: placeholders.fill(value, values) for name, value in variables.items()}
-    script = [about.script, *(placeholders.fill(argument, values) for argument in about.args)]
+    script = program.filled(values).argv()
+    python = ["python"] * program.in_python
 
     own = {name: value for name, value in variables.items() if _PER_RANK.search(value)}
     words = _assignments({name: value for name, value in variables.items() if name not in own})
     modules = [about.code, *(code for name, code in about.beside.items() if name.endswith(".py"))]
     if any(code is None or "MATRIX_TMPDIR" in code for code in modules):
         words.append('MATRIX_TMPDIR="$(mktemp -d)"')
-    if about.launch == "self":
-        return [" ".join([*words, "python", shlex.join(script)])]
-    if own or any(map(_PER_RANK.search, script)):
+    if program.starts_own_ranks:
+        return [" ".join([*words, *python, shlex.join(script)])]
+    if own or not program.in_python or any(map(_PER_RANK.search, script)):
         # torchrun gives every rank the same arguments, so a shell fills in what differs.
-        inner = " ".join([*_assignments(own), "exec", "python", *map(_word, script)])
+        inner = " ".join([*_assignments(own), "exec", *python, *map(_word, script)])
         script = ["--no_python", "sh", "-c", inner]
     hint = ["# On each node, with its NODE_RANK and the first node's MASTER_ADDR:"] * (cell.nodes > 1)
     return [*hint, " ".join([*words, _launcher(cell), shlex.join(script)])]

@@ -6,6 +6,7 @@ from collections import Counter
 from tabulate import tabulate
 
 from matrix.judging.attempts import NOTHING_CHECKED
+from matrix.place import ScenarioName
 from matrix.reports import ranges
 from matrix.reports.commands import rerun_command
 from matrix.reports.grid import Row, rows_of
@@ -84,16 +85,16 @@ def _draw(
     indent_variants: bool,
     name_width: int = WIDTH,
 ) -> str:
-    lines, previous = [], ""
+    lines, previous = [], ScenarioName()
     for row in rows:
-        family, slash, variant = row.name.partition("/")
+        own = ScenarioName(row.name)
         name = "" if row.name == previous else row.name
-        if name and indent_variants and slash and previous.partition("/")[0] == family:
-            name = f"  /{variant}"
+        if name and indent_variants and own.variant and previous.family == own.family:
+            name = f"  /{own.variant}"
         texts = row.texts(short, "\n")
         name = textwrap.fill(printable(name), name_width, subsequent_indent="    ")
         lines.append([name, row.backends, row.world_sizes, *(texts[column] for column in columns)])
-        previous = row.name
+        previous = own
     headers = ["scenario", "backend", "ranks", *(labels[column] for column in columns)]
     table = tabulate(lines, headers, disable_numparse=True, preserve_whitespace=True)
     return "\n".join(line.rstrip() for line in table.splitlines())
@@ -137,14 +138,14 @@ def _summary(run: Run) -> list[str]:
         lines.append(wrap(f"Note on {counted(count, 'cell')}: {note}.", lines=5))
     for cell in run.cells:
         if cell.disagreement and not cell.is_surprise:
-            lines.append(wrap(f"Attempts disagree in {cell.name} ({cell.where}): {cell.disagreement}."))
+            lines.append(wrap(f"Attempts disagree in {cell.title}: {cell.disagreement}."))
     return lines
 
 
 def _findings(run: Run) -> list[str]:
     """Someone who ran one bug wants the answer in a sentence."""
     scenarios = ranges.by_scenario(run)
-    if len({name.partition("/")[0] for name in scenarios}) > _MAX_SCENARIOS_IN_WORDS:
+    if len({name.family for name in scenarios}) > _MAX_SCENARIOS_IN_WORDS:
         return []
     lines = []
     for name, cells in scenarios.items():
@@ -168,7 +169,7 @@ def _surprises(run: Run, everything: bool) -> list[str]:
 
 def _surprise(run: Run, cell: CellResult) -> str:
     expected = f", expected {cell.expected}" if cell.expected else ""
-    lines = [wrap(f"! {cell.name} ({cell.where}): {cell.verdict}{expected}", rest="    ")]
+    lines = [wrap(f"! {cell.title}: {cell.verdict}{expected}", rest="    ")]
     details = [cell.cause.summary() if cell.cause else "every rank ran to its end", cell.reason]
     if cell.disagreement and cell.disagreement not in (cell.reason or ""):
         details.append(f"attempts disagree: {cell.disagreement}")

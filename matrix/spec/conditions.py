@@ -44,6 +44,9 @@ class Condition:
     def __str__(self) -> str:
         return self.text
 
+    def __contains__(self, count: object) -> bool:
+        return isinstance(count, int) and self.holds(count)
+
     def holds(self, value: int | Release) -> bool:
         parts = (value,) if isinstance(value, int) else value
         return any(

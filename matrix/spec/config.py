@@ -10,7 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from matrix import limits
 from matrix.environments import cards
-from matrix.errors import InputError, did_you_mean
+from matrix.errors import Axis, InputError, did_you_mean
+from matrix.rankside.in_rank import patches
 from matrix.spec import fields, yamlfile
 from matrix.spec.fields import Lowercase, Model, Phrase, Word
 
@@ -37,6 +38,13 @@ def _driver(text: str) -> str:
     if not re.fullmatch(r"\d{3,4}(\.\d+){0,2}", text):
         raise ValueError(f"'{text}' is not a driver's version such as 535 or 535.104.05")
     return text
+
+
+def _patches(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in (name for name in names if name not in patches.NAMES):
+        hint = did_you_mean(name, patches.NAMES) or f"; known: {', '.join(patches.NAMES)}"
+        raise ValueError(f"'{name}' is not a patch{hint}")
+    return tuple(sorted(set(names)))
 
 
 CudaBuild = Annotated[Word, AfterValidator(_cuda_build)]
@@ -155,10 +163,16 @@ class Config(Model):
     startup_timeout: fields.Seconds = DEFAULT_STARTUP_TIMEOUT
     repeat: Annotated[int, Field(ge=1, le=limits.REPEAT)] = 1
     fresh: bool = False
+    skip_patches: Annotated[fields.Words, AfterValidator(_patches)] = ()
     strict: bool = False
     address: Phrase | None = None
     min_nodes: fields.Size = 1
     wait_for_nodes: Annotated[float, Field(ge=0, le=limits.TIMEOUT_SECONDS)] | None = None
+
+    def is_optional(self, axis: Axis | None) -> bool:
+        """Whether a cell may go untested for its value on that axis: nobody asked for that value."""
+        named = {"backend": self.backends, "world_size": self.world_sizes, "nodes": self.nodes}
+        return axis is not None and named[axis] is None and not self.strict
 
     def cards_among(self, found: Iterable[cards.Card]) -> list[cards.Card]:
         """One of each kind that a build must fit. What `gpu` describes stands in for cards out of sight."""

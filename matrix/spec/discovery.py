@@ -6,8 +6,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from matrix.errors import InputError, did_you_mean
+from matrix.place import ScenarioName
 from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import DEFINITION_NAMES, Bundle
+from matrix.spec.options import Options
 from matrix.spec.scenario import Definition, Scenario, read_definitions
 from matrix.spec.shell import shell_of
 from matrix.spec.signature import split_pasted
@@ -27,6 +29,10 @@ class BareKeys(fields.Model):
     env: tuple[str, ...] = ()
     package: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+
+    @classmethod
+    def among(cls, options: Options) -> "BareKeys":
+        return cls(**{name: value for name, value in options.given().items() if name in cls.model_fields})
 
     def flags(self) -> list[str]:
         words = []
@@ -104,11 +110,11 @@ def _resolve(selector: str, bare: BareKeys, variants: bool) -> list[Scenario]:
     rows = _from_disk(path) if selector and os.path.isdir(path) else []
     if not rows and _scenario_file(path.parent) and "/" in selector:
         return _pick_variant(_load_folder(path.parent, str(path.parent)), path.name)
-    name, _, variant = selector.rstrip("/").partition("/")
-    if not rows and (rows := _from_catalogue(name)) and variant:
-        return _pick_variant(rows, variant)
+    name = ScenarioName(selector.rstrip("/"))
+    if not rows and (rows := _from_catalogue(name.family)) and name.variant:
+        return _pick_variant(rows, name.variant)
     if rows:
-        return [row for row in rows if variants or "/" not in row.name]
+        return [row for row in rows if variants or not row.name.variant]
     if os.path.isdir(path):
         raise InputError(
             f"{path}: no scenario.yaml in this folder or below it; name a bare script by its path"
@@ -122,8 +128,8 @@ def _resolve(selector: str, bare: BareKeys, variants: bool) -> list[Scenario]:
 
 
 def _pick_variant(rows: list[Scenario], pattern: str) -> list[Scenario]:
-    names = {row.name.partition("/")[2]: None for row in rows if "/" in row.name}
-    picked = [row for row in rows if "/" in row.name and fnmatchcase(row.name.partition("/")[2], pattern)]
+    names = [row.name.variant for row in rows if row.name.variant]
+    picked = [row for row in rows if row.name.variant and fnmatchcase(row.name.variant, pattern)]
     if not picked:
         raise InputError(f"{rows[0].origin}: no variant is named '{pattern}'{did_you_mean(pattern, names)}")
     return picked
@@ -154,17 +160,17 @@ def _load_folder(folder: Path, selector: str) -> list[Scenario]:
     definitions = read_definitions(document)
     rows = []
     for variant, definition in definitions.items():
-        script = os.path.normpath(definition.script.replace("\\", "/"))
-        place = document.place(("variants", variant, "script") if variant else ("script",))
-        if os.path.isabs(script) or script.split("/")[0] == "..":
-            raise InputError(f"{place}: script: '{script}' must be a file inside the scenario's folder")
-        if not os.path.isfile(folder / script):
-            hint = did_you_mean(script, (path.name for path in folder.glob("*.py")))
-            raise InputError(f"{place}: script: there is no '{script}' in {folder}{hint}")
-        suffix = f"/{variant}" if variant else ""
+        if definition.program.main_file:
+            script = os.path.normpath(definition.script.replace("\\", "/"))
+            definition = definition.model_copy(update={"script": script})
+        key = definition.program.key
+        if problem := definition.program.problem_in(folder):
+            raise InputError(
+                f"{document.place(('variants', variant, key) if variant else (key,))}: {key}: {problem}"
+            )
         alone = ("--no-variants",) if len(definitions) > 1 and not variant else ()
-        definition = definition.model_copy(update={"script": script})
-        rows.append(Scenario(name + suffix, definition, bundle, (selector + suffix, *alone), document.name))
+        picks_it = (ScenarioName.of(selector, variant), *alone)
+        rows.append(Scenario(ScenarioName.of(name, variant), definition, bundle, picks_it, document.name))
     return rows
 
 
@@ -173,4 +179,4 @@ def bare_scenario(path: Path, keys: BareKeys) -> Scenario:
     definition = fields.validate(Definition, yamlfile.Document(str(path), data))
     bundle = Bundle(path.parent, (path.name, *keys.args))
     shell = shell_of(path, bundle, os.environ)
-    return Scenario(path.stem, definition, bundle, (str(path), *keys.flags()), str(path), shell)
+    return Scenario(ScenarioName(path.stem), definition, bundle, (str(path), *keys.flags()), str(path), shell)

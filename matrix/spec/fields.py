@@ -46,13 +46,17 @@ class Model(BaseModel):
         if not isinstance(data, dict):
             return data
         for key in data:
-            if key not in cls.model_fields:
-                raise _UnknownKey(key, list(cls.model_fields))
+            if key not in cls.known_keys():
+                raise _UnknownKey(key, cls.known_keys())
         return {key: value for key, value in data.items() if value is not None}
 
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
         return data
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list(cls.model_fields)
 
 
 def as_list(value: Any) -> Any:

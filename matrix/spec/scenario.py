@@ -3,24 +3,23 @@
 import itertools
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from matrix import limits, placeholders
 from matrix.errors import InputError, did_you_mean
+from matrix.place import Params, ScenarioName, Selector
 from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import Bundle
-from matrix.spec.conditions import Release
 from matrix.spec.fields import Counts, Lowercase, Model, Phrase, Phrases, Releases, Words
+from matrix.spec.programs import PROGRAMS, Program, Script
 from matrix.spec.shell import Shell
 from matrix.spec.signature import Signatures
 
 DEFAULT_TIMEOUT = 60.0
-Params = Mapping[str, str]
 Grid = dict[str, Annotated[fields.Values, Field(min_length=1)]]
 
 
@@ -56,14 +55,9 @@ class Claim(Model):
     def from_shorthand(cls, data: Any) -> Any:
         return {"torch": data} if isinstance(data, str) else data
 
-    def covers(self, release: Release, backend: str, world_size: int, nodes: int, params: Params) -> bool:
-        return (
-            all(params.get(name) in values for name, values in self.params.items())
-            and (self.backends is None or backend in self.backends)
-            and (self.world_size is None or self.world_size.holds(world_size))
-            and (self.nodes is None or self.nodes.holds(nodes))
-            and (self.torch is None or self.torch.holds(release))
-        )
+    @cached_property
+    def selector(self) -> Selector:
+        return Selector(None, self.params, self.backends, self.world_size, self.nodes)
 
 
 Claims = Annotated[tuple[Claim, ...], BeforeValidator(fields.as_list)]
@@ -71,6 +65,9 @@ Claims = Annotated[tuple[Claim, ...], BeforeValidator(fields.as_list)]
 
 class Definition(Model):
     """One row of the table: a scenario's own keys, or a variant's laid over them."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Phrase] = Field(init=False)  # the key of any other program than a script
 
     title: Phrase
     source: Phrase | None = None
@@ -94,6 +91,15 @@ class Definition(Model):
     unaffected: Claims = ()
     variants: dict[str, dict[str, Any] | None] = {}
 
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list({**cls.model_fields, **PROGRAMS})
+
+    @property
+    def program(self) -> Program:
+        key, target = next(iter(self.__pydantic_extra__.items()), (Script.key, self.script))
+        return PROGRAMS[key](target, self.args, self.launch if "launch" in self.model_fields_set else None)
+
     @property
     def claims(self) -> tuple[Claim, ...]:
         return (*(self.affects or ()), *self.refuses, *self.unaffected)
@@ -101,6 +107,12 @@ class Definition(Model):
     @property
     def may_hang(self) -> bool:
         return any(signature.describes_a_hang for signature in self.error)
+
+    @model_validator(mode="after")
+    def _has_one_program(self) -> "Definition":
+        if len(named := [key for key in PROGRAMS if key in self.model_fields_set]) > 1:
+            raise ValueError(f"it can have only one of {' and '.join(named)}")
+        return self
 
     @model_validator(mode="after")
     def _names_resolve(self) -> "Definition":
@@ -125,7 +137,7 @@ class Definition(Model):
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    name: str  # `name` or `name/variant`
+    name: ScenarioName
     definition: Definition
     bundle: Bundle
     selector: tuple[str, ...]  # the arguments of `matrix run` that pick this row alone
@@ -133,13 +145,13 @@ class Scenario:
     shell: Shell | None = None  # only a bare script has one
 
     @cached_property
-    def param_sets(self) -> list[dict[str, str]]:
+    def param_sets(self) -> list[Params]:
         found = {
             tuple(zip(grid, values, strict=True)): None
             for grid in self.definition.params
             for values in itertools.product(*grid.values())
         }
-        return [dict(pairs) for pairs in found] or [{}]
+        return [Params(pairs) for pairs in found] or [Params()]
 
 
 def read_definitions(document: yamlfile.Document) -> dict[str | None, Definition]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from matrix.place import Selector
 from matrix.spec import fields, yamlfile
 
 
@@ -13,20 +14,14 @@ class Waiver(fields.Model):
     world_size: fields.Counts | None = None
     params: dict[str, fields.Chosen] = {}
 
-    def covers(self, scenario: str, params: dict[str, str], backend: str, world_size: int) -> bool:
-        """A variant is a row of its own: waiving a bug does not waive its workaround's breaking."""
-        return (
-            self.scenario == scenario
-            and (self.backend is None or backend in self.backend)
-            and (self.world_size is None or self.world_size.holds(world_size))
-            and all(params.get(name) in fields.values_among(each, ()) for name, each in self.params.items())
-        )
+    def selector(self, rows: Sequence[Mapping[str, str]]) -> Selector:
+        """With its text split into the values that these rows of its scenario have.
 
-    def among(self, rows: Sequence[Mapping[str, str]]) -> "Waiver":
-        """With its text split into the values that these rows of its scenario have."""
+        A variant is a row of its own: waiving a bug does not waive its workaround's breaking.
+        """
         known = {name: {row[name] for row in rows if name in row} for name in self.params}
         params = {name: fields.values_among(each, known[name]) for name, each in self.params.items()}
-        return self.model_copy(update={"params": params})
+        return Selector(self.scenario, params, self.backend, self.world_size)
 
 
 def load_waivers(path: Path | None) -> list[Waiver]:

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from matrix.errors import ExitCode, InputError
+from matrix.place import Params, Place, ScenarioName
 from matrix.store.folder import QUALIFICATION
 from matrix.store.journal import check_format
 from matrix.store.results import FORMAT, Record
@@ -46,6 +47,11 @@ class Change(_WithFrom):
     waiver: str | None = Field(default=None, description="The waiver's reason")
     effect: Decision = Field(default="go", description="What this change alone makes of the decision")
     detail: str | None = None
+
+    @property
+    def place(self) -> Place:
+        """Without a torch, since it has two."""
+        return Place(ScenarioName(self.scenario), Params(self.params), "", self.backend, self.world_size)
 
 
 class Qualification(_WithFrom):

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from matrix.errors import InputError, StoreError
+from matrix.errors import InputError, RunFolderError
 from matrix.redaction import Redactor
 from matrix.store import journal
 from matrix.store.journal import JOURNAL
@@ -100,7 +100,7 @@ def write_whole(path: Path, text: str) -> None:
         partial.replace(path)
     except OSError as error:
         partial.unlink(missing_ok=True)
-        raise StoreError(f"cannot write {path}: {error.strerror}") from error
+        raise RunFolderError(f"cannot write {path}: {error.strerror}") from error
 
 
 class RunFolder:
@@ -150,7 +150,7 @@ class RunFolder:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).write_text(self.redactor(text), encoding="utf-8")
         except OSError as error:
-            raise StoreError(f"cannot write {self.path / name}: {error.strerror}") from error
+            raise RunFolderError(f"cannot write {self.path / name}: {error.strerror}") from error
         return name
 
     def finish(self) -> None:
@@ -171,5 +171,5 @@ class RunFolder:
         except OSError as error:
             with contextlib.suppress(OSError):
                 os.ftruncate(self._journal, self.state.whole_bytes)
-            raise StoreError(f"cannot write {self.path / JOURNAL}: {error.strerror}") from error
+            raise RunFolderError(f"cannot write {self.path / JOURNAL}: {error.strerror}") from error
         self.state.whole_bytes += len(line)

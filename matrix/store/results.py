@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from matrix.errors import ExitCode
 from matrix.observation import Kind, Phase
+from matrix.place import Params, Place, ScenarioName
 from matrix.verdicts import Verdict
 
 FORMAT = 1
@@ -68,6 +69,7 @@ class Attempt(Record):
     verdict: Verdict
     seconds: float
     fresh: bool
+    patches: list[str] | None = Field(default=None, description="Those in force. Null: it was not recorded")
     reason: str | None = None
     cause: Cause | None = None
     quiet: bool = Field(default=False, description="It failed by a wrong result or a hang")
@@ -128,6 +130,11 @@ class CellResult(Record):
         return self
 
     @property
+    def place(self) -> Place:
+        name, params = ScenarioName(self.scenario), Params(self.params)
+        return Place(name, params, self.torch, self.backend, self.world_size, self.nodes_asked)
+
+    @property
     def is_surprise(self) -> bool:
         if not self.verdict.ran:
             return False
@@ -152,6 +159,10 @@ class CellResult(Record):
         nodes = f", {self.nodes} nodes" if self.nodes > 1 else ""
         return f"torch {self.torch}, {self.backend}, world size {self.world_size}{nodes}"
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.where})"
+
 
 class ScenarioInfo(Record):
     title: str
@@ -159,7 +170,8 @@ class ScenarioInfo(Record):
     tags: list[str] = []
     role: str | None = None
     selector: list[str] = Field(default=[], description="The arguments of `matrix run` that pick it")
-    script: str = "repro.py"
+    program: str = Field(default="script", description="The kind of program: the key that names it")
+    script: str = Field(default="repro.py", description="The value of that key")
     args: list[str] = []
     env: dict[str, str] = {}
     packages: list[str] = []
@@ -196,6 +208,10 @@ class RunInfo(Record):
     torches: list[TorchInfo] = []
     backends: dict[str, BackendInfo] = {}
     scenarios: dict[str, ScenarioInfo] = {}
+
+    @property
+    def pinned_versions(self) -> dict[str, str]:
+        return {torch.label: torch.version for torch in self.torches if torch.version}
 
 
 class Run(RunInfo):

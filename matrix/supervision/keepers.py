@@ -1,7 +1,6 @@
-"""The client's end of a keeper (see `rankside.keeper`)."""
+"""The client's end of a keeper (see `rankside.in_keeper.keeper`)."""
 
 import contextlib
-import json
 import os
 import socket
 import subprocess
@@ -9,22 +8,25 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from matrix import rankside
 from matrix.errors import InfraError, TransientError
 from matrix.rankside import wire
-from matrix.rankside.strays import CLEANS_UP_VARIABLE
+from matrix.rankside.in_keeper.strays import CLEANS_UP_VARIABLE
+from matrix.rankside.messages import Forked, Gone, Refused, Request, RootIsReady
 
+A = TypeVar("A", Forked, Gone)
 BOOT_FOLDER = Path(rankside.__file__).parent / "boot"
 ENTRY_POINT = str(BOOT_FOLDER / "matrix_rank.py")
 # Unix sockets (ours, Ray's, multiprocessing's) live in here, and their paths end at 107 bytes.
 _LONGEST_TEMP_FOLDER = 16
 
 
-class Job:
+class KeptProcess:
     """A process forked by a keeper. It is killed, with all its descendants, when this is closed."""
 
-    def __init__(self, keeper: str, request: wire.Message, fds: Sequence[int]) -> None:
+    def __init__(self, keeper: str, request: Request, fds: Sequence[int]) -> None:
         self.survivors: tuple[int, ...] = ()
         self.connection = socket.socket(socket.AF_UNIX)
         self._replies = self.connection.makefile("rb", buffering=0)
@@ -34,25 +36,27 @@ class Job:
         except OSError as error:
             self.close()
             raise TransientError(f"the process that starts ranks is gone: {error}") from error
-        self.pid: int = self._reply()["pid"]
+        self.pid = self._answer(Forked).pid
 
-    def _reply(self) -> wire.Message:
+    def _answer(self, kind: type[A]) -> A:
         try:
             line = self._replies.readline()
         except OSError:
             line = b""
-        reply: wire.Message = json.loads(line) if line else {"error": "the process that starts ranks died"}
-        if "error" in reply:
+        answer = wire.decode(line) if line else None
+        if not isinstance(answer, kind):
             self.close()
-            raise TransientError(reply["error"])
-        return reply
+            raise TransientError(
+                answer.reason if isinstance(answer, Refused) else "the process that starts ranks died"
+            )
+        return answer
 
     def wait(self) -> int:
         """The return code, once the process and all its descendants are gone, or have been given up on."""
-        reply = self._reply()
+        gone = self._answer(Gone)
         self.close()
-        self.survivors = tuple(reply["survivors"])
-        return int(reply["code"])
+        self.survivors = tuple(gone.survivors)
+        return gone.code
 
     def kill(self) -> int:
         with contextlib.suppress(OSError):
@@ -68,7 +72,7 @@ class RootKeeper:
     """The ancestor of everything a run starts on a node. It cleans up however its owner ends."""
 
     def __init__(self, ends_strays: bool = False) -> None:
-        """`ends_strays`: it also ends the processes that `rankside.strays` finds."""
+        """`ends_strays`: it also ends the processes that `rankside.in_keeper.strays` finds."""
         parent = tempfile.gettempdir()
         parent = parent if len(os.fsencode(parent)) <= _LONGEST_TEMP_FOLDER else "/tmp"
         self._lifeline, theirs = socket.socketpair()
@@ -85,9 +89,9 @@ class RootKeeper:
                 start_new_session=True,
                 check=False,
             )
-        if (ready := wire.receive(self._lifeline)[0]) is None:
+        if not isinstance(ready := wire.receive(self._lifeline)[0], RootIsReady):
             raise InfraError(f"the process that starts ranks could not start, or cannot write to {parent}")
-        self.scratch: str = ready["scratch"]
+        self.scratch = ready.scratch
         self.path = os.path.join(self.scratch, "root")
 
     def close(self) -> None:

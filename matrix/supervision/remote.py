@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+
+from matrix.errors import InfraError
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -13,6 +14,8 @@ R = TypeVar("R")
 
 
 class Remote(Protocol[T_co]):
+    lost: bool  # its process has died or stopped answering
+
     def call(
         self, method: Callable[Concatenate[T_co, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> Awaitable[R]: ...
@@ -21,11 +24,20 @@ class Remote(Protocol[T_co]):
 class InThread(Generic[T]):
     """The object on a thread of this process, for a machine without Ray."""
 
-    def __init__(self, target: T) -> None:
-        self._target, self._thread = target, ThreadPoolExecutor(1)
+    def __init__(self, target: T, threads: int = 1) -> None:
+        self.lost = False
+        self._target, self._threads = target, ThreadPoolExecutor(threads)
 
     def call(self, method: Callable[Concatenate[T, P], R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
-        return asyncio.wrap_future(self._thread.submit(partial(method, self._target, *args, **kwargs)))
+        return asyncio.wrap_future(self._threads.submit(serve, self._target, method.__name__, args, kwargs))
+
+
+def serve(target: object, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The far end of a call."""
+    try:
+        return getattr(target, method)(*args, **kwargs)
+    except OSError as error:
+        raise InfraError(str(error)) from error
 
 
 async def all_of(calls: list[Awaitable[R]]) -> list[R]:

@@ -5,13 +5,11 @@ import os
 import pwd
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 
 from matrix.rankside import processes
 from matrix.supervision.keepers import BOOT_FOLDER
-
-Variables = tuple[tuple[str, str], ...]
+from matrix.supervision.orders import Interpreter, Variables
 
 # Ray's own (its token too), an outer launcher's, and what describes our Python rather than the rank's.
 _WITHHELD = re.compile(
@@ -21,7 +19,7 @@ _WITHHELD = re.compile(
     # Many images set it. conda-forge's bytecode is stale, so each rank would compile torch anew.
     r"|PYTHONDONTWRITEBYTECODE"
 )
-_SITE = re.compile(
+_TUNING = re.compile(
     r"(NCCL|RCCL|OFI_NCCL|GLOO|UCX|UCC|FI|RDMAV|IBV|MLX5|NVSHMEM|LD|TORCH[A-Z]*|PYTORCH|TRITON|NVTE|OMP)_.*"
     r"|CU(BLAS|BLASLT|DNN)_.*|CUDA_(?!VISIBLE).*|NVIDIA_TF32_OVERRIDE|USE_LIBUV"
 )
@@ -31,24 +29,12 @@ _ONLY_HERE = re.compile(r"^(/|file:)|(^|//|@)(localhost|127\.[\d.]+|\[::1\])(:|/
 _NODE_KNOWS_BEST = re.compile(r".*_IFNAME|LD_.*|NCCL_IB_HCA|CUDA_(HOME|PATH)|(?i:.*_proxy)")
 
 
-@dataclass(frozen=True)
-class Interpreter:
-    """A Python with torch on one node, and what goes with it."""
-
-    python: str
-    import_path: tuple[str, ...] = ()
-    env: Variables = ()
-    site: Variables = ()
-    borrowed: bool = False  # the user's own: not even bytecode is written into it
-    compile_cache: str | None = None
-
-
-def site_variables(environ: Mapping[str, str]) -> Variables:
+def tuning_variables(environ: Mapping[str, str]) -> Variables:
     """What the user set in the driver's shell for torch and its libraries. It travels to the nodes."""
     return tuple(
         (name, value)
         for name, value in sorted(environ.items())
-        if _SITE.fullmatch(name) and not name.startswith("TORCHELASTIC_")
+        if _TUNING.fullmatch(name) and not name.startswith("TORCHELASTIC_")
     ) + _that_travel(environ, _PROXY)
 
 
@@ -72,12 +58,12 @@ def node_variables() -> dict[str, str]:
 
 
 def interpreter_variables(interpreter: Interpreter, defaults: Mapping[str, str]) -> dict[str, str]:
-    """From weakest to strongest: `defaults`, nccl.conf, the node's, the driver's site, the scenario's."""
+    """From weakest to strongest: `defaults`, nccl.conf, the node's, the driver's tuning, the step's."""
     variables = {"OMP_NUM_THREADS": "1"}
     variables.update(node_variables())
     variables.update(
         (name, value)
-        for name, value in interpreter.site
+        for name, value in interpreter.tuning
         if not (name in os.environ and _NODE_KNOWS_BEST.fullmatch(name))
     )
     variables["PATH"] = os.pathsep.join(

@@ -15,7 +15,8 @@ def _load_rank_side() -> None:
     package = importlib.machinery.ModuleSpec("_matrix_rank", None, is_package=True)
     package.submodule_search_locations = [os.path.dirname(HERE)]
     sys.modules[package.name] = importlib.util.module_from_spec(package)
-    importlib.import_module("_matrix_rank.hooks").install()
+    for name in ("patches", "hooks"):
+        importlib.import_module(f"_matrix_rank.in_rank.{name}").install()
 
 
 def _run_shadowed_sitecustomize() -> None:

@@ -1,0 +1,118 @@
+"""Keep the cluster fed: cells grouped by what they share, the next environment readied meanwhile."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from typing import Any
+
+from matrix.engine.context import RunContext
+from matrix.errors import InfraError, Untestable
+from matrix.planning.cells import Cell
+from matrix.planning.steps import Step, steps_of
+
+_CELLS_IN_HAND_PER_CORE = 8
+_MAX_CELLS_IN_HAND = 2048
+
+
+class Feeder:
+    def __init__(self, context: RunContext, fresh: bool) -> None:
+        self._context, self._fresh = context, fresh
+
+    async def run(self, cells: list[Cell], work: Callable[[Cell], Awaitable[None]]) -> None:
+        cells = sorted(cells, key=lambda cell: cell.torch_was_brought)  # few cells must not hold up the rest
+        kinds = {gpu: [cell for cell in cells if cell.backend.needs_gpus == gpu] for gpu in (True, False)}
+        # An old release takes one core a minute or more to unpack, so it must not wait behind the others.
+        lanes = [[cell for cell in cells if cell.torch_was_brought == brought] for brought in (False, True)]
+        building = [asyncio.create_task(self._build_in_order(lane)) for lane in lanes]
+        try:
+            await _all_or_none([self._feed(gpu, some, work) for gpu, some in kinds.items() if some])
+        finally:
+            for task in building:
+                task.cancel()
+
+    def _first_step(self, cell: Cell) -> Step:
+        return steps_of(cell, self._fresh)[0]
+
+    def _groups(self, cells: list[Cell]) -> list[list[Cell]]:
+        by_torch: dict[str, dict[Hashable, list[Cell]]] = {}
+        for cell in cells:
+            by_torch.setdefault(cell.torch.label, {}).setdefault(
+                self._first_step(cell).fork_server_key, []
+            ).append(cell)
+        groups = [group for by_server in by_torch.values() for group in by_server.values()]
+        # A hang costs only time, so it starts early and is waited out while others work.
+        return [
+            sorted(group, key=lambda cell: (not cell.scenario.definition.may_hang, -cell.world_size))
+            for group in groups
+        ]
+
+    async def _feed(self, gpu: bool, cells: list[Cell], work: Callable[[Cell], Awaitable[None]]) -> None:
+        groups = self._groups(cells)
+        in_hand: set[asyncio.Task[None]] = set()
+        warming: list[asyncio.Task[None]] = []
+        try:
+            for group, following in itertools.zip_longest(groups, groups[1:]):
+                warming = [task for task in warming if not task.done()]
+                warming += [
+                    asyncio.create_task(self._warm_up(some[0])) for some in (group, following) if some
+                ]
+                await self._build(group[0])
+                for cell in group:
+                    while len(in_hand) >= self._capacity():
+                        in_hand = await _wait_for_one(in_hand)
+                    in_hand.add(asyncio.ensure_future(work(cell)))
+            while in_hand:
+                in_hand = await _wait_for_one(in_hand)
+        finally:
+            for task in (*in_hand, *warming):
+                task.cancel()
+        if gpu:
+            self._context.scheduler.give_back(gpu=True)
+
+    def _capacity(self) -> int:
+        if self._context.scheduler.expects_nodes:  # cells that wait for a node must not crowd out the rest
+            return _MAX_CELLS_IN_HAND // 8
+        units = sum(node.cores + node.gpus for node in self._context.nodes.alive)
+        return min(_MAX_CELLS_IN_HAND, int(max(2, units) * _CELLS_IN_HAND_PER_CORE))
+
+    def _likely_node(self, cell: Cell) -> str | None:
+        return next(
+            (node.id for node in self._context.nodes.alive if node.slots(cell.backend.needs_gpus)), None
+        )
+
+    async def _build_in_order(self, cells: list[Cell]) -> None:
+        distinct = {(cell.torch.label, cell.scenario.definition.requires.packages): cell for cell in cells}
+        labels = list(dict.fromkeys(label for label, _ in distinct))
+        for cell in sorted(distinct.values(), key=lambda cell: labels.index(cell.torch.label)):
+            await self._build(cell)
+
+    async def _build(self, cell: Cell) -> None:
+        """Before its cells take slots, which would sit idle through a download."""
+        if node := self._likely_node(cell):
+            with contextlib.suppress(InfraError, Untestable):
+                for step in steps_of(cell):
+                    await self._context.environments.import_path(
+                        self._context.nodes.host(node), step.torch, step.packages
+                    )
+
+    async def _warm_up(self, cell: Cell) -> None:
+        if node := self._likely_node(cell):
+            await self._context.setup.warm_up(self._context.nodes.host(node), self._first_step(cell))
+
+
+async def _wait_for_one(tasks: set[asyncio.Task[None]]) -> set[asyncio.Task[None]]:
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in done:
+        task.result()
+    return pending
+
+
+async def _all_or_none(work: list[Coroutine[Any, Any, None]]) -> None:
+    tasks = {asyncio.create_task(each) for each in work}
+    try:
+        while tasks:
+            tasks = await _wait_for_one(tasks)
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,144 @@
+"""Everything that must be true of a step's nodes before its ranks start there."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import partial
+
+from matrix.engine.environments import NodeEnvironments
+from matrix.engine.fork_servers import WarmForkServers
+from matrix.engine.once import Once
+from matrix.engine.probe import Probe, probe_step
+from matrix.errors import InfraError, TransientError, Untestable
+from matrix.planning.folders import WorkingFolder, working_folder_of
+from matrix.planning.steps import Step
+from matrix.rankside.messages import TorchFacts
+from matrix.spec.conditions import release_of
+from matrix.spec.scenario import Scenario
+from matrix.store.results import Build
+from matrix.supervision.in_driver.share import NodeShare, Placement, Runtime
+from matrix.supervision.in_host.host import Host, HostFacts
+from matrix.supervision.orders import ForkServer, Interpreter
+from matrix.supervision.remote import Remote, all_of
+from matrix.supervision.variables import tuning_variables
+from matrix.text import listed
+
+_COMPILED_IN = ("gloo", "nccl", "mpi", "ucc", "xccl")
+
+
+class CannotFork(Exception):
+    """With the scenario's variables or packages torch does not import. Fresh ranks will show why."""
+
+
+class NodeSetup:
+    def __init__(self, environments: NodeEnvironments, probe: Probe) -> None:
+        self._environments, self._probe = environments, probe
+        self._fork_servers, self._once = WarmForkServers(), Once()
+        self._tuning = tuning_variables(os.environ)
+
+    async def facts(self, host: Remote[Host], address: str) -> HostFacts:
+        return await self._once(host, lambda: host.call(Host.describe, address))
+
+    async def warm_up(self, host: Remote[Host], step: Step) -> None:
+        """Ahead of need. A failure here will meet the cell itself."""
+        with contextlib.suppress(InfraError, Untestable, CannotFork):
+            async with self._fork_server(host, step):
+                pass
+
+    @contextlib.asynccontextmanager
+    async def ready(self, shares: list[NodeShare], step: Step) -> AsyncIterator[Placement]:
+        async with contextlib.AsyncExitStack() as stack:
+            runtimes = await all_of([self._runtime(share, step, stack) for share in shares])
+            yield dict(zip(shares, runtimes, strict=True))
+
+    async def proven_build(self, placement: Placement, step: Step) -> tuple[str, Build]:
+        """torch's own version, and its build. On CUDA, only once the probe has passed on these nodes."""
+        share, runtime = next(iter(placement.items()))
+        environment, torch = (
+            await self._environments.environment(share.host, step.torch),
+            runtime.fork_server.facts,
+        )
+        build = Build(
+            source=environment.source, python=torch.python, package=environment.package, cuda=torch.cuda
+        )
+        if step.device == "cuda":
+            build = build.model_copy(update=await self._prove(placement, probe_step(step)))
+        versions = {each.fork_server.facts.torch_version for each in placement.values()}
+        if len(versions) > 1:
+            raise InfraError(f"the nodes have different builds of torch: {', '.join(sorted(versions))}")
+        return torch.torch_version, build
+
+    async def working_folder(self, shares: list[NodeShare], scenario: Scenario) -> WorkingFolder:
+        if (shell := scenario.shell) is None:
+            return working_folder_of(scenario)
+        asked = shell.folder, shell.script, scenario.bundle.files[scenario.definition.script]
+        seen = [await self._once((s.host, shell), partial(s.host.call, Host.sees, *asked)) for s in shares]
+        return working_folder_of(scenario, nodes_see_it=all(seen))
+
+    async def _runtime(self, share: NodeShare, step: Step, stack: contextlib.AsyncExitStack) -> Runtime:
+        host = share.host
+        environment = await self._environments.environment(host, step.torch)
+        if step.tools:
+            key = (host, step.tools, environment.python)
+            if missing := await self._once(key, lambda: host.call(Host.missing_tools, *key[1:])):
+                raise Untestable(f"needs {', '.join(missing)} on PATH")
+        facts = await self.facts(host, share.address)
+        fork_server, interpreter = await stack.enter_async_context(self._fork_server(host, step))
+        _check_build(step, fork_server.facts)
+        return Runtime(interpreter, fork_server, facts.interface)
+
+    async def _prove(self, placement: Placement, probe: Step) -> dict[str, str | None]:
+        plain, cards = {}, []
+        for share, runtime in placement.items():
+            plain[share] = replace(runtime, interpreter=await self._interpreter(share.host, probe))
+            cards.append(listed(dict.fromkeys((await self.facts(share.host, share.address)).cards)))
+        return await self._probe.prove(probe, plain, cards)
+
+    async def _interpreter(self, host: Remote[Host], step: Step) -> Interpreter:
+        request = step.torch
+        environment = await self._environments.environment(host, request)
+        import_path = await self._environments.import_path(host, request, step.packages)
+        borrowed = environment.folder is None
+        if borrowed:  # the user's own PYTHONPATH may be how that interpreter finds its torch
+            import_path += tuple(
+                map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(":")))
+            )
+        key = (host, "compile cache", request.key)
+        return Interpreter(
+            python=environment.python,
+            import_path=import_path,
+            env=step.variables,
+            tuning=self._tuning,
+            borrowed=borrowed,
+            compile_cache=await self._once(key, lambda: host.call(Host.compile_cache, environment, request)),
+        )
+
+    @contextlib.asynccontextmanager
+    async def _fork_server(
+        self, host: Remote[Host], step: Step
+    ) -> AsyncIterator[tuple[ForkServer, Interpreter]]:
+        """Fresh ranks need one too, though a plain one: it starts them, and serves their rendezvous."""
+        own = served = await self._interpreter(host, step)
+        if step.fresh:
+            served = await self._interpreter(host, replace(step, packages=(), variables=step.torch.env))
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                server = await stack.enter_async_context(self._fork_servers.use(host, served, step.preload))
+            except InfraError as error:
+                if step.fresh or isinstance(error, TransientError):
+                    raise
+                raise CannotFork from error
+            yield server, own
+
+
+def _check_build(step: Step, facts: TorchFacts) -> None:
+    request = step.torch
+    if request.release and release_of(facts.torch_version) != request.release:
+        raise InfraError(
+            f"asked for torch {request.version}, but the ranks would import {facts.torch_version}"
+        )
+    if step.backend in _COMPILED_IN and step.backend not in facts.backends:
+        raise Untestable(f"this build of torch has no {step.backend}", "backend")
+    if step.device == "cuda" and facts.cuda is None:
+        raise Untestable("this build of torch has no CUDA", "backend")

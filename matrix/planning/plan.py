@@ -1,0 +1,105 @@
+"""From a command's options to its cells. Every check of the input happens here, before anything starts."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from matrix.environments.request import TorchRequest
+from matrix.errors import InputError
+from matrix.planning.brought import brought_by
+from matrix.planning.cells import Cell, plan_cells
+from matrix.planning.torches import TorchResolver
+from matrix.spec import config as configs
+from matrix.spec import discovery
+from matrix.spec.config import Backend, Config, TorchEntry
+from matrix.spec.discovery import BareKeys
+from matrix.spec.options import Options
+from matrix.spec.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    config: Config
+    scenarios: list[Scenario]
+    torches: dict[TorchRequest, str]  # each with what to give --torch to get it again
+    backends: list[Backend]
+    cells: list[Cell]
+
+
+def make_plan(options: Options, *, online: bool, pinned: Mapping[str, str] | None = None) -> Plan:
+    """`online`: whether an index may be asked. `pinned`: label to version, from the run being resumed."""
+    config = _read_config(options)
+    scenarios = _select_scenarios(config, options)
+    resolver = TorchResolver(config.source, online, pinned, config.cuda)
+    torches = _resolve_torches(config, resolver, is_upgrade=options.from_ is not None)
+    backends = config.backends or [
+        configs.known_backends(Config())[name] for name in configs.DEFAULT_BACKENDS
+    ]
+    sizes = config.world_sizes or configs.DEFAULT_WORLD_SIZES
+    brought = {each: brought_by(each, config, resolver, torches, backends) for each in scenarios}
+    cells = plan_cells(
+        scenarios, list(torches), backends, sizes, config.nodes, _params(options), brought, config
+    )
+    chosen = list(dict.fromkeys(cell.scenario for cell in cells))
+    for scenario in chosen:
+        _check_files(scenario)
+    if added := {torch for scenario in chosen for torch in brought[scenario].torches}:
+        torches = {torch: torch.label for torch in sorted({*torches, *added}, key=lambda t: t.release or ())}
+    used = {each.name: each for each in [*backends, *(b for s in chosen for b in brought[s].backends)]}
+    return Plan(options, config, chosen, torches, list(used.values()), cells)
+
+
+def _read_config(options: Options) -> Config:
+    flags = {name: value for name, value in options.given().items() if name in Config.model_fields}
+    if options.from_ is not None:
+        flags["torch"] = [{"label": options.from_}, {"label": options.to}]
+    return configs.load_config(
+        None if options.config is None else Path(os.path.expanduser(options.config)), flags
+    )
+
+
+def _select_scenarios(config: Config, options: Options) -> list[Scenario]:
+    selectors = config.scenarios or ([] if options.from_ is None else ["*"])
+    scenarios = discovery.select(selectors, config.tags, BareKeys.among(options), not options.no_variants)
+    scenarios = [each for each in scenarios if not set(config.skip_tags) & set(each.definition.tags)]
+    if not scenarios:
+        raise InputError("--skip-tag leaves no scenario")
+    return scenarios
+
+
+def _check_files(scenario: Scenario) -> None:
+    files, script = scenario.bundle.files, scenario.definition.program.main_file  # reading checks their size
+    if script and script not in files:
+        raise InputError(f"{scenario.origin}: script: '{script}' is not among its files")
+
+
+def _resolve_torches(config: Config, resolver: TorchResolver, is_upgrade: bool) -> dict[TorchRequest, str]:
+    entries = config.torch or tuple(TorchEntry(label=label) for label in configs.DEFAULT_TORCH)
+    if is_upgrade:
+        return _two_sides(resolver, entries)
+    return {request: request.label for request in resolver.resolve(entries)}
+
+
+def _two_sides(resolver: TorchResolver, entries: tuple[TorchEntry, ...]) -> dict[TorchRequest, str]:
+    sides = []
+    for flag, entry in zip(("--from", "--to"), entries, strict=True):
+        found = resolver.resolve([entry])
+        if len(found) != 1:
+            raise InputError(f"{flag}: '{entry.label}' is {len(found)} releases; name one")
+        sides.append(found[0])
+    before, after = sides
+    # Against itself, a torch needs a second label so that both sides have cells of their own.
+    label = f"{after.label}#2" if after.label == before.label else after.label
+    return {before: before.label, replace(after, label=label): after.label}
+
+
+def _params(options: Options) -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = {}
+    for item in options.param:
+        name, equals, values = item.partition("=")
+        if not equals:
+            raise InputError(f"--param: '{item}' is not NAME=VALUE")
+        wanted.setdefault(name.strip(), []).append(values.strip())
+    return wanted

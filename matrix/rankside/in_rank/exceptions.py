@@ -1,0 +1,65 @@
+"""An exception as plain data."""
+
+from __future__ import annotations
+
+import threading
+import time
+import traceback
+
+from ..messages import ExceptionRaised
+from . import reporter
+from .source import OUR_FOLDER
+
+_MAX_TEXT = 32_000
+_MAX_CHAIN = 20
+
+
+def report(error: BaseException, origin: str) -> None:
+    chain = [_describe(link) for link in _chain(error)]
+    daemon = threading.current_thread().daemon
+    text = _traceback(error)
+    reporter.report(ExceptionRaised(time.time(), origin, daemon, chain, text))
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    for link in chain:
+        for cause in _causes(link):
+            known = any(cause is other for other in chain)
+            if isinstance(cause, BaseException) and not known and len(chain) < _MAX_CHAIN:
+                chain.append(cause)
+    return chain
+
+
+def _causes(error: BaseException) -> list[object]:
+    causes: list[object] = [error.__cause__ if error.__suppress_context__ else error.__context__]
+    causes.append(vars(error).get("inner_exception"))  # dynamo's BackendCompilerFailed
+    if type(error).__name__.endswith("ExceptionGroup"):
+        causes.extend(getattr(error, "exceptions", ()))
+    failures = vars(error).get("_failures")  # CheckpointException: rank to (exception, trace)
+    if isinstance(failures, dict):
+        causes.extend(item[0] if isinstance(item, tuple) else item for item in failures.values())
+    return causes
+
+
+def _describe(error: BaseException) -> tuple[list[str], str]:
+    try:
+        is_status = isinstance(error, SystemExit) and isinstance(error.code, int)  # unittest's is True
+        message = format(error.code, "d") if is_status else str(error)  # type: ignore[attr-defined]
+    except Exception:
+        message = "<the exception's str() failed>"
+    classes = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(error).__mro__[:-1]]
+    return classes, _shorten(message)
+
+
+def _traceback(error: BaseException) -> str:
+    try:
+        entries = traceback.format_exception(type(error), error, error.__traceback__)
+    except Exception:
+        return ""
+    return _shorten("".join(entry for entry in entries if not entry.startswith(f'  File "{OUR_FOLDER}')))
+
+
+def _shorten(text: str) -> str:
+    half = _MAX_TEXT // 2
+    return text if len(text) <= _MAX_TEXT else f"{text[:half]}\n[...]\n{text[-half:]}"

@@ -1,0 +1,86 @@
+"""Every way in which a rank differs from one that a plain launcher starts, forking aside.
+
+Each patch has a name. Planning decides which are in force, the attempt records them, and `--skip-patch`
+leaves one out. docs/reference.md gives the reason for each.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import os
+import time
+from typing import Any
+
+from .. import dns, processes
+from ..messages import ChildExited, WaitingForChildren
+from . import reporter
+from .imports import after_import
+
+ADOPT_ORPHANS = "adopt-orphans"
+FIRST_TO_DIE_ON_OOM = "first-to-die-on-oom"
+NO_DNS_FOR_LOOPBACK = "no-dns-for-loopback"
+RENDEZVOUS_ON_OWN_PORT = "rendezvous-on-own-port"
+WAIT_FOR_OWN_RANKS = "wait-for-own-ranks"
+NAMES = (ADOPT_ORPHANS, FIRST_TO_DIE_ON_OOM, NO_DNS_FOR_LOOPBACK, RENDEZVOUS_ON_OWN_PORT, WAIT_FOR_OWN_RANKS)
+
+VARIABLE = "MATRIX_PATCHES"
+SERVED_PORT_VARIABLE = "MATRIX_STORE_PORT"
+USE_SERVED_STORE_VARIABLE = "TORCHELASTIC_USE_AGENT_STORE"
+
+_in_force = os.environ.get(VARIABLE, "").split(",")
+
+
+def install() -> None:
+    """In every Python process. A fork server has none in force, but its forks may."""
+    after_import({"torch.distributed.rendezvous": _patch_rendezvous})
+    atexit.register(_wait_for_own_ranks)  # registered first, so it runs last
+
+
+def begin_rank(variables: dict[str, str]) -> None:
+    """In a keeper's new child, before it runs anything of the user's."""
+    _in_force[:] = variables.get(VARIABLE, "").split(",")
+    if ADOPT_ORPHANS in _in_force:
+        processes.adopt_orphans()
+    if FIRST_TO_DIE_ON_OOM in _in_force:
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
+            score.write(b"1000")
+
+
+def _patch_rendezvous(rendezvous: Any) -> None:
+    original = getattr(rendezvous, "_create_c10d_store", None)
+    if original is None:
+        return
+
+    @functools.wraps(original)
+    def create_store(hostname: str, port: int, *args: Any, **kwargs: Any) -> Any:
+        with contextlib.ExitStack() as patched:
+            # Nobody serves a store on a port that the script chose. On torchrun's default, 29500, one does.
+            unserved = os.environ.get(SERVED_PORT_VARIABLE, str(port)) != str(port)
+            if RENDEZVOUS_ON_OWN_PORT in _in_force and unserved and USE_SERVED_STORE_VARIABLE in os.environ:
+                hidden = {USE_SERVED_STORE_VARIABLE: os.environ.pop(USE_SERVED_STORE_VARIABLE)}
+                patched.callback(os.environ.update, hidden)
+            if NO_DNS_FOR_LOOPBACK in _in_force:
+                patched.enter_context(dns.without_dns_for(hostname))
+            return original(hostname, port, *args, **kwargs)
+
+    rendezvous._create_c10d_store = create_store
+
+
+def _wait_for_own_ranks() -> None:
+    """A launcher that does not wait for its ranks has not shown that they passed."""
+    if WAIT_FOR_OWN_RANKS not in _in_force or os.getsid(0) != os.getpid():
+        return
+    pids = [pid for pid in processes.children(os.getpid()) if _may_be_a_rank(pid)]
+    reporter.report(WaitingForChildren(pids))
+    for pid in pids:
+        with contextlib.suppress(ChildProcessError):
+            code = processes.return_code(os.waitpid(pid, 0)[1])
+            reporter.report(ChildExited(time.time(), pid, code))
+
+
+def _may_be_a_rank(pid: int) -> bool:
+    command = processes.read(f"/proc/{pid}/cmdline")
+    is_helper = "from multiprocessing" in command  # these end only when we do
+    return not command or ("python" in command.split("\0")[0] and not is_helper)

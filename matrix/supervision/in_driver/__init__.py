@@ -1,0 +1,1 @@
+"""Runs in the driver, the process of the `matrix` command."""

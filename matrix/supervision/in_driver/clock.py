@@ -1,0 +1,83 @@
+"""When to stop an attempt, and whether it was hung or only slow."""
+
+from matrix.observation import Ending
+from matrix.supervision.orders import Heartbeat
+
+GRACE_SECONDS = 2.0
+_MAX_FREE_IMPORT_SECONDS = 600
+# Even on a machine that gives the ranks next to no CPU, the limit must come at last.
+_SLOWEST_RATE = 0.02
+_SHORTEST_QUIET_SECONDS = 1.0
+_IDLE_CORE_SHARE = 0.2
+_LONGEST_NAP = 4  # times the limit. A longer sleep is meant never to end
+
+
+class Clock:
+    """Counts the time that the ranks could use: not their imports, their wait for a core or CUDA's start."""
+
+    def __init__(self, timeout: float, startup_timeout: float = 0.0) -> None:
+        self._timeout, self._startup_left = timeout, startup_timeout
+        self._now = self._last_ran = self._longest_pause = self._importing = 0.0
+        self._failed_at: float | None = None
+        self._wrong_group_at: float | None = None
+        self.idle = False
+
+    @property
+    def wants_deep_samples(self) -> bool:
+        return self._now >= self._timeout
+
+    def tick(
+        self, seconds: float, heartbeats: list[Heartbeat], *, failed: bool, wrong_group: bool
+    ) -> Ending | None:
+        running = sum(heartbeat.running_seconds for heartbeat in heartbeats)
+        starved = sum(heartbeat.starved_seconds for heartbeat in heartbeats)
+        self.idle = running + starved < _IDLE_CORE_SHARE * seconds
+        if (
+            any(heartbeat.importing for heartbeat in heartbeats)
+            and self._importing < _MAX_FREE_IMPORT_SECONDS
+        ):
+            self._importing += seconds
+            return None
+        if (
+            self._startup_left > 0
+            and any(heartbeat.starting for heartbeat in heartbeats)
+            and not (failed or wrong_group)
+        ):
+            self._startup_left -= seconds
+            return None
+        lost = min(seconds, running + starved) * starved / (running + starved) if starved else 0.0
+        self._now += max(seconds - lost, seconds * _SLOWEST_RATE)
+        if failed and self._failed_at is None:
+            self._failed_at = self._now
+        if not wrong_group:
+            self._wrong_group_at = None
+        elif self._wrong_group_at is None:
+            self._wrong_group_at = self._now
+        return self._ending(heartbeats)
+
+    def _ending(self, heartbeats: list[Heartbeat]) -> Ending | None:
+        if self._failed_at is not None:
+            return Ending.AFTER_FAILURE if self._now - self._failed_at >= GRACE_SECONDS else None
+        if self._wrong_group_at is not None and self._now - self._wrong_group_at >= GRACE_SECONDS:
+            return Ending.WRONG_GROUP
+        if any(heartbeat.ran for heartbeat in heartbeats):
+            self._longest_pause = max(self._longest_pause, self._now - self._last_ran)
+            self._last_ran = self._now
+        return self._hung_or_slow(heartbeats) if self._now >= self._timeout else None
+
+    def _hung_or_slow(self, heartbeats: list[Heartbeat]) -> Ending | None:
+        """Past the limit we watch on until a sign of progress, or a pause that is out of character."""
+        naps = [
+            nap
+            for heartbeat in heartbeats
+            for nap in heartbeat.naps
+            if nap[0] <= _LONGEST_NAP * self._timeout
+        ]
+        if any(heartbeat.moved for heartbeat in heartbeats) or not all(may_poll for _, may_poll in naps):
+            return Ending.TIMEOUT
+        telling = min(self._timeout, max(self._timeout / 2, 2 * self._longest_pause))
+        telling = max([telling, *(seconds + _SHORTEST_QUIET_SECONDS for seconds, _ in naps)])
+        # Threads that still run may only be polling, which shows no earlier than the deep samples.
+        quiet = self._now - min(self._last_ran, self._timeout)
+        hung = quiet >= max(telling, _SHORTEST_QUIET_SECONDS)
+        return Ending.HANG if hung and all(heartbeat.looked_closely for heartbeat in heartbeats) else None

@@ -1,0 +1,146 @@
+"""Which rank runs where, with which GPUs, arguments and variables."""
+
+import os
+from dataclasses import replace
+from typing import NamedTuple
+
+from matrix.placeholders import fill
+from matrix.planning.folders import WorkingFolder
+from matrix.planning.steps import Step
+from matrix.rankside.in_rank import patches
+from matrix.spec.conditions import release_of
+from matrix.supervision.in_driver.share import NodeShare, Placement
+from matrix.supervision.in_slot.slot import Slot
+from matrix.supervision.orders import RankOrder, Workspace, WorkspaceOrder
+from matrix.supervision.remote import Remote
+
+
+class _Position(NamedTuple):
+    """A rank among the others, in torchrun's terms."""
+
+    rank: int
+    local_rank: int
+    local_world_size: int
+    group_rank: int
+    group_world_size: int
+
+
+class Layout:
+    def __init__(self, step: Step, folder: WorkingFolder, placement: Placement) -> None:
+        self._step, self._folder, self._placement = step, folder, placement
+        self._first = next(iter(placement))
+        self._master_address = self._first.address if len(placement) > 1 else "127.0.0.1"
+        self._is_launcher = step.program.starts_own_ranks
+        self._serves_rendezvous = (
+            placement[self._first].fork_server.facts.can_be_served and not self._is_launcher
+        )
+
+    def workspace_order(self, share: NodeShare) -> WorkspaceOrder:
+        runtime, is_first = self._placement[share], share is self._first
+        return WorkspaceOrder(
+            fork_server=runtime.fork_server.path,
+            files=self._folder.files,
+            master_address=self._master_address if is_first else None,
+            serves_rendezvous=self._serves_rendezvous,
+            fixed_ports=self._step.fixed_ports and is_first,
+            compile_cache=None if self._step.fresh else runtime.interpreter.compile_cache,
+        )
+
+    def rank_orders(self, workspaces: dict[NodeShare, Workspace]) -> list[tuple[Remote[Slot], RankOrder]]:
+        orders: list[tuple[Remote[Slot], RankOrder]] = []
+        port, world_size = workspaces[self._first].port, self._step.world_size
+        shared = any(share.ranks_share_a_gpu for share in self._placement)
+        for number, share in enumerate(self._placement):
+            here = len(share.slots) // max(1, self._step.gpus_per_rank)
+            for local_rank, slot in enumerate(share.slots[: 1 if self._is_launcher else here]):
+                position, gpus = (
+                    _Position(len(orders), local_rank, here, number, len(self._placement)),
+                    share.gpus,
+                )
+                if shared and not self._is_launcher:
+                    # Scripts pick cuda:LOCAL_RANK, so each rank is told that it has a node to itself.
+                    position = _Position(len(orders), 0, 1, len(orders), world_size)
+                elif not self._is_launcher:
+                    # GPU number LOCAL_RANK is the rank's own, and so is every LOCAL_WORLD_SIZE-th after it.
+                    gpus = gpus[local_rank::here]
+                orders.append((slot, self._order(share, workspaces[share], position, gpus, port)))
+        return orders
+
+    def _order(
+        self, share: NodeShare, workspace: Workspace, position: _Position, gpus: list[str], port: int
+    ) -> RankOrder:
+        step, folder, runtime = self._step, self._folder, self._placement[share]
+        values = {
+            "rank": str(position.rank),
+            "local_rank": str(position.local_rank),
+            "master_port": str(port),
+        }
+        values |= step.placeholders
+        cwd = os.path.join(workspace.copy, folder.path)
+        program = step.program.filled(values)
+        program = replace(program, target=folder.script) if folder.script else program.within(cwd)
+        variables = tuple((name, fill(value, values)) for name, value in step.variables)
+        return RankOrder(
+            rank=None if self._is_launcher else position.rank,
+            node=share.name,
+            gpus=tuple(gpus),
+            on_cuda=step.device == "cuda",
+            master=(self._master_address, port),
+            fork_server=runtime.fork_server.path,
+            interpreter=replace(runtime.interpreter, env=variables),
+            workspace=workspace,
+            cwd=cwd,
+            argv=tuple(program.argv()),
+            in_python=program.in_python,
+            fresh=step.fresh,
+            env=self._variables(share, workspace, position, port),
+            default_env=self._default_variables(share, workspace),
+            wanted_output=step.wanted_output,
+        )
+
+    def _variables(
+        self, share: NodeShare, workspace: Workspace, position: _Position, port: int
+    ) -> dict[str, str]:
+        step = self._step
+        variables = {
+            "WORLD_SIZE": step.world_size,
+            "LOCAL_WORLD_SIZE": position.local_world_size,
+            "MASTER_ADDR": self._master_address,
+            "MASTER_PORT": port,
+            "CUDA_VISIBLE_DEVICES": ",".join(share.gpus),
+            "MATRIX_BACKEND": step.backend,
+            "MATRIX_DEVICE": step.device,
+            "MATRIX_TMPDIR": workspace.shared,
+            patches.VARIABLE: ",".join(step.patches),
+        }
+        if self._serves_rendezvous:
+            variables |= {patches.USE_SERVED_STORE_VARIABLE: "True", patches.SERVED_PORT_VARIABLE: port}
+        if not self._is_launcher:
+            variables |= {
+                "RANK": position.rank,
+                "LOCAL_RANK": position.local_rank,
+                "GROUP_RANK": position.group_rank,
+                "GROUP_WORLD_SIZE": position.group_world_size,
+                "ROLE_NAME": "default",
+                "ROLE_RANK": position.rank,
+                "ROLE_WORLD_SIZE": step.world_size,
+                "TORCHELASTIC_RESTART_COUNT": 0,
+                "TORCHELASTIC_MAX_RESTARTS": 0,
+                "TORCHELASTIC_RUN_ID": "none",
+            }
+        return {name: str(value) for name, value in variables.items()}
+
+    def _default_variables(self, share: NodeShare, workspace: Workspace) -> dict[str, str]:
+        runtime, defaults = self._placement[share], {"TMPDIR": workspace.temporary}
+        if len(self._placement) == 1:
+            defaults["GLOO_SOCKET_IFNAME"] = "lo"
+        elif runtime.interface:
+            # To NCCL a bare name is a prefix, and eth1 would match eth10.
+            defaults |= {
+                "GLOO_SOCKET_IFNAME": runtime.interface,
+                "NCCL_SOCKET_IFNAME": f"={runtime.interface}",
+            }
+        if self._step.gpus_per_rank and not self._is_launcher:
+            prefix = "TORCH_" * ((release_of(runtime.fork_server.facts.torch_version) or ()) >= (2, 2))
+            defaults[f"{prefix}NCCL_ASYNC_ERROR_HANDLING"] = "1"  # as that release's torchrun sets it
+        return defaults

@@ -1,0 +1,1 @@
+"""Runs in the host actor, of which each node has one."""

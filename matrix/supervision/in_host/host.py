@@ -1,0 +1,148 @@
+"""What a run keeps on each node: its environments and its fork servers."""
+
+import logging
+import os
+import shutil
+import socket
+from collections import deque
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import psutil
+
+from matrix.environments import builder, existing, sources
+from matrix.environments.cache import Cache, Say
+from matrix.environments.cards import Card, installed
+from matrix.environments.request import Environment, Extra, Lock, TorchRequest
+from matrix.errors import InputError
+from matrix.redaction import is_harmless
+from matrix.supervision.in_host.fork_servers import ForkServers
+from matrix.supervision.orders import ForkServer, Interpreter, Variables
+from matrix.supervision.variables import node_variables
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    name: str
+    interface: str | None
+    cache: str
+    free_megabytes: int
+    cards: tuple[Card, ...]
+    shared_megabytes: int | None  # the size of /dev/shm
+
+
+class Host:
+    """Its methods run on several threads."""
+
+    def __init__(self, cache_folder: str | None = None, download_settings: Variables = ()) -> None:
+        """`cache_folder` is the driver's, given on its own node only. The node's own settings win."""
+        for name, value in download_settings:
+            os.environ.setdefault(name, value)
+        self._cache = Cache(Path(cache_folder) if cache_folder else None)
+        self._where = "" if cache_folder else f" on {socket.gethostname()}"
+        self._fork_servers = ForkServers()
+        self._news: deque[str] = deque()
+
+    def describe(self, address: str) -> HostFacts:
+        nearest = next(path for path in (self._cache.folder, *self._cache.folder.parents) if path.exists())
+        free = shutil.disk_usage(nearest).free >> 20
+        return HostFacts(
+            name=socket.gethostname(),
+            interface=_interface_with(address),
+            cache=str(self._cache.folder),
+            free_megabytes=free,
+            # Some releases of Ray empty the variable for an actor that holds no GPU.
+            cards=tuple(installed(os.environ.get("CUDA_VISIBLE_DEVICES") or None)),
+            shared_megabytes=shutil.disk_usage("/dev/shm").total >> 20 if os.path.isdir("/dev/shm") else None,
+        )
+
+    def source_problems(self) -> dict[str, str | None]:
+        return sources.problems(self._cache)
+
+    def secrets(self) -> dict[str, str]:
+        """What ranks here inherit and could print. The driver hides it, once it has judged them."""
+        inherited = node_variables().items()
+        return {name: value for name, value in inherited if not is_harmless(name, value) or "://" in value}
+
+    def missing_tools(self, tools: tuple[str, ...], python: str) -> list[str]:
+        path = os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", os.defpath)])
+        return [tool for tool in tools if not shutil.which(tool, path=path)]
+
+    def sees(self, folder: Path, script: Path, code: bytes) -> bool:
+        """Whether this node has the user's working folder, and the same script from there."""
+        try:
+            return folder.is_dir() and (folder / script).read_bytes() == code
+        except OSError:
+            return False
+
+    def take_news(self) -> list[str]:
+        return [self._news.popleft() for _ in range(len(self._news))]
+
+    def build(self, request: TorchRequest, cuda: str | None, lock: Lock | None) -> Environment:
+        say = self._news_of(f"torch {request.label}")
+        if request.source == "wheel" and not self._is_own_wheel(request):
+            request = replace(request, location=str(self._wheel_copy(request)))
+        environment = builder.build(self._cache, request, cuda, lock, say)
+        logger.debug("torch %s runs on %s", request.label, environment.python)
+        return environment
+
+    def build_overlay(
+        self, base: Environment, request: TorchRequest, extras: tuple[Extra, ...], lock: Lock | None
+    ) -> tuple[str, Lock]:
+        say = self._news_of(f"{', '.join(extra.spec for extra in extras)} for torch {request.label}")
+        return builder.build_overlay(self._cache, base, request.key, extras, lock, say)
+
+    def compile_cache(self, environment: Environment, request: TorchRequest) -> str:
+        name = os.path.basename(environment.folder) if environment.folder else request.key
+        return str(self._cache.folder / "compiled" / name)
+
+    def has_wheel(self, request: TorchRequest) -> bool:
+        return self._is_own_wheel(request) or self._wheel_copy(request).exists()
+
+    def receive_wheel(self, request: TorchRequest, offset: int, chunk: bytes) -> None:
+        """An empty chunk ends the file."""
+        path = self._wheel_copy(request)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        with partial.open("ab" if offset else "wb") as file:
+            file.write(chunk)
+        if not chunk:
+            partial.replace(path)
+
+    def start_fork_server(self, interpreter: Interpreter) -> ForkServer:
+        return self._fork_servers.start(interpreter)
+
+    def extend_fork_server(self, base: ForkServer, modules: tuple[str, ...]) -> ForkServer:
+        return self._fork_servers.extend(base, modules)
+
+    def stop_fork_server(self, server: ForkServer) -> None:
+        self._fork_servers.stop(server)
+
+    def is_alive(self, server: ForkServer) -> bool:
+        return self._fork_servers.is_alive(server)
+
+    def close(self) -> None:
+        self._fork_servers.close()
+        self._cache.close()
+
+    def _news_of(self, subject: str) -> Say:
+        return lambda text: self._news.append(f"{subject}{self._where}: {text}")
+
+    def _is_own_wheel(self, request: TorchRequest) -> bool:
+        try:
+            return existing.describe_wheel(Path(str(request.location)))[1] == request.contents
+        except InputError:
+            return False
+
+    def _wheel_copy(self, request: TorchRequest) -> Path:
+        return self._cache.folder / "wheels" / str(request.contents) / os.path.basename(str(request.location))
+
+
+def _interface_with(address: str) -> str | None:
+    families = (socket.AF_INET, socket.AF_INET6)
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(entry.family in families and entry.address == address for entry in addresses):
+            return name
+    return None

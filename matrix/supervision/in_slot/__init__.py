@@ -1,0 +1,1 @@
+"""Runs in a slot actor, which holds one GPU or a share of a CPU and supervises one rank at a time."""

@@ -1,0 +1,105 @@
+"""Which of the things that a rank's processes told us amount to a failure of the rank."""
+
+import re
+import signal
+import time
+from dataclasses import replace
+
+from matrix.observation import Failure, Origin, Phase, Raised
+from matrix.rankside.messages import ExceptionRaised
+from matrix.supervision.in_slot import crashes
+from matrix.supervision.in_slot.process_tree import Process, ProcessTree
+
+
+def a_rank_has_failed(tree: ProcessTree) -> bool:
+    """For certain, so that the attempt can be stopped."""
+    ranks = [process for process in tree.by_pid.values() if process.is_main or process.groups]
+    return any(failure.fatal for process in ranks for failure in _of_process(tree, process, "", oom=False))
+
+
+def failures_of(tree: ProcessTree, log: str, oom: bool) -> list[Failure]:
+    """A helper's failure is the script's own business, unless the script dies of it or never looks."""
+    own = {process: _of_process(tree, process, log, oom) for process in tree.by_pid.values()}
+    counted = tree.ranks()
+    counted += [process for process in own if process not in counted and _went_unseen(process, own[process])]
+    for process in counted:  # which grows, since a helper may pass on the failure of a helper of its own
+        for failure in own[process]:
+            child = _passed_on_by(failure, [other for other in own if other is not process])
+            if child is not None and child not in counted:
+                counted.append(child)
+    return [failure for process in counted for failure in own[process]]
+
+
+def _went_unseen(process: Process, failures: list[Failure]) -> bool:
+    """`Process.join()` says nothing of how the process ended, so an accident there is like a thread's."""
+    accident = any(
+        -(process.code or 0) in crashes.CRASH_SIGNALS
+        or (failure.kind == "exception" and failure.chain[0].name != "KeyboardInterrupt")
+        for failure in failures
+    )
+    return process.worker and accident and not process.code_was_read and not process.signalled_by_parent
+
+
+def _passed_on_by(failure: Failure, others: list[Process]) -> Process | None:
+    """The child whose failure this one only reports: the one that it names, or else the last to fail."""
+    failed = [other for other in others if other.code and not other.signalled_by_parent and not other.is_main]
+    pids = re.findall(r"\bpid\b\D{0,8}(\d+)", failure.message)
+    if named := [other for other in failed if str(other.pid) in pids]:
+        return min(named, key=lambda other: other.died_at)
+    return max(failed, key=lambda other: other.died_at, default=None) if failure.reports_a_child else None
+
+
+def _of_process(tree: ProcessTree, process: Process, log: str, oom: bool) -> list[Failure]:
+    rank = tree.rank_of(process)
+    raised: dict[str, list[Failure]] = {"main": [], "thread": [], "test": []}
+    for report, phase in process.exceptions:
+        raised[report.origin].append(_raised(process, rank, report, phase))
+    # A handler that answers the parent's SIGTERM with sys.exit(143) only obeys.
+    endings = [
+        each for each in raised["main"][:1] if not (each.kind == "exit" and process.signalled_by_parent)
+    ]
+    if (death := _death(process, rank, log, oom)) and (death.kind == "signal" or not endings):
+        endings.append(death)
+    tests = raised["test"] if endings or not process.ended else []
+    if tests and endings and endings[0].kind == "exit":  # the runner's exit code stands for these
+        return [*raised["thread"], *(replace(test, fatal=True) for test in tests), *endings[1:]]
+    return [*raised["thread"], *tests, *endings]
+
+
+def _death(process: Process, rank: int, log: str, oom: bool) -> Failure | None:
+    origin: Origin = "main" if process.is_main else "child"
+    at, code = process.died_at or time.time(), process.code
+    if code is None:
+        vanished = bool(process.groups) and not (process.is_main or process.connected or process.ended)
+        if vanished and not process.signalled_by_parent:
+            return Failure(rank, "exit", at, "died before its end, unnoticed", "body", origin)
+        return None
+    if code == 0 and (process.ended or not process.is_main or not process.reports_its_end):
+        return None
+    if process.signalled_by_parent and (code > 0 or -code in process.signalled_by_parent - {signal.SIGABRT}):
+        return None
+    is_python = process.is_main or process.ended or process.worker or process.groups or process.sampled
+    if not is_python and -code not in crashes.CRASH_SIGNALS:  # any program, such as a grep that found nothing
+        return None
+    return crashes.death(code, rank=rank, at=at, phase=process.phase, origin=origin, log=log, oom=oom)
+
+
+def _raised(process: Process, rank: int, report: ExceptionRaised, phase: Phase) -> Failure:
+    chain = tuple(Raised(tuple(classes), message) for classes, message in report.chain)
+    if chain[0].name == "SystemExit" and len(chain) > 1:
+        chain = (*chain[1:], chain[0])  # `except ...: sys.exit(1)`, as torch's spawn does
+    exits = chain[0].name == "SystemExit"
+    message = chain[0].message
+    in_thread = report.origin == "thread"
+    return Failure(
+        rank=rank,
+        kind="exit" if exits else "exception",
+        at=report.at,
+        message=f"exited with code {message}" if exits and message.lstrip("-").isdigit() else message,
+        phase=phase,
+        origin="thread" if in_thread else "main" if process.is_main else "child",
+        chain=chain,
+        traceback=report.traceback,
+        incidental=in_thread and phase == "teardown" and report.in_daemon_thread,
+        fatal=report.origin == "main",
+    )

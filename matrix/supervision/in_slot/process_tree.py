@@ -1,0 +1,123 @@
+"""What each Python process of a rank has told us."""
+
+import logging
+from dataclasses import dataclass, field, replace
+
+from matrix.observation import Group, Phase, Tests
+from matrix.rankside import messages, wire
+from matrix.rankside.messages import ExceptionRaised, Sample
+from matrix.supervision.orders import RankOrder
+
+logger = logging.getLogger(__name__)
+_MAX_EXCEPTIONS = 20
+_MAX_DUMP_LINES = 5000
+
+
+@dataclass(eq=False)
+class Process:
+    """The rank's own process, or one that it started."""
+
+    pid: int
+    is_main: bool
+    connected: bool = False
+    started: bool = False
+    worker: bool = False  # made by multiprocessing
+    daemon: bool = False
+    rank: int | None = None  # as given to init_process_group
+    ended: bool = False
+    reports_its_end: bool = True  # otherwise its exit is its end
+    used_cuda: bool | None = None
+    code: int | None = None
+    code_was_read: bool = False  # by its parent, which could then judge for itself
+    died_at: float = 0.0
+    signalled_by_parent: set[int] = field(default_factory=set)
+    exceptions: list[tuple[ExceptionRaised, Phase]] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+    dump: list[str] = field(default_factory=list)
+    sample: Sample = Sample()  # the latest
+    sampled: bool = False
+    unread_samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def phase(self) -> Phase:
+        return "teardown" if self.ended else "body"
+
+    @property
+    def joined(self) -> bool:
+        return any(group.joined for group in self.groups)
+
+
+class ProcessTree:
+    def __init__(self, pid: int, order: RankOrder) -> None:
+        self.main = Process(pid, is_main=True, started=not order.in_python, reports_its_end=order.in_python)
+        self.by_pid = {pid: self.main}
+        self.subgroup_backends: set[str] = set()
+        self.tests = Tests()
+        self.outliving: list[int] = []  # the children that a finished launcher is kept waiting for
+        self.sealed = False  # after this, only stack dumps are taken in
+        self._rank = order.rank
+        address, port = order.master
+        self._given_addresses = {f"{host}:{port}" for host in (address, "localhost", "127.0.0.1")}
+
+    def process(self, pid: int) -> Process:
+        return self.by_pid.setdefault(pid, Process(pid, is_main=False))
+
+    def rank_of(self, process: Process) -> int:
+        return (process.rank or 0) if self._rank is None else self._rank
+
+    def ranks(self) -> list[Process]:
+        """The rest are helpers. Until a launcher's group is complete, any of its children may be a rank."""
+        everyone = list(self.by_pid.values())
+        unsure = self._rank is None and not any(process.joined for process in everyone)
+        return [process for process in everyone if process.is_main or process.groups or unsure]
+
+    def hear(self, process: Process, line: bytes) -> None:
+        if not line.startswith(wire.START):
+            if len(process.dump) < _MAX_DUMP_LINES:
+                process.dump.append(line.decode(errors="replace"))
+        elif not self.sealed:
+            self._apply(process, wire.decode(line))
+
+    def _apply(self, process: Process, report: messages.Message) -> None:
+        if not isinstance(report, Sample):  # and not an exception's text, which is in the results
+            told = type(report).__name__ if isinstance(report, ExceptionRaised) else report
+            logger.debug("rank %d, process %d: %s", self.rank_of(process), process.pid, told)
+        match report:
+            case Sample():
+                process.sample, process.sampled = report, True
+                process.unread_samples.append(report)
+            case messages.BodyStarted():
+                process.started = True
+            case messages.BodyEnded(used_cuda):
+                process.ended, process.used_cuda = True, used_cuda
+            case messages.IsWorker(daemon):
+                process.worker, process.daemon = True, daemon
+            case ExceptionRaised() if len(process.exceptions) < _MAX_EXCEPTIONS or report.origin == "main":
+                process.exceptions.append((report, process.phase))
+                if report.origin == "test":
+                    self.tests = replace(self.tests, failed=True)
+            case messages.TestSeen(passed):
+                self.tests = replace(self.tests, collected=True, passed=self.tests.passed or passed)
+            case messages.GroupRequested(backend, world_size, rank, address):
+                fixed = None if address in self._given_addresses else address
+                process.groups.append(Group(backend, world_size, fixed, False, not process.is_main))
+                process.rank = rank
+            case messages.GroupJoined() if process.groups:
+                process.groups[-1] = replace(process.groups[-1], joined=True)
+            case messages.SubgroupRequested(backend):
+                self.subgroup_backends.add(backend)
+            case messages.ExitCalled(code) if not process.is_main:
+                process.code = code
+            case messages.ChildExited(at, pid, code):
+                child = self.process(pid)
+                child.code, child.died_at = code, min(child.died_at or at, at)
+            case messages.ChildCodeRead(pid):
+                self.process(pid).code_was_read = True
+            case messages.ChildSignalled(pid, signal):
+                self.process(pid).signalled_by_parent.add(signal)
+            case messages.WaitingForChildren(pids):
+                self.outliving = pids
+
+    def disconnect(self, process: Process, at: float) -> None:
+        if not self.sealed:
+            process.connected, process.died_at = False, process.died_at or at

@@ -1,0 +1,237 @@
+"""One running rank: its process, its output and the reports of everything that it starts."""
+
+import contextlib
+import fcntl
+import logging
+import os
+import selectors
+import signal
+import socket
+import struct
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from matrix.errors import TransientError
+from matrix.observation import RankObservation, Waiting
+from matrix.rankside.in_rank import reporter
+from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
+from matrix.supervision.in_slot import crashes, stacks
+from matrix.supervision.in_slot.activity import Activity
+from matrix.supervision.in_slot.failures import failures_of
+from matrix.supervision.in_slot.output import Output
+from matrix.supervision.in_slot.process_tree import Process, ProcessTree
+from matrix.supervision.keepers import ENTRY_POINT, KeptProcess
+from matrix.supervision.orders import Heartbeat, RankOrder
+from matrix.supervision.variables import interpreter_variables
+
+logger = logging.getLogger(__name__)
+_DUMP_SECONDS = 3.0
+_DUMP_SETTLES_SECONDS = 0.05
+
+
+class Rank:
+    def __init__(self, order: RankOrder) -> None:
+        self._order, self._number = order, order.rank or 0
+        self._output = Output(order.wanted_output)
+        self._selector = selectors.PollSelector()
+        self._closing = contextlib.ExitStack()
+        self._connections: dict[int, socket.socket] = {}
+        self._waiting: tuple[Waiting, ...] = ()
+        self._log_at_seal: str | None = None
+        self._oom_kills_before = crashes.oom_kills()
+        self._gone = False
+        try:
+            self._kept = self._launch()
+        except BaseException:
+            self.close()
+            raise
+        self._tree = ProcessTree(self._kept.pid, order)
+        self._activity = Activity(self._tree, on_gpu=order.on_cuda)
+        how = "started" if order.fresh else "forked"
+        logger.debug("%s rank %d as process %d: %s", how, self._number, self._kept.pid, order.argv)
+
+    def _launch(self) -> KeptProcess:
+        order = self._order
+        listener = self._closing.enter_context(socket.socket(socket.AF_UNIX))
+        path = os.path.join(order.workspace.folder, f"rank{self._number}")
+        listener.bind(path)
+        listener.listen(1024)
+        self._selector.register(listener, selectors.EVENT_READ, partial(self._accept, listener))
+        output, theirs = os.pipe()
+        self._closing.callback(os.close, output)
+        self._selector.register(output, selectors.EVENT_READ, partial(self._read_output, output))
+        try:
+            kept = KeptProcess(order.fork_server, self._request(path), [theirs])
+        finally:
+            os.close(theirs)
+        self._closing.callback(self._make_sure_it_is_gone, kept)
+        self._selector.register(kept.connection, selectors.EVENT_READ, partial(self._note_end, kept.wait))
+        return kept
+
+    def _request(self, own_socket: str) -> Exec | ForkRank:
+        order = self._order
+        inherited = interpreter_variables(order.interpreter, order.default_env)
+        own = {**order.env, reporter.SOCKET_VARIABLE: own_socket}
+        if order.fresh:
+            python = [order.interpreter.python, ENTRY_POINT, "rank"] if order.in_python else []
+            return Exec([*python, *order.argv], inherited | own, order.cwd)
+        defaults = {name: inherited[name] for name in order.default_env if name in inherited}
+        return ForkRank(list(order.argv), defaults | own, order.cwd)
+
+    def watch(self, seconds: float, deep: bool | None) -> Heartbeat | RankObservation:
+        """Wait for the rank's end, or for `seconds`. `deep` asks for a sample, and says which kind."""
+        if deep is not None:
+            for connection in self._connections.values():
+                with contextlib.suppress(OSError):
+                    request = DEEP_SAMPLE if deep else SHALLOW_SAMPLE
+                    connection.send(request, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+        self._pump(seconds, lambda: self._gone)
+        if self._gone:
+            return self._observation()
+        self._release_launcher()
+        return self._activity.heartbeat(self._output.take_news())
+
+    def seal(self) -> None:
+        """Fix what the rank did. Whatever our signals provoke from here on is not its doing."""
+        self._drain()
+        self._tree.sealed = True
+        self._log_at_seal = self._output.text()
+
+    def dump_stacks(self) -> None:
+        tree = self._tree
+        alive = [m for m in tree.by_pid.values() if m.connected and m.code is None]
+        if tree.main.code is None and tree.main not in alive:
+            alive.append(tree.main)
+        asked = [process for process in alive if process.pid in self._connections]
+        for process in asked:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process.pid, reporter.STACK_SIGNAL)
+        self._pump(_DUMP_SECONDS, lambda: all(m.dump or m.pid not in self._connections for m in asked))
+        self._pump(_DUMP_SETTLES_SECONDS, lambda: False)
+        # A launcher only waits for its ranks, and helper processes for work.
+        shown = [m for m in alive if m.groups] or [m for m in alive if m in tree.ranks() or m.worker]
+        self._waiting = tuple(stacks.read_dump(m.dump, tree.rank_of(m), m.phase) for m in shown)
+
+    def kill(self) -> RankObservation:
+        if not self._gone:
+            self._note_end(self._kept.kill)
+        return self._observation()
+
+    def close(self) -> None:
+        for connection in self._connections.values():
+            connection.close()
+        self._closing.close()
+
+    def _make_sure_it_is_gone(self, kept: KeptProcess) -> None:
+        if kept.connection.fileno() >= 0:
+            with contextlib.suppress(TransientError):
+                kept.kill()
+
+    def _pump(self, seconds: float, done: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + seconds
+        while not done() and (left := deadline - time.monotonic()) > 0:
+            for key, _ in self._selector.select(left):
+                key.data()
+
+    def _drain(self) -> None:
+        # Bounded, because a rank that is still alive may never stop printing.
+        for _ in range(4096 if self._gone else 16):
+            ready = self._selector.select(0)
+            if not ready:
+                return
+            for key, _ in ready:
+                key.data()
+
+    def _note_end(self, wait: Callable[[], int]) -> None:
+        self._selector.unregister(self._kept.connection)
+        code = wait()
+        self._gone = True
+        logger.debug("rank %d is gone, with code %d", self._number, code)
+        if not self._tree.sealed:
+            self._tree.main.code = code
+
+    def _read_output(self, fd: int) -> None:
+        chunk = os.read(fd, 1 << 20)
+        if not chunk:
+            self._selector.unregister(fd)
+            return
+        if len(chunk) == 1 << 16:  # the pipe was full: a larger one keeps a flood moving
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, 1 << 20)
+        self._output.add(chunk)
+
+    def _accept(self, listener: socket.socket) -> None:
+        connection, _ = listener.accept()
+        pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        process = self._tree.process(pid)
+        process.connected = True
+        self._connections[pid] = connection
+        reader = partial(self._read_reports, connection, process, bytearray())
+        self._selector.register(connection, selectors.EVENT_READ, reader)
+
+    def _read_reports(self, connection: socket.socket, process: Process, pending: bytearray) -> None:
+        try:
+            chunk = connection.recv(1 << 20)
+        except ConnectionError:
+            chunk = b""
+        if not chunk:
+            self._selector.unregister(connection)
+            connection.close()
+            if self._connections.get(process.pid) is connection:  # after an exec, the pid has a newer one
+                del self._connections[process.pid]
+                self._tree.disconnect(process, time.time())
+            return
+        *lines, pending[:] = (bytes(pending) + chunk).split(b"\n")
+        for line in lines:
+            with contextlib.suppress(ValueError):  # cut short by the process's death
+                self._tree.hear(process, line)
+
+    def _release_launcher(self) -> None:
+        """A launcher that has ended is held for its ranks. Once they have ended too, only helpers hold it."""
+        tree = self._tree
+        if tree.outliving and not any(rank.connected and not rank.is_main for rank in tree.ranks()):
+            for helper in map(tree.process, tree.outliving):
+                if helper.connected:
+                    helper.signalled_by_parent.add(signal.SIGKILL)
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(helper.pid, signal.SIGKILL)
+
+    def _observation(self) -> RankObservation:
+        self._drain()
+        tree, order = self._tree, self._order
+        raw_log = self._output.text() if self._log_at_seal is None else self._log_at_seal
+
+        def tidy(text: str) -> str:
+            text = text.replace(f"{order.workspace.copy}/", "")
+            return text.encode(errors="replace").decode()  # lone surrogates cannot be stored
+
+        log = tidy(raw_log)
+        if not tree.main.started and not tree.sealed and not tree.main.exceptions:
+            raise TransientError(f"rank {self._number} ended before its script began: {log.strip()[-300:]}")
+        killed = any(process.code == -9 for process in tree.by_pid.values())
+        failures = failures_of(tree, log, oom=killed and crashes.oom_kills() > self._oom_kills_before)
+        cuda = [process.used_cuda for process in tree.ranks()]
+        return RankObservation(
+            rank=self._number,
+            node=order.node,
+            gpus=order.gpus,
+            log=log,
+            failures=tuple(
+                replace(
+                    failure,
+                    message=tidy(failure.message),
+                    traceback=failure.traceback and tidy(failure.traceback),
+                    chain=tuple(replace(link, message=tidy(link.message)) for link in failure.chain),
+                )
+                for failure in failures
+            ),
+            groups=tuple(group for process in tree.by_pid.values() for group in process.groups),
+            subgroup_backends=frozenset(tree.subgroup_backends),
+            printed=frozenset(self._output.printed),
+            waiting=tuple(replace(w, stack=tidy(w.stack), place=tidy(w.place)) for w in self._waiting),
+            used_cuda=True if any(cuda) else None if None in cuda else False,
+            tests=tree.tests,
+            survivors=self._kept.survivors,
+        )

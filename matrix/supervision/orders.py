@@ -1,0 +1,96 @@
+"""Every value that passes between the driver and the actors, but for the observation that ends an attempt."""
+
+from dataclasses import dataclass
+
+from matrix.observation import Group
+from matrix.rankside.messages import TorchFacts
+
+Variables = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """A Python with torch on one node, and what goes with it."""
+
+    python: str
+    import_path: tuple[str, ...] = ()
+    env: Variables = ()  # the step's
+    tuning: Variables = ()  # from the driver's shell
+    borrowed: bool = False  # the user's own: not even bytecode is written into it
+    compile_cache: str | None = None
+
+
+@dataclass(frozen=True)
+class ForkServer:
+    """A process that has imported torch, and starts ranks."""
+
+    path: str  # of its socket
+    facts: TorchFacts
+
+
+@dataclass(frozen=True)
+class WorkspaceOrder:
+    fork_server: str
+    files: dict[str, bytes]
+    master_address: str | None  # only on rank 0's node
+    serves_rendezvous: bool
+    fixed_ports: bool
+    compile_cache: str | None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What the ranks of one attempt share on a node."""
+
+    folder: str
+    port: int
+
+    @property
+    def copy(self) -> str:
+        """Where the order's files are."""
+        return f"{self.folder}/script"
+
+    @property
+    def temporary(self) -> str:
+        return f"{self.folder}/tmp"
+
+    @property
+    def shared(self) -> str:
+        return f"{self.folder}/shared"
+
+
+@dataclass(frozen=True)
+class RankOrder:
+    """One process for a slot to start: a rank, or a launcher that starts its own."""
+
+    rank: int | None  # None: a launcher
+    node: str
+    gpus: tuple[str, ...]
+    on_cuda: bool
+    master: tuple[str, int]  # the address and the port at which its ranks are told to meet
+    fork_server: str
+    interpreter: Interpreter
+    workspace: Workspace
+    cwd: str
+    argv: tuple[str, ...]
+    in_python: bool  # `argv` goes to the interpreter; otherwise it names a program
+    fresh: bool
+    env: dict[str, str]
+    default_env: dict[str, str]  # yields to the user's values
+    wanted_output: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """What a live rank did since the last one."""
+
+    failed: bool
+    moved: bool  # known only from deep samples
+    importing: bool
+    running_seconds: float
+    starved_seconds: float  # ready to run, but with no core free
+    groups: tuple[Group, ...]
+    ran: bool = False  # a working thread did anything at all, if only poll
+    looked_closely: bool = True  # every working process has given a deep sample, or cannot
+    naps: tuple[tuple[float, bool], ...] = ()  # the seconds of each sleep under way, and whether it may poll
+    starting: bool = False  # it may be creating its CUDA context or a communicator
