@@ -1,4 +1,4 @@
-"""Fixtures for the tests that build environments."""
+"""`--quick`, and fixtures for the tests that build environments."""
 
 import subprocess
 from pathlib import Path
@@ -7,6 +7,32 @@ import pytest
 from support import TORCH, matrix
 
 from matrix.environments.cache import default_folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Only the tests that need neither Ray nor torch.")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        config.option.markexpr = " and ".join(
+            filter(None, ["quick", config.option.markexpr and f"({config.option.markexpr})"])
+        )
+
+
+@pytest.fixture(autouse=True)
+def quick_means_no_ray_and_no_torch(request, tmp_path_factory, monkeypatch):
+    """A command that a quick test runs can neither start Ray nor build a torch."""
+    if not request.node.get_closest_marker("quick"):
+        yield
+        return
+    folder = tmp_path_factory.mktemp("quick")
+    for name in ("ray", "rattler"):
+        (folder / f"{name}.py").write_text(f"raise SystemExit('a quick test imported {name}')")
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("MATRIX_CACHE_DIR", str(folder / "cache"))
+    yield
+    assert not (folder / "cache" / "envs").exists()
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,8 @@ from support import matrix
 from matrix.judging.identify import identify
 from matrix.spec.discovery import load_catalogue
 
+pytestmark = pytest.mark.quick
+
 CATALOGUE = load_catalogue()
 REPORTS = [row for row in CATALOGUE if "/" not in row.name and "sweep" not in row.definition.tags]
 PRODUCTION_LOG = """\
@@ -65,3 +67,10 @@ def test_a_hang_is_found_by_its_stack_dump():
 )
 def test_an_unrelated_log_matches_nothing(log):
     assert identify(log, CATALOGUE) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_log_is_read_however_it_was_saved(tmp_path, encoding):
+    log = "époque 1\r\nRuntimeError: Backend gloo does not support _reduce_scatter_base\r\n"
+    (tmp_path / "job.log").write_bytes(log.encode(encoding) + b"\x81\xff" * (encoding == "utf-8"))
+    assert matrix("identify", tmp_path / "job.log").stdout.startswith("gloo-reduce-scatter-missing")

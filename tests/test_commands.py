@@ -37,6 +37,7 @@ from support import OLD_TORCH, PRELUDE, TORCH, matrix, run, write_scenario
         ("frobnicate", "No such command"),
     ],
 )
+@pytest.mark.quick
 def test_bad_input_is_refused_before_anything_starts(tmp_path, arguments, message):
     refused = matrix(*arguments.split(), cwd=tmp_path, env={"MATRIX_CACHE_DIR": str(tmp_path / "cache")})
     assert (refused.returncode, refused.stdout) == (2, "")
@@ -44,6 +45,7 @@ def test_bad_input_is_refused_before_anything_starts(tmp_path, arguments, messag
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.quick
 def test_plan_lists_every_cell_without_ray_or_downloads(tmp_path):
     code = "import sys; from matrix.cli.main import invoke; invoke(sys.argv[1:])"
     code += "; assert 'ray' not in sys.modules"
@@ -61,6 +63,7 @@ def test_plan_lists_every_cell_without_ray_or_downloads(tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.quick
 def test_a_parameters_value_may_hold_a_comma(tmp_path):
     params = {"shape": ["2,3", "4, 5", "2"], "op": "sum, max"}
     folder = write_scenario(tmp_path, "s", "", params=params, unaffected=[{"params": {"shape": "2,3"}}])

@@ -35,12 +35,14 @@ def choice(version, gpu, driver=None, machine="x86_64", source="auto", cuda=None
         ("B200", "570", [None, None, "cu128", "pypi", "cu129", None]),
     ],
 )
+@pytest.mark.quick
 def test_each_card_gets_a_build_that_runs_on_it(gpu, driver, builds):
     versions = ["1.5.0", "2.1.2", "2.7.1", "2.10.0", "2.13.0", "2.16.0"]
     assert [choice(version, gpu, driver).build for version in versions] == builds
 
 
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+@pytest.mark.quick
 def test_every_release_has_a_build_or_a_reason_with_card_driver_and_way_out(machine):
     for version in map(dotted, [*releases.KNOWN, (3, 0, 0)]):
         for gpu in ("K80", "V100", "A100", "H100", "B200", "15.0"):
@@ -50,6 +52,7 @@ def test_every_release_has_a_build_or_a_reason_with_card_driver_and_way_out(mach
             )
 
 
+@pytest.mark.quick
 def test_the_reason_tells_an_old_driver_from_a_card_without_kernels():
     assert "needs driver 580 or later. You can update the driver" in choice("2.16.0", "A100", "535").problem
     assert (
@@ -58,16 +61,19 @@ def test_the_reason_tells_an_old_driver_from_a_card_without_kernels():
     assert "leave out --source pypi" in choice("2.13.0", "V100", source="pypi").problem
 
 
+@pytest.mark.quick
 def test_pypis_cpu_builds_for_arm_are_passed_over():
     assert [choice(v, "GH200", "580", "aarch64").build for v in ("2.10.0", "2.13.0")] == ["cu126", "pypi"]
 
 
+@pytest.mark.quick
 def test_the_users_choice_wins_if_the_release_has_it():
     assert choice("2.13.0", "A100", "535", cuda="cu130").build == "pypi"
     assert choice("2.13.0", "H100", cuda="cu132").build == "cu132"
     assert choice("2.1.2", "H100", cuda="cu126").problem.endswith("it has cu118 and cu121")
 
 
+@pytest.mark.quick
 def test_one_build_must_fit_all_cards_and_a_comparison_only_one_kind():
     cells = make_plan(Options(scenarios=("leaf-broadcast",), torch=("2.13.0",)), online=False).cells
     cards = [Card("V100", 70, "580", "x86_64"), Card("H100", 90, "580", "x86_64")]
@@ -80,6 +86,7 @@ def plan(*arguments, env):
 
 
 @on_x86
+@pytest.mark.quick
 def test_plan_reads_the_cards_of_this_machine(tmp_path):
     env = with_cards(tmp_path, *["NVIDIA B200, 10.0, 570.133.20"] * 2, "Tesla V100, 7.0, 570.133.20")
     planned = plan(env=env | {"CUDA_VISIBLE_DEVICES": "0,GPU-1f"})
@@ -130,6 +137,7 @@ def test_a_login_node_builds_what_the_gpu_nodes_then_find(tmp_path, python, own_
         (["--cuda", "12.6", "--source", "conda"], "does not go with"),
     ],
 )
+@pytest.mark.quick
 def test_what_cannot_describe_a_gpu_is_refused(arguments, message):
     refused = matrix("plan", *arguments)
     assert refused.returncode == 2 and message in refused.stderr

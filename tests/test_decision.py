@@ -15,6 +15,8 @@ from matrix.judging.qualification import Column, attempts_wanted, qualify
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, CellResult, Initialised, RankResult, ScenarioInfo
 
+pytestmark = pytest.mark.quick
+
 NAMES = [outcome.value for outcome in OutcomeKind]
 KINDS = {
     "error": "exception",

@@ -11,6 +11,8 @@ from matrix.observation import Ending, Failure, Group, Observation, Raised, Rank
 from matrix.spec.discovery import load_catalogue
 from matrix.verdicts import Verdict
 
+pytestmark = pytest.mark.quick
+
 CATALOGUE = {row.name: row for row in load_catalogue()}
 SWEEPS = [name for name, row in CATALOGUE.items() if "sweep" in row.definition.tags]
 CLASSES = {

@@ -71,12 +71,14 @@ if os.environ["RANK"] == "0":
     assert "where later attempts find it: seen.txt." in " ".join(finished.process.stdout.split())
 
 
+@pytest.mark.quick
 def test_a_torch_beside_a_bare_script_is_refused(tmp_path):
     write(tmp_path, {"job.py": "import torch", "torch/__init__.py": ""})
     refused = matrix("plan", tmp_path / "job.py", "--torch", TORCH)
     assert refused.returncode == 2 and "not the one under test" in refused.stderr
 
 
+@pytest.mark.quick
 def test_a_node_without_the_users_folders_gets_them_in_their_places(tmp_path, monkeypatch):
     write(tmp_path, PROJECT | {"tests/job.py": ""})
     monkeypatch.chdir(tmp_path / "tests")

@@ -16,6 +16,8 @@ from matrix.spec import discovery
 from matrix.spec.config import Config, TorchEntry, known_backends
 from matrix.verdicts import Verdict
 
+pytestmark = pytest.mark.quick
+
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 BACKENDS = known_backends(Config())
 FOUNDING = discovery.select([], [], discovery.BareKeys())

@@ -73,10 +73,12 @@ def outcomes(run, qualification=None):
         ("infra-error", "passed", "error"),
     ],
 )
+@pytest.mark.quick
 def test_junit_outcome_of_a_cell(verdict, expected, outcome):
     assert outcomes(run_of(cell(verdict, expected=expected), cell("passed", "other"))) == [outcome, "ok"]
 
 
+@pytest.mark.quick
 def test_junit_tells_an_expected_reproduction_from_a_pass_under_the_same_name():
     (bug,), (fine,) = (cases(run_of(cell(verdict, expected=verdict))) for verdict in ("reproduced", "passed"))
     assert bug.find("system-out").text == "reproduced, as expected: rank 0: RuntimeError: boom"
@@ -92,6 +94,7 @@ def test_junit_tells_an_expected_reproduction_from_a_pass_under_the_same_name():
         (run_of(cell("untested")), "no cell ran"),
     ],
 )
+@pytest.mark.quick
 def test_junit_of_an_incomplete_run_is_not_green(run, message):
     assert outcomes(run)[-2:] == ["skipped", "error"]
     assert cases(run)[-1].find("error").get("message") == message
@@ -108,16 +111,19 @@ def test_junit_of_an_incomplete_run_is_not_green(run, message):
         (("passed", "untested"), ["ok", "skipped", "error"]),
     ],
 )
+@pytest.mark.quick
 def test_junit_of_a_qualification_fails_what_blocks_and_not_surprises(pair, wanted):
     assert outcomes(*upgrade(pair, expected="unsupported")) == wanted
 
 
+@pytest.mark.quick
 def test_junit_does_not_fail_a_waived_regression():
     decided = upgrade(("passed", "reproduced"), waivers=[Waiver(scenario="s0", reason="we never slice")])
     assert outcomes(*decided) == ["ok", "ok"]
     assert "waived: we never slice" in cases(*decided)[1].find("system-out").text
 
 
+@pytest.mark.quick
 def test_a_decision_beside_a_run_without_its_target_still_shows():
     _, qualification = upgrade(("passed", "reproduced"))
     run = run_of(cell("passed", "s0"))
@@ -125,6 +131,7 @@ def test_a_decision_beside_a_run_without_its_target_still_shows():
     assert "Bugs gained" in markdown.render(run, qualification, NOWHERE)
 
 
+@pytest.mark.quick
 def test_junit_spells_out_control_characters():
     (case,) = cases(run_of(cell("other-failure", HOSTILE, message=HOSTILE)))
     assert r"<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]>" in case.find("failure").get("message")
@@ -134,6 +141,7 @@ def csv_of(run, qualification=None):
     return list(csv.DictReader(io.StringIO(csv_rows.render(run, qualification, NOWHERE))))
 
 
+@pytest.mark.quick
 def test_csv_has_a_row_for_each_cell_and_the_change_on_the_target():
     before, after = csv_of(*upgrade(("passed", "reproduced"), params={"op": 'a,"b'}))
     assert (before["torch"], before["verdict"], before["change"]) == ("2.7.1", "passed", "")
@@ -143,11 +151,13 @@ def test_csv_has_a_row_for_each_cell_and_the_change_on_the_target():
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " \n=1"])
+@pytest.mark.quick
 def test_csv_holds_no_formula(text):
     (row,) = csv_of(run_of(cell("untested", text, reason=text)))
     assert row["scenario"] == row["reason"] == f"'{text.strip()}"
 
 
+@pytest.mark.quick
 def test_markdown_has_what_an_upstream_issue_needs():
     about = ScenarioInfo(title="It breaks", source="https://example.org/1", code="print('```')\n")
     cells = [cell("passed", torch="2.6.0"), cell("reproduced"), cell("reproduced", world_size=4)]
@@ -167,6 +177,7 @@ def test_markdown_has_what_an_upstream_issue_needs():
         assert wanted in text
 
 
+@pytest.mark.quick
 def test_markdown_of_many_scenarios_starts_with_the_decision_and_leaves_scripts_out():
     run, qualification = upgrade(*[("reproduced", "reproduced")] * 40, ("passed", "reproduced"))
     run.scenarios = {"s40": ScenarioInfo(title="It breaks", code="the_script()")}
@@ -176,6 +187,7 @@ def test_markdown_of_many_scenarios_starts_with_the_decision_and_leaves_scripts_
     assert "the_script" not in text and "11 more scenarios" in text
 
 
+@pytest.mark.quick
 def test_markdown_keeps_text_from_scripts_as_text():
     run, _ = upgrade(("passed", "reproduced"), message=HOSTILE)
     for each in run.cells:
@@ -197,6 +209,7 @@ def commands(about, **keys):
     return standalone_commands(run, run.cells[0])
 
 
+@pytest.mark.quick
 def test_standalone_command_merges_variables_and_fills_placeholders():
     about = {"args": ["--op={op}", "{world_size}"], "env": {"C": "{device} 0"}, "packages": ["x>=1"]}
     assert commands(about, backend="mine", params={"op": "sum"}).splitlines() == [
@@ -217,10 +230,12 @@ def test_standalone_command_merges_variables_and_fills_placeholders():
         ({"code": "os.environ['MATRIX_TMPDIR']"}, {}, 'MATRIX_TMPDIR="$(mktemp -d)"'),
     ],
 )
+@pytest.mark.quick
 def test_standalone_command_fits_the_cell(about, keys, wanted):
     assert wanted in commands(about, **keys)
 
 
+@pytest.mark.quick
 def test_markdown_has_the_modules_and_pip_flags_that_a_script_needs(tmp_path):
     files = {
         "first.py": "import second",
@@ -252,6 +267,7 @@ def test_standalone_command_gives_each_rank_its_own_values(tmp_path):
     assert printed == """["it's $HOME 3", ''] gpu1\n"""
 
 
+@pytest.mark.quick
 def test_a_log_outside_the_run_folder_is_never_read(tmp_path):
     folder, outside = tmp_path / "run", tmp_path / "outside"
     folder.mkdir()
@@ -263,6 +279,7 @@ def test_a_log_outside_the_run_folder_is_never_read(tmp_path):
         assert read_log(folder, name, 100) is None
 
 
+@pytest.mark.quick
 def test_long_text_keeps_its_start_and_its_end(tmp_path):
     text = f"start{'x' * 10_000}end"
     (tmp_path / "log").write_text(text)
@@ -275,12 +292,14 @@ def validate(name, text):
     jsonschema.validate(json.loads(text), schema)
 
 
+@pytest.mark.quick
 def test_published_schemas_are_current():
     files = runpy.run_path(str(support.REPOSITORY / "scripts/schemas.py"))["schema_files"]()
     for path, text in files.items():
         assert json.loads(path.read_text()) == json.loads(text), "run `python scripts/schemas.py`"
 
 
+@pytest.mark.quick
 def test_decisions_fit_their_schemas():
     validate("qualification", upgrade(("passed", "reproduced"))[1].model_dump_json())
     boundary = Boundary(backend="gloo", world_size=2, before="1", after="2", from_="passed", to="reproduced")

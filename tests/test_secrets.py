@@ -81,12 +81,14 @@ def test_a_secret_that_is_a_common_word_changes_no_verdict(tmp_path):
         ("ANYTHING", "/xK9", False),
     ],
 )
+@pytest.mark.quick
 def test_only_what_is_known_to_be_harmless_is_kept(name, value, kept):
     assert storable({name: value}) == {name: value if kept else "***"}
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
 @given(st.lists(st.text("/\\\n'\" é$%+=ab", max_size=6), min_size=2, max_size=2))
+@pytest.mark.quick
 def test_a_secret_is_hidden_however_python_prints_it(ends):
     value = "canary7".join(ends)
     redact = Redactor({"API_KEY": value})

@@ -14,6 +14,8 @@ from matrix.spec import discovery
 from matrix.store.folder import RunFolder, load_run
 from matrix.store.results import RunInfo
 
+pytestmark = pytest.mark.quick
+
 SAMPLES = REPOSITORY / "tests" / "samples"
 NAMES = ["one", "twö", "three"]
 

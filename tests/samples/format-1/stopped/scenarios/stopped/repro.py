@@ -1,0 +1,5 @@
+import os
+import time
+
+while not os.environ.get("GO_ON"):
+    time.sleep(1)

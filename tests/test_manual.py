@@ -1,0 +1,50 @@
+"""The manual's links lead somewhere, and its tutorial runs as written."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from support import REPOSITORY, environment
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_has_its_page_and_its_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def follow(page, folder):
+    """Each block of commands must exit as its comment says, and print the tables that are shown under it."""
+    env = environment(PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    blocks, printed = re.findall(r"^```(sh|text)\n(.*?)^```", page.read_text(), re.M | re.S), ""
+    assert blocks
+    for kind, text in blocks:
+        if kind == "sh":
+            ran = subprocess.run(["bash", "-ec", text], cwd=folder, env=env, capture_output=True, text=True)
+            wanted = re.search(r"# exits with (\d)", text)
+            assert ran.returncode == (int(wanted[1]) if wanted else 0), text + ran.stdout + ran.stderr
+            printed = ran.stdout
+        else:
+            assert without_the_rank(text) in without_the_rank(printed)
+
+
+def without_the_rank(text):
+    """Which of two ranks fails first is a race."""
+    return re.sub(r"rank \d", "rank", text)
+
+
+def test_the_tutorial_runs_as_written(tmp_path):
+    follow(REPOSITORY / "docs" / "tutorial.md", tmp_path)
