@@ -28,6 +28,10 @@ class BuildError(InfraError):
     """An environment could not be built."""
 
 
+class Conflict(InfraError):
+    """No versions of a job's packages go with each other and with the torch under test."""
+
+
 class TransientError(InfraError):
     """A fault of ours that another try may not meet: a lost actor, a port clash."""
 

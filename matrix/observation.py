@@ -1,8 +1,11 @@
 """What the ranks of one attempt did, before anyone judges it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
+
+from matrix.place import Params
 
 Kind = Literal["exception", "signal", "exit", "hang", "timeout", "output"]
 Phase = Literal["body", "teardown"]
@@ -46,6 +49,13 @@ class Failure:
         return any(link.name in _REPORTS_OF_A_CHILD for link in self.chain)
 
 
+class OwnGroup(Enum):
+    """How a process group can be other than the one that the cell's ranks were started for."""
+
+    IN_CHILDREN = "children"
+    OF_ANOTHER_SIZE = "size"
+
+
 @dataclass(frozen=True)
 class Group:
     """One call of init_process_group."""
@@ -55,6 +65,12 @@ class Group:
     fixed_address: str | None  # where the script chose to meet, if not where it was told to
     joined: bool
     in_child: bool
+    at: float = 0.0
+
+    def own(self, size_given: int | None) -> OwnGroup | None:
+        if self.in_child:
+            return OwnGroup.IN_CHILDREN
+        return None if self.world_size in (None, size_given) else OwnGroup.OF_ANOTHER_SIZE
 
 
 @dataclass(frozen=True)
@@ -78,6 +94,17 @@ class Tests:
 
 
 @dataclass(frozen=True)
+class Check:
+    """One of the named parts, such as tests, that a program reports on, as one rank saw it."""
+
+    began: float
+    ended: float | None = None
+    failures: tuple[Failure, ...] = ()
+    skipped: str | None = None  # the reason
+    output: str = ""
+
+
+@dataclass(frozen=True)
 class RankObservation:
     rank: int
     log: str = ""
@@ -91,6 +118,19 @@ class RankObservation:
     node: str = ""
     gpus: tuple[str, ...] = ()
     survivors: tuple[int, ...] = ()  # its processes that SIGKILL did not end
+    found_ranks: tuple[int, ...] = ()  # for a job's launcher, those that it started
+    torch_versions: frozenset[str] = frozenset()  # that its ranks imported
+    checks: dict[Params, Check] = field(default_factory=dict)  # in the order in which they began
+    announced: tuple[Params, ...] = ()  # the checks that it meant to run
+
+    @property
+    def tally(self) -> str:
+        return tally_of(self.checks.values())
+
+
+def tally_of(checks: Iterable[Check]) -> str:
+    """A letter for each that has ended, to compare ranks by: f if it failed."""
+    return "".join("f" if check.failures else "." for check in checks if check.ended is not None)
 
 
 class Ending(Enum):

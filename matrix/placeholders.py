@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 PER_ATTEMPT = frozenset({"rank", "local_rank", "master_port"})
 BUILT_IN = PER_ATTEMPT | {"world_size", "backend", "device"}
+# A param may bear one of these names, and then wins.
+OF_A_JOB = frozenset({"master_addr", "nodes", "node_rank", "local_world_size", "project"})
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
 
 

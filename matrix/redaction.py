@@ -28,6 +28,10 @@ _SWITCH = re.compile(r".{0,3}|true|false|none", re.I)
 _SETTING = re.compile(r"[a-z]{1,10}|[A-Z]{1,10}|[\d.,e-]{1,8}|(b?float|u?int|complex)\d+")
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@\"']{1,1000}(?=@)")
 _TOKEN_IN_URL = re.compile(r"(?<=[?&])((?:\w{0,30}token|key|sig|signature|password)=)[^&\s\"']+", re.I)
+_SETTING_IN_A_COMMAND = re.compile(r"""(?<!\S)(--[\w-]+(?= [^-])|[\w-]+(?==))[ =]["']?([^\s"']+)""")
+_SECRET_FLAG = re.compile(
+    r"(token|secret|password|api[-_]?key)$", re.I
+)  # and not --tokenizer or --max-tokens
 _SHORTEST_WITHIN_A_WORD = 6  # a shorter secret is hidden only where it stands alone
 _SHORTEST_WITHIN_A_NAME = 12  # and a cell's name holds one of this length only by design
 
@@ -63,6 +67,17 @@ class Redactor:
                 parts = (part.strip() for line in value.splitlines() for part in placeholders.split(line))
                 secrets = [value, *(part for part in parts if not is_harmless(name, part))]
                 self._add(secrets, certain=bool(_SUGGESTS_A_SECRET.search(name)))
+
+    def learn_command(self, text: str) -> None:
+        """A secret may stand in it as `NAME=value` or as `--name value`."""
+        self.learn_logins(text)
+        for name, value in _SETTING_IN_A_COMMAND.findall(text):
+            if (
+                _SUGGESTS_A_SECRET.search(name)
+                and (name.isupper() or _SECRET_FLAG.search(name))
+                and value[0] != "$"
+            ):
+                self.learn({name: value})
 
     def learn_logins(self, text: str) -> None:
         passwords = [login.rpartition(":")[2] for login in _URL_LOGIN.findall(text)]

@@ -29,8 +29,12 @@ class _Bisect(Task):
     compares_torches = True
 
     def check(self, plan: Plan) -> None:
-        if not plan.config.scenarios or len(plan.scenarios) != 1:
-            raise InputError("bisect takes exactly one scenario, one variant (name/variant) or one .py file")
+        if not (plan.config.scenarios or plan.scenarios[0].project) or len(plan.scenarios) != 1:
+            raise InputError(
+                "bisect takes exactly one scenario, one variant (name/variant), one .py file or one job"
+            )
+        if (name := plan.scenarios[0].definition.program.check_param) and name not in plan.cells[0].params:
+            raise InputError(f"bisect follows one test of a suite; name it with --param {name}=ID")
         if not plan.config.torch or len(plan.torches) < 2:
             raise InputError("bisect needs two or more releases in --torch, such as 2.5..2.13")
 

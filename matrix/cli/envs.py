@@ -1,8 +1,10 @@
 """matrix envs"""
 
 import contextlib
+import tempfile
 import time
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,15 +12,16 @@ from tabulate import tabulate
 
 from matrix.cli.forecast import forecast
 from matrix.cli.options import WithScriptArguments, run_options
-from matrix.environments import builder
+from matrix.environments import builder, packages
 from matrix.environments.cache import Cache, Entry
-from matrix.environments.request import Extra, TorchRequest
+from matrix.environments.request import TorchRequest, Wanted
 from matrix.errors import ExitCode, InfraError, InputError
 from matrix.planning.downloads import build_of
 from matrix.planning.plan import make_plan
-from matrix.planning.torches import extras
+from matrix.planning.steps import packages_of
 from matrix.redaction import Redactor
 from matrix.spec.options import Options
+from matrix.spec.project import Project, write_entries
 from matrix.text import counted, printable, wrap
 
 
@@ -36,9 +39,9 @@ def build_command(**options: Any) -> int:
     """
     plan = make_plan(Options(**options), online=True)
     ahead = forecast(plan, on_this_machine=True)
-    wanted: dict[TorchRequest, set[tuple[Extra, ...]]] = {}
-    for torch, scenario in dict.fromkeys((cell.torch, cell.scenario) for cell in ahead.runnable):
-        wanted.setdefault(torch, set()).add(extras(scenario.definition.requires.packages))
+    wanted: dict[TorchRequest, dict[Wanted, Project | None]] = {}
+    for cell in ahead.runnable:
+        wanted.setdefault(cell.torch, {})[packages_of(cell)] = cell.scenario.project
     for problem in dict.fromkeys(choice.problem for choice in ahead.choices.values() if choice.problem):
         click.echo(wrap(f"Not built for the GPU: {problem}."))
     if not ahead.choices and any(c.need.gpu and not c.ruled_out() for c in ahead.skips):
@@ -53,7 +56,9 @@ def build_command(**options: Any) -> int:
     return ExitCode.INCOMPLETE if asked_for & set(failed) else ExitCode.OK
 
 
-def _build(cache: Cache, request: TorchRequest, cuda: str | None, layers: set[tuple[Extra, ...]]) -> bool:
+def _build(
+    cache: Cache, request: TorchRequest, cuda: str | None, layers: dict[Wanted, Project | None]
+) -> bool:
     def say(text: str) -> None:
         click.echo(
             printable(Redactor({"index": request.index or ""}).name(f"torch {request.label}: {text}")),
@@ -62,8 +67,11 @@ def _build(cache: Cache, request: TorchRequest, cuda: str | None, layers: set[tu
 
     try:
         base = builder.build(cache, request, cuda, None, say)
-        for layer in filter(None, [*layers, builder.label_overlay(request, base)]):
-            builder.build_overlay(cache, base, request.key, layer, None, say)
+        for layer, project in {**layers, Wanted(builder.label_overlay(request, base)): None}.items():
+            with tempfile.TemporaryDirectory(prefix="matrix-project-") as copy:
+                write_entries(Path(copy), project.entries if project and layer.files else ())
+                if layer:
+                    packages.install(cache, base, request, layer, copy, None, say)
     except InfraError as error:
         say(f"cannot build it: {error}")
         return False

@@ -31,18 +31,18 @@ def _list(flag: str, name: str, text: str) -> Callable[[F], F]:
 def bare_script_options(function: F) -> F:
     return _apply(
         [
-            click.option("--error", metavar="TEXT", help="A bare script's error; may begin with its class."),
+            click.option("--error", metavar="TEXT", help="The bug's error; may begin with its class."),
+            click.option("--output", metavar="TEXT", help="Text that is printed when the bug shows."),
+            click.option("--signal", metavar="NAME", help="The signal by which the bug kills a rank."),
+            click.option("--hang", is_flag=True, help="The bug is a hang."),
+            click.option("--launch", metavar="ranks|self", help="self: it starts its own ranks."),
+            click.option("--no-group", is_flag=True, help="It rightly forms no process group."),
             click.option(
-                "--output", metavar="TEXT", help="Text that a bare script prints when it has the bug."
+                "--env", metavar="K=V", multiple=True, help="A variable for a job or a bare script."
             ),
-            click.option("--signal", metavar="NAME", help="The signal that kills a bare script."),
-            click.option("--hang", is_flag=True, help="The bare script's bug is a hang."),
             click.option(
-                "--launch", metavar="ranks|self", help="self: the bare script starts its own ranks."
+                "--package", metavar="SPEC", multiple=True, help="A requirement of a job or a bare script."
             ),
-            click.option("--no-group", is_flag=True, help="The bare script rightly forms no process group."),
-            click.option("--env", metavar="K=V", multiple=True, help="A variable for a bare script."),
-            click.option("--package", metavar="SPEC", multiple=True, help="A requirement of a bare script."),
         ],
         function,
     )
@@ -82,6 +82,19 @@ def run_options(function: F) -> F:
             click.option("--fresh", is_flag=True, help="Start each rank as a new interpreter."),
             _list("--skip-patch", "skip_patches", "Leave out these changes that we make inside a rank."),
             click.option("--strict", is_flag=True, help="An untested cell makes the run incomplete."),
+            click.option("--command", "shell_command", metavar="TEXT", help="Your job, as a shell command."),
+            click.option(
+                "-m", "--module", metavar="NAME", help="Your job, as `python -m NAME` on each rank."
+            ),
+            click.option("--pytest", metavar="PATH", help="Your test suite. Each test becomes a cell."),
+            click.option("--project", metavar="DIR", help="The folder that your job runs in a copy of."),
+            click.option(
+                "--link", metavar="PATH", multiple=True, help="A path in it to use in place: data, a model."
+            ),
+            click.option(
+                "-r", "--requirements", metavar="FILE", multiple=True, help="A pip requirements file."
+            ),
+            click.option("--name", metavar="NAME", help="The name of your job's row."),
             bare_script_options,
         ],
         function,

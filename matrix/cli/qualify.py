@@ -32,7 +32,7 @@ _waivers_option = click.option("--waivers", metavar="FILE", help="Regressions to
 def qualify_command(**options: Any) -> int:
     """Decide whether an upgrade is safe: exit 0 for go, 1 for no-go, 3 for incomplete.
 
-    With no SCENARIO it runs the whole catalogue and the conformance sweep.
+    With no SCENARIO and no job of your own, it runs the whole catalogue and the conformance sweep.
     """
     given = Options(**options)
     if given.torch:

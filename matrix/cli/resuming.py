@@ -10,7 +10,7 @@ from matrix.spec.options import Options
 from matrix.store import folder as folders
 from matrix.store.results import RunInfo
 
-_PATH_OPTIONS = {"scenarios", "config", "torch", "from_", "to", "waivers"}
+_PATH_OPTIONS = {"scenarios", "config", "torch", "from_", "to", "waivers", "project", "requirements"}
 
 
 def find_earlier_run(options: Options) -> tuple[Options, RunInfo]:
@@ -33,8 +33,9 @@ def carry_over_options(command: str, options: Options, earlier: RunInfo) -> Opti
         )
     for name, value in stored.items():
         if name not in given and HIDDEN in str(value):
+            flag = name.removeprefix("shell_")
             raise InputError(
-                f"--resume: --{name} may have held a secret, so it was not stored; give it again"
+                f"--resume: --{flag} may have held a secret, so it was not stored; give it again"
             )
     cwd = stored.get("cwd", os.getcwd())
     if cwd != os.getcwd() and os.path.isdir(cwd) and not _PATH_OPTIONS & set(given):

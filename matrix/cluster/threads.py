@@ -23,7 +23,7 @@ def without_ray(gpu_model: str | None, one_kind: bool) -> "contextlib.nullcontex
 
 
 class _OfflineHost(Host):
-    def build_overlay(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def install(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise Untestable("needs packages, and this check installs nothing")
 
 

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 
 from matrix.cluster.nodes import Nodes
+from matrix.engine.console import Console
 from matrix.engine.environments import NodeEnvironments
 from matrix.engine.node_setup import NodeSetup
 from matrix.engine.scheduler import Scheduler
+from matrix.observation import OwnGroup
+from matrix.place import Place
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
 
@@ -17,4 +20,6 @@ class RunContext:
     environments: NodeEnvironments
     setup: NodeSetup
     folder: RunFolder
+    console: Console
     found_to_fix_ports: set[Scenario] = field(default_factory=set)
+    found_own_groups: dict[Place, set[OwnGroup]] = field(default_factory=dict)  # by suite

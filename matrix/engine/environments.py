@@ -4,20 +4,35 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
 from matrix.digests import digest
 from matrix.engine.once import Once
 from matrix.environments.builder import label_overlay, serves
-from matrix.environments.request import Environment, Extra, Lock, TorchRequest
-from matrix.errors import BuildError, InfraError, TransientError
+from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
+from matrix.errors import BuildError, Conflict, InfraError, TransientError, Untestable
+from matrix.planning.steps import Step
+from matrix.spec.project import Project
 from matrix.store.folder import RunFolder
 from matrix.supervision.in_host.host import Host
 from matrix.supervision.remote import Remote
 
 R = TypeVar("R")
 _NEWS_SECONDS = 0.5
-_WHEEL_CHUNK_BYTES = 32 << 20
+_CHUNK_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Provided:
+    """A step's software on one node."""
+
+    environment: Environment
+    python: str
+    import_path: tuple[str, ...]
+    project: str | None  # a snapshot
+    versions: dict[str, str]  # of what was installed for it; for a job, of everything
+    notes: list[str]
 
 
 class NodeEnvironments:
@@ -30,22 +45,44 @@ class NodeEnvironments:
     async def environment(self, host: Remote[Host], request: TorchRequest) -> Environment:
         return await self._once((host, request.key), lambda: self._build(host, request))
 
-    async def import_path(
-        self, host: Remote[Host], request: TorchRequest, extras: tuple[Extra, ...]
-    ) -> tuple[str, ...]:
-        """The folders with the scenario's packages and, where torch's build cannot hold them, the label's."""
+    async def provide(self, host: Remote[Host], step: Step) -> Provided:
+        key = (host, step.torch, step.packages, step.project)
+        return await self._once(key, lambda: self._provide(host, step.torch, step.packages, step.project))
+
+    async def _provide(
+        self, host: Remote[Host], request: TorchRequest, wanted: Wanted, project: Project | None
+    ) -> Provided:
+        snapshot = (
+            await self._once((host, project), lambda: _send_project(host, project)) if project else None
+        )
         base = await self.environment(host, request)
-        layers = [extras, label_overlay(request, base)]
-        return tuple([await self._overlay(host, base, request, layer) for layer in layers if layer])
+        # Where torch's build cannot hold the label's packages, they go beside it too.
+        both = [wanted, Wanted(label_overlay(request, base))]
+        layers = [await self._install(host, base, request, each, snapshot) for each in both if each]
+        python = next((layer.python for layer in layers), base.python)
+        versions = await host.call(Host.versions, python) if project else {}
+        for layer in reversed(layers):
+            versions |= layer.versions
+            if snapshot and layer.lock.get("local"):
+                snapshot, own = await host.call(Host.install_from_project, layer, snapshot)
+                versions |= own
+        notes = [note for layer in layers for note in layer.lock.get("notes", ())]
+        return Provided(base, python, tuple(layer.folder for layer in layers), snapshot, versions, notes)
 
-    async def _overlay(
-        self, host: Remote[Host], base: Environment, request: TorchRequest, extras: tuple[Extra, ...]
-    ) -> str:
-        async def build(lock: Lock | None) -> tuple[str, Lock]:
-            return await host.call(Host.build_overlay, base, request, extras, lock)
+    async def _install(
+        self,
+        host: Remote[Host],
+        base: Environment,
+        request: TorchRequest,
+        wanted: Wanted,
+        snapshot: str | None,
+    ) -> Installed:
+        async def build(lock: Lock | None) -> tuple[Installed, Lock]:
+            installed = await host.call(Host.install, base, request, wanted, snapshot, lock)
+            return installed, installed.lock
 
-        subject = f"{', '.join(extra.spec for extra in extras)} for torch {request.label}"
-        key = digest(request.key, extras)
+        subject = f"{', '.join(wanted.names)} for torch {request.label}"
+        key = digest(request.key, *wanted.identity)
         return await self._once((host, key), lambda: self._from_pin(host, key, subject, build))
 
     async def _build(self, host: Remote[Host], request: TorchRequest) -> Environment:
@@ -79,6 +116,8 @@ class NodeEnvironments:
             return (await build(self._folder.state.pins[key]))[0]
         except TransientError:
             raise
+        except Conflict as error:
+            raise Untestable(f"cannot install {subject}: {error}") from error
         except InfraError as error:
             raise BuildError(f"cannot build {subject}: {error}") from error
         finally:
@@ -96,10 +135,22 @@ class NodeEnvironments:
                 self._say(line)
 
 
+async def _send_project(host: Remote[Host], project: Project) -> str:
+    for path in await host.call(Host.lacks, list(project.targets.values())):
+        name = (await host.call(Host.describe, "")).name
+        raise Untestable(f"the node {name} lacks the linked path {path}")
+    snapshot, batch, size = None, [], 0
+    for entry in project.entries:
+        batch.append(entry)
+        if (size := size + len(entry.content or b"")) > _CHUNK_BYTES:
+            snapshot, batch, size = await host.call(Host.add_to_snapshot, snapshot, batch), [], 0
+    return await host.call(Host.add_to_snapshot, snapshot, batch)
+
+
 async def _send_wheel(host: Remote[Host], request: TorchRequest) -> None:
     with open(str(request.location), "rb") as file:
         while True:
-            offset, chunk = file.tell(), file.read(_WHEEL_CHUNK_BYTES)
+            offset, chunk = file.tell(), file.read(_CHUNK_BYTES)
             await host.call(Host.receive_wheel, request, offset, chunk)
             if not chunk:
                 return

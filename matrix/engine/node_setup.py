@@ -10,6 +10,7 @@ from matrix.engine.environments import NodeEnvironments
 from matrix.engine.fork_servers import WarmForkServers
 from matrix.engine.once import Once
 from matrix.engine.probe import Probe, probe_step
+from matrix.environments.request import Wanted
 from matrix.errors import InfraError, TransientError, Untestable
 from matrix.planning.folders import WorkingFolder, working_folder_of
 from matrix.planning.steps import Step
@@ -55,12 +56,14 @@ class NodeSetup:
     async def proven_build(self, placement: Placement, step: Step) -> tuple[str, Build]:
         """torch's own version, and its build. On CUDA, only once the probe has passed on these nodes."""
         share, runtime = next(iter(placement.items()))
-        environment, torch = (
-            await self._environments.environment(share.host, step.torch),
-            runtime.fork_server.facts,
-        )
+        provided, torch = await self._environments.provide(share.host, step), runtime.fork_server.facts
         build = Build(
-            source=environment.source, python=torch.python, package=environment.package, cuda=torch.cuda
+            source=provided.environment.source,
+            python=torch.python,
+            package=provided.environment.package,
+            cuda=torch.cuda,
+            packages=dict(sorted(provided.versions.items())),
+            overrides=provided.notes,
         )
         if step.device == "cuda":
             build = build.model_copy(update=await self._prove(placement, probe_step(step)))
@@ -86,19 +89,23 @@ class NodeSetup:
         facts = await self.facts(host, share.address)
         fork_server, interpreter = await stack.enter_async_context(self._fork_server(host, step))
         _check_build(step, fork_server.facts)
-        return Runtime(interpreter, fork_server, facts.interface)
+        return Runtime(
+            interpreter, fork_server, facts.interface, (await self._environments.provide(host, step)).project
+        )
 
     async def _prove(self, placement: Placement, probe: Step) -> dict[str, str | None]:
         plain, cards = {}, []
         for share, runtime in placement.items():
-            plain[share] = replace(runtime, interpreter=await self._interpreter(share.host, probe))
+            plain[share] = replace(
+                runtime, interpreter=await self._interpreter(share.host, probe), project=None
+            )
             cards.append(listed(dict.fromkeys((await self.facts(share.host, share.address)).cards)))
         return await self._probe.prove(probe, plain, cards)
 
     async def _interpreter(self, host: Remote[Host], step: Step) -> Interpreter:
         request = step.torch
-        environment = await self._environments.environment(host, request)
-        import_path = await self._environments.import_path(host, request, step.packages)
+        provided = await self._environments.provide(host, step)
+        environment, import_path = provided.environment, provided.import_path
         borrowed = environment.folder is None
         if borrowed:  # the user's own PYTHONPATH may be how that interpreter finds its torch
             import_path += tuple(
@@ -106,7 +113,7 @@ class NodeSetup:
             )
         key = (host, "compile cache", request.key)
         return Interpreter(
-            python=environment.python,
+            python=provided.python,
             import_path=import_path,
             env=step.variables,
             tuning=self._tuning,
@@ -121,7 +128,9 @@ class NodeSetup:
         """Fresh ranks need one too, though a plain one: it starts them, and serves their rendezvous."""
         own = served = await self._interpreter(host, step)
         if step.fresh:
-            served = await self._interpreter(host, replace(step, packages=(), variables=step.torch.env))
+            served = await self._interpreter(
+                host, replace(step, packages=Wanted(), project=None, variables=step.torch.env)
+            )
         async with contextlib.AsyncExitStack() as stack:
             try:
                 server = await stack.enter_async_context(self._fork_servers.use(host, served, step.preload))

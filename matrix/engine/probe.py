@@ -8,6 +8,7 @@ from pathlib import Path
 
 from matrix.digests import digest
 from matrix.engine.once import Once
+from matrix.environments.request import Wanted
 from matrix.errors import Untestable
 from matrix.judging.judge import Criteria, judge
 from matrix.observation import Observation
@@ -57,7 +58,9 @@ def probe_step(step: Step) -> Step:
     return replace(
         step.started_fresh(),
         program=Script("probe.py"),
-        packages=(),
+        packages=Wanted(),
+        project=None,
+        quiet_seconds=None,
         variables=(*step.column_variables, *_VERBOSE_NCCL),
         gpus_per_rank=1,
         timeout=_SECONDS,

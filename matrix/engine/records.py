@@ -28,7 +28,8 @@ def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
         expected=expected,
         reason=ruled_out or NOT_REACHED,
         pending=not ruled_out,
-        checked=bool(cell.scenario.definition.error) or expected is not None,
+        checked=bool(cell.scenario.definition.error or cell.scenario.definition.program.check_param)
+        or expected is not None,
         said_to_fail=not ruled_out and cell.is_said_to_fail(nodes),
         intermittent=cell.is_intermittent(nodes),
         fingerprint=cell.fingerprint,
@@ -59,6 +60,8 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         packages=[package.spec for package in packages],
         pip_flags=[(package.spec, package.pip_flags) for package in packages if package.pip_flags],
         launch="self" if program.starts_own_ranks else "ranks",
+        project=str(scenario.project.folder) if scenario.project else None,
+        requirements=list(definition.requires.requirements),
         code=_if_short(scenario.bundle.files.get(script, b"")) if script else None,
         beside={name: _if_short(data) if name.endswith(".py") else None for name, data in used.items()},
         digest=scenario_digest(scenario),

@@ -19,6 +19,10 @@ def redactor_for(plan: Plan) -> Redactor:
         definition = scenario.definition
         redactor.learn(definition.env)
         redactor.learn_logins(" ".join(package.spec for package in definition.requires.packages))
+        if scenario.project:
+            redactor.learn_command(" ".join([definition.program.target, *definition.args]))
+        for _, text in scenario.requirements.texts if scenario.requirements else ():
+            redactor.learn_logins(text)
     return redactor
 
 

@@ -84,8 +84,11 @@ class Runner:
 
     def add_attempts(self, wanted: Mapping[Cell, More]) -> bool:
         """Whether any got more."""
-        self._console.say(f"repeating {counted(len(wanted), 'cell')}, to tell a change from noise")
-        return self._add(wanted)
+        stored = self.folder.state.cells
+        had = {key: len(stored[key].attempts) for cell, more in wanted.items() for key in more.in_doubt}
+        self._console.say(f"repeating {counted(len(had), 'cell')}, to tell a change from noise")
+        self._add(wanted)
+        return any(len(stored[key].attempts) > count for key, count in had.items())
 
     def _add(self, wanted: Mapping[Cell, More]) -> bool:
         had = {cell: len(self.result(cell).attempts) for cell in wanted}
@@ -93,9 +96,14 @@ class Runner:
             self._connect()
             self._work_through(
                 list(wanted),
-                lambda run, cell: run.run(had[cell] + wanted[cell].attempts, wanted[cell].fresh),
+                lambda run, cell: run.run(
+                    had[cell] + wanted[cell].attempts, wanted[cell].fresh, wanted[cell].in_doubt
+                ),
             )
         return any(len(self.result(cell).attempts) > count for cell, count in had.items())
+
+    def say(self, text: str) -> None:
+        self._console.say(text)
 
     def result(self, cell: Cell) -> CellResult:
         return self.folder.state.cells[cell.id]
@@ -118,7 +126,7 @@ class Runner:
         environments = NodeEnvironments(self.folder, self._console.say)
         setup = NodeSetup(environments, Probe(self.folder))
         self._context = RunContext(
-            nodes, Scheduler(nodes, wait, self._console.say), environments, setup, self.folder
+            nodes, Scheduler(nodes, wait, self._console.say), environments, setup, self.folder, self._console
         )
         self._connected = True
         self._wait_for_min_nodes()
@@ -190,7 +198,13 @@ class Runner:
         self, cells: list[Cell], action: Callable[[CellRun, Cell], Awaitable[CellResult]], fresh: bool = False
     ) -> None:
         async def work(cell: Cell) -> None:
-            result = await action(CellRun(self._context, cell, self.result(cell)), cell)
+            run = CellRun(self._context, cell, self.result(cell))
+            result = await action(run, cell)
+            checks = run.checks()
+            self._console.expect(len(checks))
+            for check in checks:
+                self.folder.record(check)
+                self._console.finished(check)
             if self._compares and cell.need.gpu and result.attempts:
                 self.folder.pin(_GPU_KIND, self._context.nodes.gpu_kind)  # for --resume
             self.folder.record(result)

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import parse_wheel_filename
 
 from matrix.digests import digest
 from matrix.environments import pypi, releases
@@ -14,7 +13,6 @@ from matrix.environments.cache import Cache, Say
 from matrix.environments.cuda_builds import PYPI
 from matrix.environments.request import Environment, Extra, Lock, TorchRequest
 from matrix.errors import InfraError
-from matrix.redaction import Redactor
 from matrix.spec.conditions import dotted
 
 _INDEX_MEGABYTES = 100
@@ -46,13 +44,13 @@ def build(cache: Cache, request: TorchRequest, cuda: str | None, lock: Lock | No
         if not os.access(request.location or "", os.X_OK):
             raise InfraError(f"there is no {request.location} on this node")
         return Environment(str(request.location), "python", {"source": "python"})
-    lock = lock or _pinned(cache, pin_key(request, cuda), lambda: _resolve(cache, request, cuda), say)
+    lock = lock or pinned(cache, pin_key(request, cuda), lambda: _resolve(cache, request, cuda), say)
     name = folder_name(request, lock)
     folder = cache.ensure(name, lambda prefix: _install(cache, request, lock, prefix, say), say)
     return Environment(str(folder / "bin" / "python"), lock["source"], lock, lock["package"], str(folder))
 
 
-def _pinned(cache: Cache, key: str, resolve: Callable[[], Lock], say: Say) -> Lock:
+def pinned(cache: Cache, key: str, resolve: Callable[[], Lock], say: Say) -> Lock:
     with cache.exclusively(key, say):
         lock: Lock | None = cache.pinned(key)
         if lock is None:
@@ -63,7 +61,7 @@ def _pinned(cache: Cache, key: str, resolve: Callable[[], Lock], say: Say) -> Lo
         return lock
 
 
-def _index(request: TorchRequest, cuda: str | None, alone: bool = False) -> pypi.Index | None:
+def index_of(request: TorchRequest, cuda: str | None, alone: bool = False) -> pypi.Index | None:
     if _is_pytorchs(cuda):
         return pypi.pytorch_index(str(cuda))
     return pypi.Index(request.index, alone) if request.index else None
@@ -112,7 +110,7 @@ def _resolve_wheels(cache: Cache, request: TorchRequest, cuda: str | None) -> tu
         torch += f"+{cuda}"
     elif request.index:
         found = pypi.find_torch(
-            cache, f"=={request.version}", ["--prerelease", "allow"], _index(request, cuda, alone=True)
+            cache, f"=={request.version}", ["--prerelease", "allow"], index_of(request, cuda, alone=True)
         )
         if found is None:
             raise InfraError(f"{request.location} has no torch {request.version}")
@@ -125,7 +123,7 @@ def _resolve_wheels(cache: Cache, request: TorchRequest, cuda: str | None) -> tu
         options = [*pypi.for_python(python), "--only-binary", "torch"]
         options += ["--prerelease", "if-necessary-or-explicit" if not request.is_prerelease else "allow"]
         try:
-            return python, pypi.resolve(cache, wanted, options, _index(request, cuda), overrides=extras)
+            return python, pypi.resolve(cache, wanted, options, index_of(request, cuda), overrides=extras)
         except pypi.NoSolution as error:
             errors.append(error)
     raise errors[0]
@@ -145,8 +143,8 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
         options, cuda = ["--python", str(prefix / "bin" / "python")], lock.get("cuda")
         if request.source == "index":  # PyPI may have another build under the same version
             pins.remove(lock["package"])
-            pypi.install(cache, [lock["package"]], options, _index(request, cuda, alone=True), say)
-        pypi.install(cache, pins, options, _index(request, cuda), say)
+            pypi.install(cache, [lock["package"]], options, index_of(request, cuda, alone=True), say)
+        pypi.install(cache, pins, options, index_of(request, cuda), say)
     python = next(record["version"] for record in lock["conda"] if record["name"] == "python")
     return {"torch": request.version, "source": lock["source"], "python": python, "cuda": lock.get("cuda")}
 
@@ -154,55 +152,3 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
 def label_overlay(request: TorchRequest, base: Environment) -> tuple[Extra, ...]:
     """A label's packages are installed among torch's wheels. Any other build gets them beside it."""
     return request.packages if base.source in ("conda", "python") else ()
-
-
-def build_overlay(
-    cache: Cache,
-    base: Environment,
-    identity: str,
-    extras: tuple[Extra, ...],
-    lock: Lock | None,
-    say: Say,
-) -> tuple[str, Lock]:
-    """A folder for PYTHONPATH with `extras`, so that they reach neither torch nor another scenario."""
-    key = digest(identity, base.lock, extras)
-    lock = lock or _pinned(cache, key, lambda: _resolve_overlay(cache, base, extras), say)
-
-    def install(folder: Path) -> dict[str, Any]:
-        cache.require_space(200)
-        folder.mkdir(parents=True)
-        options = ["--python", base.python, "--target", str(folder), *_isolation_options(extras)]
-        pypi.install(cache, _with_logins(lock["wheels"], extras), options, None, say)
-        return {"packages": lock["wheels"], "source": "pypi"}
-
-    return str(cache.ensure(f"packages-{digest(key, lock)}", install, say)), lock
-
-
-def _name(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
-
-
-def _with_logins(pins: list[str], extras: tuple[Extra, ...]) -> list[str]:
-    """A lock is stored without passwords, so a requirement that has one is installed as it was given."""
-    private = {_name(extra.spec): extra.spec for extra in extras if Redactor()(extra.spec) != extra.spec}
-    return [private.get(_name(pin), pin) for pin in pins]
-
-
-def _isolation_options(extras: tuple[Extra, ...]) -> list[str]:
-    return [
-        f"--no-build-isolation-package={_name(extra.spec)}" for extra in extras if not extra.build_isolation
-    ]
-
-
-def _resolve_overlay(cache: Cache, base: Environment, extras: tuple[Extra, ...]) -> Lock:
-    present = pypi.installed(cache, base.python)
-    options = ["--python", base.python, *_isolation_options(extras)]
-    named = {_name(extra.spec) for extra in extras}
-    # torch was built against this numpy, so only naming numpy outright replaces it.
-    kept = [pin for pin in present if _name(pin) == "numpy" and "numpy" not in named]
-    pins: list[str] = []
-    if whole := [extra.spec for extra in extras if not extra.no_deps]:
-        pins += pypi.resolve(cache, whole, options, constraints=kept, excludes=["torch"])
-    if alone := [extra.spec for extra in extras if extra.no_deps]:
-        pins += pypi.resolve(cache, alone, [*options, "--no-deps"])
-    return {"wheels": sorted(map(Redactor(), set(pins) - set(present)))}

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from matrix.environments.cache import Cache, Say
-from matrix.errors import InfraError
+from matrix.errors import InfraError, InputError
 from matrix.redaction import Redactor
+from matrix.spec.requirements import Requirements
 
 
 class NoSolution(InfraError):
@@ -45,7 +46,9 @@ def pytorch_index(cuda: str) -> Index:
     return Index(f"{mirror.rstrip('/')}/{cuda}") if mirror else _TorchBackend(cuda)
 
 
-def _uv(cache: Cache, arguments: list[str], index: Index | None, say: Say | None = None) -> str:
+def _uv(
+    cache: Cache, arguments: list[str], index: Index | None, say: Say | None = None, cwd: str = "/"
+) -> str:
     from uv import find_uv_bin
 
     env = {
@@ -53,6 +56,7 @@ def _uv(cache: Cache, arguments: list[str], index: Index | None, say: Say | None
         "UV_CACHE_DIR": str(cache.folder / "uv"),
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
+        **({"UV_NO_CONFIG": "1"} if cwd != "/" and _has_own_settings(cwd) else {}),
     }
     flags, variables = index.settings() if index else ([], {})
     env |= variables
@@ -62,7 +66,7 @@ def _uv(cache: Cache, arguments: list[str], index: Index | None, say: Say | None
         subprocess.Popen(
             [find_uv_bin(), "pip", arguments[0], *flags, *arguments[1:]],
             env=env,
-            cwd="/",  # away from any project's uv settings
+            cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.PIPE,
@@ -90,6 +94,10 @@ def resolve(
     requirements: Sequence[str],
     options: Sequence[str],
     index: Index | None = None,
+    *,
+    cwd: str = "/",
+    files: Requirements | None = None,
+    preferred: Sequence[str] = (),
     **lists: Sequence[str],
 ) -> list[str]:
     """Exact requirements. `lists` are uv's `constraints`, `overrides` and `excludes`."""
@@ -99,7 +107,42 @@ def resolve(
             if lines:
                 Path(folder, f"{name}.txt").write_text("\n".join(lines))
                 arguments += [f"--{name}"] * (name != "requirements") + [os.path.join(folder, f"{name}.txt")]
-        return [line for line in _uv(cache, arguments, index).splitlines() if line and line[0] not in "#- "]
+        arguments += files.write_under(folder) if files else []
+        if preferred:  # uv keeps to the versions that it finds in its output file
+            Path(folder, "output.txt").write_text("\n".join(preferred))
+            arguments += ["--output-file", os.path.join(folder, "output.txt")]
+        try:
+            said = _uv(cache, arguments, index, cwd=cwd)
+        except InfraError as error:
+            raise type(error)(re.sub(rf"(\.\./)*/?{re.escape(folder[1:])}", "", str(error))) from None
+        lines = Path(folder, "output.txt").read_text() if preferred else said
+        return [line for line in lines.splitlines() if line and not line.startswith(("#", "--", " "))]
+
+
+def check_syntax(files: Requirements) -> None:
+    """Offline, and running nothing of the project's: uv reads overrides, but resolves only those in use."""
+    with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
+        overrides = [word for path in files.write_under(folder) for word in ("--overrides", path)]
+        options = ["--offline", "--no-build", "--no-cache", "--python", sys.executable]
+        try:
+            _uv(Cache(Path(folder)), ["compile", *options, *overrides, "-"], None, cwd=folder)
+        except InfraError as error:
+            if found := re.search(
+                r"(?:Couldn't parse|Unexpected|Unsupported|Unrecognized|Expected) .*", str(error)
+            ):
+                message = found[0].replace(folder, "").replace(" cause: ", ": ").rstrip(" ^")
+                raise InputError(
+                    re.sub(
+                        r"`(?=[^`/][^`]*` at position)| at position \d+",
+                        lambda m: "`/" * (m[0] == "`"),
+                        message,
+                    )
+                ) from None
+
+
+def _has_own_settings(project: str) -> bool:
+    """They say how the project gets its usual torch, which is not the one under test."""
+    return any(os.path.exists(os.path.join(project, name)) for name in ("uv.toml", "pyproject.toml"))
 
 
 def for_python(version: str) -> list[str]:
@@ -110,6 +153,16 @@ def for_python(version: str) -> list[str]:
 def install(cache: Cache, pins: Sequence[str], options: Sequence[str], index: Index | None, say: Say) -> None:
     if pins:
         _uv(cache, ["install", "--no-deps", *options, "--", *pins], index, say)
+
+
+def install_lines(
+    cache: Cache, lines: Sequence[str], options: Sequence[str], index: Index | None, say: Say, cwd: str = "/"
+) -> None:
+    """As a requirements file has them, with its options."""
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
+        file.write("\n".join(lines))
+        file.flush()
+        _uv(cache, ["install", "--no-deps", *options, "-r", file.name], index, say, cwd)
 
 
 def installed(cache: Cache, python: str) -> list[str]:

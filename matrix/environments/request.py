@@ -1,10 +1,12 @@
 """Which torch is wanted, and the environment that answers."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from matrix.digests import digest
 from matrix.spec.conditions import Release, is_prerelease, release_of
+from matrix.spec.requirements import Requirements
 
 
 class CondaRecord(TypedDict):
@@ -29,7 +31,9 @@ class Lock(TypedDict, total=False):
     origin: str | None  # the index, or the digest of the wheel
     cuda: str | None  # the name of a build from PyTorch's own index
     conda: list[CondaRecord]
-    wheels: list[str]  # exact requirements. A lock of packages beside torch has only these
+    wheels: list[str]  # exact requirements
+    local: list[str]  # those that name a path in the project, such as `-e .`
+    notes: list[str]  # where the user's requirements were overridden
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,30 @@ class Extra:
     spec: str
     no_deps: bool = False
     build_isolation: bool = True
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """All that a step needs beside torch."""
+
+    extras: tuple[Extra, ...] = ()
+    files: Requirements | None = None
+    for_a_job: bool = False
+    project_metadata: str | None = None  # changes when what `-e .` requires may have
+
+    def __bool__(self) -> bool:
+        return bool(self.extras or self.files)
+
+    @property
+    def names(self) -> list[str]:
+        files = self.files.named if self.files else ()
+        return [*(f"-r {os.path.basename(path)}" for path in files), *(extra.spec for extra in self.extras)]
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Packages alone keep the identity under which the first release pinned them."""
+        texts = [text for _, text in self.files.texts] if self.files else []
+        return (self.extras, texts, self.project_metadata) if self.files or self.for_a_job else (self.extras,)
 
 
 @dataclass(frozen=True)
@@ -77,3 +105,13 @@ class Environment:
     lock: Lock
     package: str | None = None  # the file that torch came from
     folder: str | None = None  # None: the user's own, which is never written to
+
+
+@dataclass(frozen=True)
+class Installed:
+    """What a step wanted, on one node."""
+
+    python: str  # the environment's, unless conda had to add to it
+    folder: str  # for PYTHONPATH, so that the packages reach neither torch nor another scenario
+    lock: Lock
+    versions: dict[str, str]

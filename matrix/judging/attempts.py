@@ -8,6 +8,7 @@ from matrix.verdicts import Verdict
 
 NOTHING_CHECKED = "finished, nothing checked"
 LEFT_BEHIND = "the script wrote into its working folder, where later attempts find it"
+LEFT_OUT = "the job's copy lacks what a .gitignore names"
 SURVIVED = "a process survived SIGKILL"
 
 
@@ -16,9 +17,12 @@ class More(NamedTuple):
 
     attempts: int
     fresh: bool
+    in_doubt: frozenset[str] = frozenset()  # its id, or those of its checks
 
 
 def conclude(cell: CellResult, attempts: list[Attempt]) -> CellResult:
+    # A check that was skipped in some attempts goes by the others.
+    attempts = [attempt for attempt in attempts if attempt.verdict is not Verdict.UNTESTED] or attempts
     forked = [attempt for attempt in attempts if not attempt.fresh]
     fresh = [attempt for attempt in attempts if attempt.fresh]
     disagreement = None

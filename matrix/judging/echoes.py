@@ -42,7 +42,7 @@ def find_echoes(failures: list[Failure]) -> list[Failure]:
     return echoes + [
         failure
         for failure in roots
-        if _says(failure, _GAVE_UP_WAITING)
+        if (_says(failure, _GAVE_UP_WAITING) or failure.signal == "SIGTERM")  # a launcher stops the others
         and any(
             o.at < failure.at and o.rank != failure.rank and not _says(o, _GAVE_UP_WAITING) for o in roots
         )

@@ -26,6 +26,8 @@ def explain(old: CellResult, new: CellResult, finding: Finding) -> str | None:
         return detail
     if 0 < counts.old_hits < counts.old_attempts and not counts.beyond_chance:
         return f"too few attempts to tell from noise: {detail}"
+    if counts.old_hits == counts.old_attempts and old.verdict.ran and new.is_a_check:
+        return f"it fails on both sides, which a waiver can accept: {detail}"
     if counts.old_hits == counts.old_attempts and old.verdict.ran:
         return f"it tested nothing, failing on both sides in an undocumented way: {detail}"
     return f"the target failed before it could show the bug or a pass: {detail}"

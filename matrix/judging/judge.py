@@ -1,17 +1,18 @@
 """What the ranks did to verdicts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from matrix.judging import matching
+from matrix.judging import matching, slices
 from matrix.judging.echoes import find_echoes, first_cause
 from matrix.judging.evidence import lack_of_evidence
 from matrix.judging.matching import Match
-from matrix.observation import Ending, Failure, Observation, RankObservation, Waiting
+from matrix.observation import Ending, Failure, Observation, OwnGroup, RankObservation, Waiting
 from matrix.place import Params
 from matrix.spec.signature import Signature
 from matrix.store.results import Attempt, Cause, Initialised, Link, RankResult
 from matrix.verdicts import Verdict
 
+SKIPPED = "skipped"
 _DEFAULT_BACKENDS = {"cpu": "gloo", "cuda": "nccl"}
 
 
@@ -26,6 +27,10 @@ class Criteria:
     unsupported: tuple[Signature, ...] = ()
     needs_group: bool = True
     uncalled_tests: tuple[str, ...] = ()
+    # For a test suite, whose tests may form whatever groups they like.
+    any_group: bool = False
+    size_given: int | None = None
+    stops_at: frozenset[OwnGroup] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,48 @@ class Outcome:
     """What a step came to, for one cell."""
 
     attempt: Attempt
+    logs: list[str]  # one for each of the attempt's ranks
     check: Params = field(default_factory=Params)  # what that cell has beyond the params of the one that ran
+    own_groups: frozenset[OwnGroup] = frozenset()  # that the check formed, or that the step was stopped at
 
 
 def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
-    """The first is that of the cell that ran."""
-    return [Outcome(_attempt(criteria, seen))]
+    """That of the cell that ran, and then one for each check that it has decided."""
+    cut = slices.cut(seen, criteria.size_given, criteria.stops_at)
+    outcomes = [_outcome(criteria, cut.rest, Params(), cut.stopped_at)]
+    for check, part in cut.decided.items():
+        outcomes.append(outcome := _outcome(criteria, part.seen, check, part.own_groups))
+        if part.skipped is not None and outcome.attempt.verdict in (Verdict.PASSED, Verdict.NOT_APPLICABLE):
+            outcome.attempt.verdict = Verdict.UNTESTED
+            outcome.attempt.reason = f"{SKIPPED}: {part.skipped.strip(' .') or 'no reason given'}"
+    return outcomes
+
+
+def _outcome(
+    criteria: Criteria, seen: Observation, check: Params, own_groups: frozenset[OwnGroup]
+) -> Outcome:
+    seen = replace(seen, ranks=tuple(each for rank in seen.ranks for each in _ranks_found_by(rank)))
+    return Outcome(_attempt(criteria, seen), [rank.log for rank in seen.ranks], check, own_groups)
+
+
+def _ranks_found_by(launcher: RankObservation) -> list[RankObservation]:
+    """They share its log."""
+    if not launcher.found_ranks:
+        return [launcher]
+    numbers = {
+        *launcher.found_ranks,
+        *(f.rank for f in launcher.failures),
+        *(w.rank for w in launcher.waiting),
+    }
+    return [
+        replace(
+            launcher,
+            rank=number,
+            failures=tuple(failure for failure in launcher.failures if failure.rank == number),
+            waiting=tuple(waiting for waiting in launcher.waiting if waiting.rank == number),
+        )
+        for number in sorted(numbers)
+    ]
 
 
 def _attempt(criteria: Criteria, seen: Observation) -> Attempt:
@@ -97,7 +138,7 @@ def _libraries(backend: str | None, device: str) -> set[str]:
 
 
 def _other_column(criteria: Criteria, seen: Observation) -> str | None:
-    if not seen.groups:
+    if not seen.groups or (criteria.any_group and criteria.device == "cpu"):
         return None
     asked = [
         *(group.backend for group in seen.groups),
@@ -110,7 +151,7 @@ def _other_column(criteria: Criteria, seen: Observation) -> str | None:
     if (criteria.backend, criteria.device) == ("gloo", "cuda") and "nccl" in libraries:
         return "the script, or a DeviceMesh of this release, sends CUDA tensors over nccl"
     sizes = {group.world_size for group in seen.groups if group.world_size is not None}
-    if sizes and criteria.world_size not in sizes:
+    if sizes and criteria.world_size not in sizes and not criteria.any_group:
         return f"the script hard-codes world size {', '.join(map(str, sorted(sizes)))}"
     ran_to_the_end = seen.ending is Ending.EXITED and not seen.failures
     # NCCL alone carries nothing but CUDA tensors, and a barrier on it does not show in torch.cuda.
@@ -130,7 +171,8 @@ def _unanswered_address(seen: Observation) -> str | None:
 
 
 def _hint(seen: Observation) -> str | None:
-    if len(seen.ranks) > 1 and seen.groups and all(group.in_child for group in seen.groups):
+    on_every_rank = len(seen.ranks) > 1 and not seen.ranks[0].found_ranks
+    if on_every_rank and seen.groups and all(group.in_child for group in seen.groups):
         return "the script starts its own ranks: give it `launch: self` (--launch self)"
     return next(
         (

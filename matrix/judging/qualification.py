@@ -1,53 +1,25 @@
 """The cells of two torch builds to a decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-from matrix.judging.attempts import LEFT_BEHIND, SURVIVED, More
+from matrix.judging.attempts import LEFT_BEHIND, LEFT_OUT, SURVIVED, More
 from matrix.judging.changes import Finding, classify, comparable_attempts
+from matrix.judging.columns import Column as Column
+from matrix.judging.columns import pairs_of
 from matrix.judging.explanations import explain, explain_noise
-from matrix.place import Place, ScenarioName, Selector
+from matrix.place import Selector
 from matrix.spec.waivers import Waiver
-from matrix.store.decisions import Change, ChangeKind, Decision, Qualification, Side
+from matrix.store.decisions import Change, ChangeKind, Decision, PackageChange, Qualification, Side
 from matrix.store.results import CellResult, Run
+from matrix.text import counted, some_of
 from matrix.verdicts import Verdict
 
 _Waivers = list[tuple[Waiver, Selector]]
 
 
-@dataclass(frozen=True)
-class Column:
-    """One torch of one run."""
-
-    run: Run
-    label: str
-
-    @cached_property
-    def cells(self) -> dict[Place, CellResult]:
-        """By their place on the other axes, which they share with their counterparts in another column."""
-        return {cell.place.without("torch"): cell for cell in self.run.cells if cell.torch == self.label}
-
-    @cached_property
-    def name(self) -> str:
-        version = next((cell.torch_version for cell in self.cells.values() if cell.torch_version), None)
-        return (
-            self.label
-            if not version or version.startswith(self.label.split("#")[0])
-            else f"{self.label} ({version})"
-        )
-
-    def siblings(self, cell: CellResult, role: str) -> list[CellResult]:
-        """The cells of this scenario's variants with that role, on the same axes."""
-        place = cell.place.without("torch")
-        names = [ScenarioName(name) for name, about in self.run.scenarios.items() if about.role == role]
-        others = [n for n in names if n.variant and n.family == place.scenario.family and n != cell.scenario]
-        keys = [replace(place, scenario=name) for name in others]
-        return [self.cells[key] for key in keys if key in self.cells]
-
-
 def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qualification:
-    pairs, selected = _pairs(before, after), _resolved(waivers, after)
+    pairs, selected = pairs_of(before, after), _resolved(waivers, after)
     tried = {cell.scenario for pair in pairs for cell in pair if cell.verdict.ran}
     findings = [_finding(old, new, new.scenario in tried) for old, new in pairs]
     changes = [
@@ -72,13 +44,14 @@ def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qu
         not_covered=_not_covered(pairs, compared),
         warnings=[*_warnings(before, after, selected, changes), *filter(None, noise)],
         changes=changes,
+        packages=_package_changes(compared),
     )
 
 
 def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) -> dict[str, More]:
     """By cell id: what must run before the decision is more than luck."""
     wanted, selected = {}, _resolved(waivers, after)
-    for old, new in _pairs(before, after):
+    for old, new in pairs_of(before, after):
         finding = classify(old, new)
         if finding.wanted_attempts and not _waiver(new, finding, selected):
             # Where forking makes a difference, only fresh ranks speak for the user's job.
@@ -96,21 +69,6 @@ def _resolved(waivers: Sequence[Waiver], column: Column) -> _Waivers:
     ]
 
 
-def _pairs(before: Column, after: Column) -> list[tuple[CellResult, CellResult]]:
-    return [_pair(before, after, key) for key in {**before.cells, **after.cells}]
-
-
-def _pair(before: Column, after: Column, key: Place) -> tuple[CellResult, CellResult]:
-    present = before.cells.get(key) or after.cells[key]
-    absent = CellResult(
-        **present.model_dump(include={"scenario", "params", "torch", "backend", "world_size", "optional"}),
-        id="",
-        verdict=present.verdict if present.verdict is Verdict.NOT_APPLICABLE else Verdict.UNTESTED,
-        reason="only one of the runs has this cell",
-    )
-    return before.cells.get(key, absent), after.cells.get(key, absent)
-
-
 def _finding(old: CellResult, new: CellResult, scenario_ran: bool) -> Finding:
     if not scenario_ran and new.verdict is Verdict.NOT_APPLICABLE and new.attempts:
         # Its script wants a backend or a world size that no cell had. Other scenarios cannot speak for it.
@@ -119,9 +77,26 @@ def _finding(old: CellResult, new: CellResult, scenario_ran: bool) -> Finding:
 
 
 def _waiver(cell: CellResult, finding: Finding, waivers: _Waivers) -> Waiver | None:
-    if finding.effect == "go" or finding.kind is ChangeKind.UNJUDGED:
+    """What could not be judged is accepted only for a test that a waiver names."""
+    if finding.effect == "go":
         return None
-    return next((waiver for waiver, selector in waivers if selector.covers(cell.place)), None)
+    covering = (waiver for waiver, selector in waivers if selector.covers(cell.place))
+    return next(
+        (w for w in covering if finding.kind is not ChangeKind.UNJUDGED or (cell.is_a_check and w.params)),
+        None,
+    )
+
+
+def _package_changes(compared: list[tuple[CellResult, CellResult]]) -> list[PackageChange]:
+    """The culprit may not be torch."""
+    found: dict[tuple[str, str | None, str | None], None] = {}
+    for old, new in ((old.build, new.build) for old, new in compared if old.build and new.build):
+        if old.packages != new.packages:
+            was, now = old.packages | {"python": old.python}, new.packages | {"python": new.python}
+            found |= {(name, was.get(name), now.get(name)): None for name in {*was, *now} - {"torch"}}
+    return [
+        PackageChange(name=name, from_=was, to=now) for name, was, now in sorted(found, key=str) if was != now
+    ]
 
 
 def _change(old: CellResult, new: CellResult, finding: Finding, after: Column, waivers: _Waivers) -> Change:
@@ -169,12 +144,15 @@ def _scope(run: Run, compared: list[CellResult], pairs: list[tuple[CellResult, C
 def _not_covered(
     pairs: list[tuple[CellResult, CellResult]], compared: list[tuple[CellResult, CellResult]]
 ) -> list[str]:
-    untested = (cell for pair in pairs for cell in pair if cell.verdict is Verdict.UNTESTED and cell.optional)
-    gaps = list(dict.fromkeys(f"{cell.backend} ({cell.reason})" for cell in untested))
+    untested = [cell for pair in pairs for cell in pair if cell.verdict is Verdict.UNTESTED and cell.optional]
+    skipped = [cell for cell in untested if cell.is_a_check]
+    gaps = list(dict.fromkeys(f"{c.backend} ({c.reason})" for c in untested if not c.is_a_check))
     if not gaps and not any(new.backend == "nccl" for _, new in compared):
         gaps.append("nccl (it did not run)")
     if forked := sum(not any(attempt.fresh for attempt in new.attempts) for _, new in compared):
         gaps.append(f"interpreter teardown in {forked} forked cells (--fresh covers it)")
+    if names := list(dict.fromkeys(" ".join(cell.params.values()) for cell in skipped)):
+        gaps.append(f"{counted(len(names), 'skipped test')} ({some_of(names)})")
     return [*gaps, "speed and memory"]
 
 
@@ -200,4 +178,9 @@ def _warnings(before: Column, after: Column, waivers: _Waivers, changes: list[Ch
         old, new = (", ".join(sorted(names)) for names in cards)
         warnings.append(f"the old side ran on {old} and the target on {new}, so a change may be the card's")
     notes = (note for side in (before, after) for cell in side.cells.values() for note in cell.notes)
-    return [*warnings, *dict.fromkeys(note for note in notes if note.startswith((LEFT_BEHIND, SURVIVED)))]
+    builds = (cell.build for side in (before, after) for cell in side.cells.values() if cell.build)
+    overridden = (note for build in builds for note in build.overrides)
+    return [
+        *warnings,
+        *dict.fromkeys([*overridden, *(n for n in notes if n.startswith((LEFT_BEHIND, SURVIVED, LEFT_OUT)))]),
+    ]

@@ -44,7 +44,8 @@ class Cell:
     @property
     def need(self) -> Need:
         definition, gpu = self.scenario.definition, self.backend.needs_gpus
-        nodes = 1 if definition.program.starts_own_ranks else self.nodes
+        # A launcher is told of several nodes only if the user asked for them.
+        nodes = (self.nodes or 1) if definition.program.starts_own_ranks else self.nodes
         slots = definition.requires.gpus_per_rank if gpu else 1
         may_share = (self.backend.library, self.backend.tensors, slots) == ("gloo", "cuda", 1)
         return Need(gpu, self.world_size, slots, nodes, definition.requires.nodes, may_share)
@@ -58,8 +59,10 @@ class Cell:
             return f"needs torch {requires.torch}"
         if requires.world_size and not requires.world_size.holds(self.world_size):
             return f"needs world size {requires.world_size}"
-        if self.nodes and self.nodes > 1 and self.scenario.definition.program.starts_own_ranks:
+        if self.nodes and self.nodes > 1 and not self.scenario.definition.program.spans_nodes:
             return "starts its own ranks, on one node"
+        if self.nodes and self.world_size % self.nodes and self.scenario.definition.program.starts_own_ranks:
+            return f"a launcher cannot spread {self.world_size} ranks evenly over {self.nodes} nodes"
         if self.nodes and self.nodes > self.world_size:
             return f"{self.world_size} rank{'s' * (self.world_size > 1)} cannot span {self.nodes} nodes"
         if requires.nodes and not self.need.node_counts():
@@ -138,8 +141,17 @@ class Brought:
 def scenario_digest(scenario: Scenario) -> str:
     cosmetic = {"title", "source", "notes", "tags", "variants", "brings"}
     # At its default, a key that the first release lacked must not make that release's runs look edited.
-    later = {"needs_group"} if scenario.definition.needs_group else set()
-    return digest(scenario.definition.model_dump(exclude=cosmetic | later), scenario.bundle.digest)
+    definition, project, requirements = scenario.definition, scenario.project, scenario.requirements
+    later = {"project", "link"} | ({"needs_group"} if definition.needs_group else set())
+    keys = definition.model_dump(exclude=cosmetic | later)
+    del keys["requires"]["requirements"]
+    files = [project.digest, sorted(definition.model_fields_set & {"launch", "timeout"})] if project else []
+    return digest(
+        keys,
+        scenario.bundle.digest,
+        *files,
+        *([text for _, text in requirements.texts] if requirements else []),
+    )
 
 
 def plan_cells(
@@ -172,6 +184,16 @@ def plan_cells(
 def _rows(scenarios: Sequence[Scenario], only: Mapping[str, Sequence[str]]) -> list[tuple[Scenario, Params]]:
     rows: list[tuple[Scenario, Params]] = [(each, params) for each in scenarios for params in each.param_sets]
     for name, texts in only.items():
+        if any(
+            each.definition.program.check_param == name for each in scenarios
+        ):  # only a run shows its values
+            suites = [(each, params) for each, params in rows if each.definition.program.check_param == name]
+            rows = [
+                (each, Params(params, **{name: text}))
+                for each, params in suites
+                for text in dict.fromkeys(texts)
+            ]
+            continue
         known = {params[name] for _, params in rows if name in params}
         if not known:
             hint = did_you_mean(name, {key for _, params in rows for key in params})

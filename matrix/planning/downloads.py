@@ -10,6 +10,7 @@ from matrix.environments.cards import Card
 from matrix.environments.cuda_builds import PYPI, Choice
 from matrix.environments.request import TorchRequest
 from matrix.planning.cells import Cell
+from matrix.planning.steps import packages_of
 from matrix.text import listed
 
 Choices = Mapping[TorchRequest, Choice]
@@ -49,8 +50,11 @@ def build_of(torch: TorchRequest, choices: Choices) -> str | None:
 
 def downloads_for(runnable: list[Cell], choices: Choices) -> list[Download]:
     packages: dict[TorchRequest, set[str]] = {}
-    for torch, scenario in {(cell.torch, cell.scenario): None for cell in runnable}:
-        packages.setdefault(torch, set()).update(item.spec for item in scenario.definition.requires.packages)
+    for cell in runnable:
+        wants_some = (
+            cell.scenario.definition.requires.packages or cell.scenario.project or cell.scenario.requirements
+        )
+        packages.setdefault(cell.torch, set()).update(packages_of(cell).names if wants_some else ())
     return [
         describe_download(request, build_of(request, choices), sorted(specs))
         for request, specs in sorted(packages.items(), key=lambda item: item[0].release or ())

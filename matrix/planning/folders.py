@@ -18,6 +18,8 @@ class WorkingFolder:
 def working_folder_of(scenario: Scenario, nodes_see_it: bool = True) -> WorkingFolder:
     """`nodes_see_it`: whether each node of the attempt has a bare script, and the user's folder, in place."""
     shell, bundle = scenario.shell, scenario.bundle
+    if scenario.project:  # which reaches a node once, and not with each attempt
+        return WorkingFolder({})
     if shell is None:
         names = [os.path.relpath(path, bundle.folder) for path in bundle.left_out]
         notes = [f"too large to copy, so the script did not get {some_of(names)}"] if names else []

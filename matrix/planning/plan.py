@@ -1,10 +1,11 @@
 """From a command's options to its cells. Every check of the input happens here, before anything starts."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from matrix.environments import pypi
 from matrix.environments.request import TorchRequest
 from matrix.errors import InputError
 from matrix.planning.brought import brought_by
@@ -45,6 +46,7 @@ def make_plan(options: Options, *, online: bool, pinned: Mapping[str, str] | Non
     chosen = list(dict.fromkeys(cell.scenario for cell in cells))
     for scenario in chosen:
         _check_files(scenario)
+        _check_needs(scenario, torches)
     if added := {torch for scenario in chosen for torch in brought[scenario].torches}:
         torches = {torch: torch.label for torch in sorted({*torches, *added}, key=lambda t: t.release or ())}
     used = {each.name: each for each in [*backends, *(b for s in chosen for b in brought[s].backends)]}
@@ -61,8 +63,9 @@ def _read_config(options: Options) -> Config:
 
 
 def _select_scenarios(config: Config, options: Options) -> list[Scenario]:
-    selectors = config.scenarios or ([] if options.from_ is None else ["*"])
-    scenarios = discovery.select(selectors, config.tags, BareKeys.among(options), not options.no_variants)
+    keys = BareKeys.among(options)
+    selectors = config.scenarios or ([] if options.from_ is None or keys.program else ["*"])
+    scenarios = discovery.select(selectors, config.tags, keys, not options.no_variants)
     scenarios = [each for each in scenarios if not set(config.skip_tags) & set(each.definition.tags)]
     if not scenarios:
         raise InputError("--skip-tag leaves no scenario")
@@ -73,6 +76,27 @@ def _check_files(scenario: Scenario) -> None:
     files, script = scenario.bundle.files, scenario.definition.program.main_file  # reading checks their size
     if script and script not in files:
         raise InputError(f"{scenario.origin}: script: '{script}' is not among its files")
+
+
+def _check_needs(scenario: Scenario, torches: Collection[TorchRequest]) -> None:
+    definition, project = scenario.definition, scenario.project
+    if scenario.requirements:
+        pypi.check_syntax(scenario.requirements)
+    if project is None:
+        return
+    ignored, target = project.ignored, os.path.normpath(definition.program.target)  # reading checks its size
+    if hidden := next((name for name in ignored if f"{target}/".startswith(f"{name}/")), None):
+        raise InputError(
+            f"{project.folder}: a .gitignore leaves {hidden} out of the copy; give --link {hidden}"
+        )
+    brought_along = (
+        definition.requires.packages or scenario.requirements or {"PATH", "PYTHONPATH"} & {*definition.env}
+    )
+    if not brought_along and not any(
+        torch.packages or torch.env or torch.source == "python" for torch in torches
+    ):
+        if lack := definition.program.foreign_need(project.folder):
+            raise InputError(f"{lack}. If a package brings it, name that with --package or -r")
 
 
 def _resolve_torches(config: Config, resolver: TorchResolver, is_upgrade: bool) -> dict[TorchRequest, str]:

@@ -45,11 +45,13 @@ def startup_needs_of(scenario: Scenario) -> StartupNeeds:
     env_by_rank = any(
         placeholders.PER_ATTEMPT & set(placeholders.names_in(v)) for v in definition.env.values()
     )
-    cannot_fork = program.starts_own_ranks or not program.in_python or scenario.shell or env_by_rank
+    cannot_fork = (
+        program.starts_own_ranks or not program.in_python or scenario.shell or scenario.project or env_by_rank
+    )
     return StartupNeeds(
         needs_fresh=bool(code.needs_fresh or definition.fresh or cannot_fork),
         preload=code.preload,
-        fixed_ports=code.fixed_ports or program.starts_own_ranks,
+        fixed_ports=code.fixed_ports or program.starts_own_ranks or scenario.project is not None,
     )
 
 

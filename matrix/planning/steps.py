@@ -1,18 +1,24 @@
 """What a cell runs, and how. All of that is decided here; the engine only carries it out."""
 
+import re
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from matrix import placeholders
-from matrix.environments.request import Extra, TorchRequest
+from matrix.digests import digest
+from matrix.environments.request import Extra, TorchRequest, Wanted
+from matrix.environments.resolution import name_in
+from matrix.observation import OwnGroup
 from matrix.place import Params
 from matrix.planning.cells import Cell
 from matrix.planning.startup_needs import startup_needs_of
 from matrix.planning.torches import extras
 from matrix.rankside.in_rank import patches
 from matrix.spec.programs import Program
+from matrix.spec.project import Project
 
 Variables = tuple[tuple[str, str], ...]
+_PROJECT_METADATA = re.compile(r"(pyproject\.toml|setup\.(py|cfg)|require[^/]*(/[^/]*)?\.(txt|in))$")
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,8 @@ class Step:
     """One start of a program on all the ranks of a cell."""
 
     torch: TorchRequest
-    packages: tuple[Extra, ...]
+    packages: Wanted
+    project: Project | None
     tools: tuple[str, ...]  # that must be on PATH
     program: Program
     placeholders: Params  # those that are the same for every rank and attempt
@@ -30,7 +37,8 @@ class Step:
     device: str
     world_size: int
     gpus_per_rank: int
-    timeout: float
+    timeout: float  # of the whole, or of each check
+    quiet_seconds: float | None  # for how long it may show no progress, if that is less
     startup_timeout: float
     fresh: bool  # each rank is a new interpreter, and not a fork
     preload: tuple[str, ...]  # what the fork server imports beyond torch
@@ -38,6 +46,11 @@ class Step:
     takes_turns: bool  # with other such steps, since they share a port or a folder
     patches: tuple[str, ...]
     wanted_output: tuple[str, ...]
+    skipped_patches: tuple[str, ...] = ()
+    # For a program that reports checks.
+    only: Params = field(default_factory=Params)
+    done: tuple[Params, ...] = ()  # those that it is to leave out
+    stops_at: frozenset[OwnGroup] = frozenset()  # a check that forms such a group must not run on every rank
 
     @property
     def fork_server_key(self) -> Hashable:
@@ -48,8 +61,19 @@ class Step:
             else (self.torch.label, self.packages, self.variables, self.preload)
         )
 
+    @property
+    def size_given_to_ranks(self) -> int | None:
+        return None if self.program.starts_own_ranks else self.world_size
+
     def started_fresh(self) -> "Step":
         return replace(self, fresh=True, preload=())
+
+    def run_once(self) -> "Step":
+        """For checks that start their own ranks."""
+        program = replace(self.program, launch="self")
+        return replace(
+            self, program=program, patches=_patches(program, self.skipped_patches), stops_at=frozenset()
+        )
 
     def with_fixed_ports(self) -> "Step":
         return replace(self, fixed_ports=True, takes_turns=True)
@@ -64,11 +88,18 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
     )
     column = dict(cell.torch.env) | backend.env
     variables = (scenario.shell.variables if scenario.shell else {}) | column | definition.env
+    variables |= definition.program.variables
+    program, timeout = definition.program, config.timeout or definition.timeout
+    # Nobody has said how long a job may take, so it may go on for as long as it gets on.
+    open_ended = (
+        bool(scenario.project) and not config.timeout and "timeout" not in definition.model_fields_set
+    )
     step = Step(
         torch=cell.torch,
-        packages=extras(definition.requires.packages),
+        packages=packages_of(cell),
+        project=scenario.project,
         tools=definition.requires.tools,
-        program=definition.program,
+        program=program,
         placeholders=values,
         variables=tuple((name, placeholders.fill(value, values)) for name, value in variables.items()),
         column_variables=tuple(column.items()),
@@ -76,13 +107,17 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
         device=backend.tensors,
         world_size=cell.world_size,
         gpus_per_rank=definition.requires.gpus_per_rank if backend.needs_gpus else 0,
-        timeout=config.timeout or definition.timeout,
+        timeout=program.longest_seconds if open_ended else timeout,
+        quiet_seconds=program.quiet_seconds if open_ended else None,
         startup_timeout=config.startup_timeout if backend.needs_gpus else 0.0,
         fresh=False,
         preload=needs.preload,
         fixed_ports=needs.fixed_ports,
         takes_turns=needs.fixed_ports or scenario.shell is not None,
-        patches=_patches(definition.program, config.skip_patches),
+        patches=_patches(program, config.skip_patches),
+        skipped_patches=config.skip_patches,
+        only=Params({name: value for name, value in cell.params.items() if name == program.check_param}),
+        stops_at=frozenset(OwnGroup if program.check_param and program.launch is None else ()),
         wanted_output=tuple(
             each.output for each in (*definition.error, *definition.unsupported) if each.output
         ),
@@ -90,6 +125,23 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
     # Forking has never been tried on a GPU.
     fresh = fresh or config.fresh or needs.needs_fresh or backend.needs_gpus
     return (step.started_fresh() if fresh else step,)
+
+
+def packages_of(cell: Cell) -> Wanted:
+    scenario = cell.scenario
+    given = [
+        replace(each, spec=placeholders.fill(each.spec, cell.params))
+        for each in extras(scenario.definition.requires.packages)
+    ]
+    own = [
+        Extra(name)
+        for name in scenario.definition.program.packages
+        if name not in map(name_in, (e.spec for e in given))
+    ]
+    project, files, metadata = scenario.project, scenario.requirements, None
+    if project and files and files.names_a_folder:
+        metadata = digest([entry for entry in project.entries if _PROJECT_METADATA.search(entry.name)])
+    return Wanted((*given, *own), files, project is not None, metadata)
 
 
 def _patches(program: Program, skipped: tuple[str, ...]) -> tuple[str, ...]:

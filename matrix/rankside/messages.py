@@ -103,6 +103,13 @@ class BodyStarted(NamedTuple):
 
 class BodyEnded(NamedTuple):
     used_cuda: bool
+    torch_version: str | None
+
+
+class HasRank(NamedTuple):
+    """A launcher gave it this rank, or it inherited the variable."""
+
+    rank: int
 
 
 class IsWorker(NamedTuple):
@@ -128,6 +135,8 @@ class GroupRequested(NamedTuple):
     world_size: int | None
     rank: int | None
     address: str | None
+    at: float
+    torch_version: str | None
 
 
 class GroupJoined(NamedTuple):
@@ -169,6 +178,7 @@ Report = Union[
     Sample,
     BodyStarted,
     BodyEnded,
+    HasRank,
     IsWorker,
     ExceptionRaised,
     TestSeen,

@@ -39,12 +39,7 @@ def _decision(run: Run, qualification: Qualification) -> list[str]:
             lines.append(f"- **{escape(item.scenario)}** ({escape(item.where)}){source}")
             lines += [f"  - {escape(excerpt(detail, _MAX_MESSAGE))}" for detail in item.details]
         blocks += [f"### {title} ({len(items)})", "\n".join(lines)]
-    footer = [
-        f"Scope: {qualification.scope}.",
-        f"Not covered: {'; '.join(qualification.not_covered)}.",
-        *(f"Warning: {warning}." for warning in qualification.warnings),
-    ]
-    return [*blocks, *map(escape, footer)]
+    return [*blocks, *map(escape, note.small_print(qualification))]
 
 
 def _results(run: Run) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from matrix.judging.qualification import Column
+from matrix.spec.programs import Pytest
 from matrix.store.decisions import Bisection, Boundary, Change, ChangeKind, Qualification
 from matrix.store.results import CellResult
 from matrix.text import counted, listed, printable, wrap
@@ -23,6 +24,19 @@ class Item:
 def headline(qualification: Qualification) -> str:
     backends = qualification.scope.partition(";")[0]
     return f"torch {qualification.from_} to {qualification.to}: {qualification.decision} ({backends})"
+
+
+def small_print(qualification: Qualification) -> list[str]:
+    """What every form of the report says under the decision."""
+    differing = [
+        f"{each.name} {each.from_ or 'absent'} to {each.to or 'absent'}" for each in qualification.packages
+    ]
+    return [
+        f"Scope: {qualification.scope}.",
+        f"Not covered: {'; '.join(qualification.not_covered)}.",
+        *([f"Packages that differ too: {', '.join(differing)}."] if differing else []),
+        *(f"Warning: {warning}." for warning in qualification.warnings),
+    ]
 
 
 def _title(change: Change) -> str:
@@ -46,7 +60,10 @@ _ORDER = ["Bugs gained", "Waived", "Bugs in what is new", "Not judged", "Bugs lo
 def sections(qualification: Qualification, after: Column) -> dict[str, list[Item]]:
     groups: dict[str, dict[str, list[Change]]] = {title: {} for title in _ORDER}
     for change in qualification.changes:
-        groups.setdefault(_title(change), {}).setdefault(change.scenario, []).append(change)
+        # The tests of a suite have little in common, so each cause gets an entry.
+        is_a_suite = after.run.about(change.scenario).program == Pytest.key
+        key = f"{change.scenario}\0{change.detail if is_a_suite else ''}"
+        groups.setdefault(_title(change), {}).setdefault(key, []).append(change)
     by_id = {cell.id: cell for cell in after.cells.values()}
     found = {
         title: [_changed(each, after, by_id) for each in group.values()] for title, group in groups.items()
@@ -115,9 +132,7 @@ def render(qualification: Qualification, after: Column) -> str:
     changes = counted(len(qualification.changes), "change") if qualification.changes else "no change"
     footer = [
         f"Compared {counted(qualification.compared, 'pair')} of cells: {changes}.",
-        f"Scope: {qualification.scope}.",
-        f"Not covered: {'; '.join(qualification.not_covered)}.",
-        *(f"Warning: {warning}." for warning in qualification.warnings),
+        *small_print(qualification),
     ]
     return "\n\n".join([*blocks, "\n".join(map(wrap, footer))])
 

@@ -126,8 +126,13 @@ def _details(run: Run, cell: CellResult, change: Change | None, texts: Texts) ->
         expected=cell.expected and cell.expected.value,
         reason=_line(cell.reason),
         change=change and _line(describe(change)),
-        notes=_line("; ".join(filter(None, [cell.disagreement, *cell.notes]))),
+        notes=_line(
+            "; ".join(filter(None, [cell.disagreement, *cell.notes, *(build.overrides if build else ())]))
+        ),
         build=_line(" ".join(f"{name} {value}" for name, value in parts.items() if value)),
+        packages=texts.add(", ".join(f"{name} {version}" for name, version in build.packages.items()))
+        if build
+        else None,
         rerun=printable(rerun_command(run, cell)),
         standalone=printable(standalone_commands(run, cell)) if cell.verdict.fails else None,
         attempted=len(cell.attempts),

@@ -2,8 +2,10 @@
 
 import re
 import shlex
+from dataclasses import replace
 
 from matrix import placeholders
+from matrix.environments.resolution import BUILT_AGAINST_TORCH
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.spec.programs import PROGRAMS, Script
 from matrix.store.results import BackendInfo, CellResult, Run
@@ -18,7 +20,11 @@ def standalone_commands(run: Run, cell: CellResult) -> str:
     about = run.about(cell.scenario)
     flagged = [shlex.join(["pip", "install", *flags, spec]) for spec, flags in about.pip_flags]
     files = [_comment(f"Beside {about.script}: {', '.join(about.beside)}")] if about.beside else []
-    return "\n".join([*_install(run, cell), *flagged, *files, *_launch(run, cell)])
+    if about.project:
+        files = [_comment("In the project's folder")]
+    # They come first, so that the torch under test then replaces whichever they pin.
+    wanted = [shlex.join(["pip", "install", "-r", file]) for file in about.requirements]
+    return "\n".join([*wanted, *_install(run, cell), *flagged, *files, *_launch(run, cell)])
 
 
 def _comment(text: str) -> str:
@@ -28,7 +34,12 @@ def _comment(text: str) -> str:
 def _install(run: Run, cell: CellResult) -> list[str]:
     version = cell.torch_version or cell.torch
     release, about = release_of(version), run.about(cell.scenario)
-    packages = [spec for spec in about.packages if spec not in dict(about.pip_flags)]
+    packages = [
+        placeholders.fill(spec, cell.params) for spec in about.packages if spec not in dict(about.pip_flags)
+    ]
+    packages += PROGRAMS.get(about.program, Script).packages
+    installed = cell.build.packages if cell.build else {}
+    packages += [name for name in BUILT_AGAINST_TORCH if name in installed and name not in packages]
     python = f" on Python {cell.build.python}" if cell.build else ""
     if release is None or is_prerelease(version):
         needs = _comment(f"Needs torch {version}{python}, which is not a release")
@@ -46,8 +57,18 @@ def _launch(run: Run, cell: CellResult) -> list[str]:
     values = cell.params | {"backend": backend.backend, "device": backend.device}
     values |= {"world_size": str(cell.world_size), "master_port": _PORT}
     variables = {"MATRIX_BACKEND": backend.backend, "MATRIX_DEVICE": backend.device}
-    program = PROGRAMS.get(about.program, Script)(about.script, tuple(about.args), about.launch)
-    if program.starts_own_ranks:
+    program = PROGRAMS.get(about.program, Script)(
+        about.script, tuple(about.args), cell.launch or about.launch
+    )
+    if program.check_param in cell.params:
+        program = replace(program, target=cell.params[program.check_param])
+    if about.project:
+        place = {"master_addr": "127.0.0.1", "nodes": "1", "node_rank": "0", "project": "."}
+        values = place | {"local_world_size": str(cell.world_size)} | values
+    if program.starts_own_ranks and program.is_a_job:
+        values |= {"rank": "0", "local_rank": "0"}
+        variables |= {} if program.check_param else {"PET_NPROC_PER_NODE": str(cell.world_size)}
+    elif program.starts_own_ranks:
         values |= {"rank": "0", "local_rank": "0"}
         variables |= {"WORLD_SIZE": str(cell.world_size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": _PORT}
     variables |= next((torch.env for torch in run.torches if torch.label == cell.torch), {})
@@ -59,7 +80,7 @@ def _launch(run: Run, cell: CellResult) -> list[str]:
     own = {name: value for name, value in variables.items() if _PER_RANK.search(value)}
     words = _assignments({name: value for name, value in variables.items() if name not in own})
     modules = [about.code, *(code for name, code in about.beside.items() if name.endswith(".py"))]
-    if any(code is None or "MATRIX_TMPDIR" in code for code in modules):
+    if not program.is_a_job and any(code is None or "MATRIX_TMPDIR" in code for code in modules):
         words.append('MATRIX_TMPDIR="$(mktemp -d)"')
     if program.starts_own_ranks:
         return [" ".join([*words, *python, shlex.join(script)])]

@@ -134,12 +134,16 @@ def _summary(run: Run) -> list[str]:
     if ruled_out := [cell for cell in having(Verdict.NOT_APPLICABLE) if cell.attempts or not anything_ran]:
         lines.append(wrap(f"Not applicable: {'; '.join(by_reason(ruled_out))}."))
     lines += [wrap(f"Our side failed in {text}", lines=8) for text in by_reason(having(Verdict.INFRA_ERROR))]
-    for note, count in Counter(note for cell in run.cells for note in cell.notes).most_common(5):
+    for note, count in Counter(note for cell in run.cells for note in _notes(cell)).most_common(5):
         lines.append(wrap(f"Note on {counted(count, 'cell')}: {note}.", lines=5))
     for cell in run.cells:
         if cell.disagreement and not cell.is_surprise:
             lines.append(wrap(f"Attempts disagree in {cell.title}: {cell.disagreement}."))
     return lines
+
+
+def _notes(cell: CellResult) -> list[str]:
+    return [*cell.notes, *(cell.build.overrides if cell.build else ())]
 
 
 def _findings(run: Run) -> list[str]:

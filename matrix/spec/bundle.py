@@ -14,7 +14,7 @@ from matrix.digests import digest
 from matrix.errors import InputError
 
 DEFINITION_NAMES = ("scenario.yaml", "scenario.yml")
-_WRITTEN_BY_TOOLS = {".git", "__pycache__", "matrix-runs"}
+WRITTEN_BY_TOOLS = {".git", "__pycache__", "matrix-runs"}
 # A folder with one of these may be an environment, a run or another scenario.
 _PERHAPS_FOREIGN = ("journal.jsonl", "results.json", "pyvenv.cfg", "conda-meta", "scenario.yaml")
 _OUR_JOURNAL = b'{"run": {"format"'
@@ -59,7 +59,7 @@ class Files:
 @dataclass(frozen=True, eq=False)
 class Bundle:
     folder: Path
-    only_mentioned_by: tuple[str, ...] | None = None  # a bare script's name and arguments
+    only_mentioned_by: tuple[str, ...] | None = None  # a bare script's name and arguments. Empty: no files
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -90,7 +90,8 @@ class Bundle:
     def _files(self) -> Files:
         files = Files(self.folder)
         if self.only_mentioned_by is not None:
-            self._add_mentioned(files, *self.only_mentioned_by)
+            if self.only_mentioned_by:
+                self._add_mentioned(files, *self.only_mentioned_by)
             return files
         # A hidden cache or an environment beside the script must not make the scenario too large to run.
         doubtful: list[Path] = []
@@ -129,11 +130,11 @@ def _names(text: str, path: Path) -> bool:
 
 
 def _entries(folder: Path) -> list[Path]:
-    paths = (path for path in sorted(folder.iterdir()) if path.name not in _WRITTEN_BY_TOOLS)
-    return [path for path in paths if os.path.isfile(path) or (os.path.isdir(path) and not _is_output(path))]
+    paths = (path for path in sorted(folder.iterdir()) if path.name not in WRITTEN_BY_TOOLS)
+    return [path for path in paths if os.path.isfile(path) or (os.path.isdir(path) and not is_output(path))]
 
 
-def _is_output(folder: Path) -> bool:
+def is_output(folder: Path) -> bool:
     """A run of ours or a tool's cache, known by what it holds and not by its name."""
     with contextlib.suppress(OSError), open(folder / "journal.jsonl", "rb") as journal:
         if journal.read(len(_OUR_JOURNAL)) == _OUR_JOURNAL:

@@ -1,4 +1,4 @@
-"""From what the user names to scenarios: catalogue names and globs, folders, bare scripts."""
+"""From what the user names to scenarios: catalogue names and globs, folders, bare scripts, jobs."""
 
 import os
 from collections.abc import Sequence
@@ -7,58 +7,13 @@ from pathlib import Path
 
 from matrix.errors import InputError, did_you_mean
 from matrix.place import ScenarioName
-from matrix.spec import fields, yamlfile
+from matrix.spec import fields, jobs, yamlfile
 from matrix.spec.bundle import DEFINITION_NAMES, Bundle
-from matrix.spec.options import Options
+from matrix.spec.flags import BareKeys as BareKeys
 from matrix.spec.scenario import Definition, Scenario, read_definitions
 from matrix.spec.shell import shell_of
-from matrix.spec.signature import split_pasted
 
 DEFAULT_TAG = "founding"
-
-
-class BareKeys(fields.Model):
-    """The scenario keys of a bare script, as given on the command line."""
-
-    error: str | None = None
-    output: str | None = None
-    signal: str | None = None
-    hang: bool = False
-    no_group: bool = False
-    launch: str | None = None
-    env: tuple[str, ...] = ()
-    package: tuple[str, ...] = ()
-    args: tuple[str, ...] = ()
-
-    @classmethod
-    def among(cls, options: Options) -> "BareKeys":
-        return cls(**{name: value for name, value in options.given().items() if name in cls.model_fields})
-
-    def flags(self) -> list[str]:
-        words = []
-        for name in ("error", "output", "signal", "launch", "env", "package"):
-            for value in fields.as_list(getattr(self, name) or ()):
-                words += [f"--{name}", value]
-        return (
-            words
-            + ["--hang"] * self.hang
-            + ["--no-group"] * self.no_group
-            + (["--", *self.args] if self.args else [])
-        )
-
-    def scenario_keys(self) -> dict[str, object]:
-        signature: dict[str, object] = {**split_pasted(self.error)} if self.error is not None else {}
-        signature |= {key: value for key in ("output", "signal") if (value := getattr(self, key)) is not None}
-        signature |= {"hang": True} if self.hang else {}
-        keys = {
-            "launch": self.launch,
-            "args": list(self.args),
-            "env": list(self.env),
-            "requires": {"packages": list(self.package)} if self.package else None,
-            "error": signature,
-        }
-        given: dict[str, object] = {key: value for key, value in keys.items() if value}
-        return given | ({"needs_group": False} if self.no_group else {})
 
 
 def catalogue_folder() -> Path:
@@ -74,23 +29,34 @@ def load_catalogue() -> list[Scenario]:
 def select(
     selectors: Sequence[str], tags: Sequence[str], bare: BareKeys, variants: bool = True
 ) -> list[Scenario]:
-    if not selectors and not tags:
+    own = [jobs.job_from_flags(bare)] if bare.program else []
+    if not selectors and not tags and not own:
         selectors, tags = _mentioning(DEFAULT_TAG), [DEFAULT_TAG]
-    selectors = selectors or ["*"]
+    selectors = selectors or (["*"] if tags else [])
+    keys = BareKeys() if own else bare
     found: dict[str, Scenario] = {}
-    for scenario in (scenario for selector in selectors for scenario in _resolve(selector, bare, variants)):
+    for scenario in [*own, *(each for selector in selectors for each in _resolve(selector, keys, variants))]:
         other = found.setdefault(scenario.name, scenario)
         if os.path.realpath(other.origin) != os.path.realpath(scenario.origin):
             raise InputError(
                 f"two scenarios are named '{scenario.name}': {other.origin} and {scenario.origin}"
             )
-    if bare.flags() and not any(scenario.shell for scenario in found.values()):
-        raise InputError(f"{bare.flags()[0]} goes with a bare .py file; a scenario has it in scenario.yaml")
+    if (
+        bare.flags()
+        and not own
+        and not any(os.path.isfile(os.path.expanduser(s)) and s[-3:] == ".py" for s in selectors)
+    ):
+        raise InputError(
+            f"{bare.flags()[0]} goes with a bare .py file, --command, --module or --pytest; "
+            "a scenario has it in scenario.yaml"
+        )
     known = {tag for scenario in found.values() for tag in scenario.definition.tags}
     for tag in tags:
         if tag not in known:
             raise InputError(f"no chosen scenario has the tag '{tag}'{did_you_mean(tag, known)}")
-    return [scenario for scenario in found.values() if not tags or set(tags) & set(scenario.definition.tags)]
+    return [
+        each for each in found.values() if not tags or each in own or set(tags) & set(each.definition.tags)
+    ]
 
 
 def _mentioning(word: str) -> list[str]:
@@ -163,20 +129,35 @@ def _load_folder(folder: Path, selector: str) -> list[Scenario]:
         if definition.program.main_file:
             script = os.path.normpath(definition.script.replace("\\", "/"))
             definition = definition.model_copy(update={"script": script})
+        requirements = jobs.requirements_of(definition, folder, folder / (definition.project or "."))
+        project = (
+            jobs.project_of(definition, folder, document.name)
+            if jobs.is_a_job(definition, requirements)
+            else None
+        )
         key = definition.program.key
-        if problem := definition.program.problem_in(folder):
+        if problem := definition.program.problem_in(project.folder if project else folder):
             raise InputError(
                 f"{document.place(('variants', variant, key) if variant else (key,))}: {key}: {problem}"
             )
         alone = ("--no-variants",) if len(definitions) > 1 and not variant else ()
         picks_it = (ScenarioName.of(selector, variant), *alone)
-        rows.append(Scenario(ScenarioName.of(name, variant), definition, bundle, picks_it, document.name))
+        files = jobs.quoted_files(definition, project) if project else bundle
+        row_name = ScenarioName.of(name, variant)
+        rows.append(
+            Scenario(row_name, definition, files, picks_it, document.name, None, project, requirements)
+        )
     return rows
 
 
 def bare_scenario(path: Path, keys: BareKeys) -> Scenario:
     data = {"title": path.name, "script": path.name, **keys.scenario_keys()}
     definition = fields.validate(Definition, yamlfile.Document(str(path), data))
+    requirements = jobs.requirements_of(definition, Path(), Path(keys.project or "."))
+    if jobs.is_a_job(definition, requirements):
+        return jobs.job_from_flags(keys, path)
     bundle = Bundle(path.parent, (path.name, *keys.args))
-    shell = shell_of(path, bundle, os.environ)
-    return Scenario(ScenarioName(path.stem), definition, bundle, (str(path), *keys.flags()), str(path), shell)
+    name, shell = jobs.row_name(keys, path.stem), shell_of(path, bundle, os.environ)
+    return Scenario(
+        name, definition, bundle, (str(path), *keys.flags()), str(path), shell, None, requirements
+    )

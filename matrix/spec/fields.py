@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from matrix import limits
+from matrix import limits, placeholders
 from matrix.errors import InputError, did_you_mean
 from matrix.spec.conditions import Condition, parse_condition
 from matrix.spec.yamlfile import Document, Location, Quoted
@@ -134,6 +134,7 @@ Phrase = Annotated[Text, AfterValidator(_phrase)]
 Word = Annotated[Phrase, AfterValidator(str.lower)]
 Words = Annotated[tuple[Word, ...], BeforeValidator(comma_list)]
 Phrases = Annotated[tuple[Phrase, ...], BeforeValidator(comma_list)]
+Paths = Annotated[tuple[Phrase, ...], BeforeValidator(as_list)]
 Values = Annotated[tuple[Phrase, ...], BeforeValidator(_values)]
 # Some of a parameter's values. Text stays whole until `values_among` knows what they can be.
 Chosen = Annotated[
@@ -165,15 +166,18 @@ class Package(Model):
 
     @model_validator(mode="after")
     def _is_a_requirement(self) -> "Package":
-        try:
-            name = canonicalize_name(Requirement(self.spec).name)
-        except InvalidRequirement:
-            raise ValueError(
-                f"'{self.spec}' is not a requirement such as 'name==1.0' or 'name @ URL'"
-            ) from None
-        if name == "torch":
-            raise ValueError("packages never change torch; choose it with --torch")
+        if not placeholders.names_in(self.spec):  # otherwise its scenario checks it with each value
+            check_requirement(self.spec)
         return self
+
+
+def check_requirement(spec: str) -> None:
+    try:
+        name = canonicalize_name(Requirement(spec).name)
+    except InvalidRequirement:
+        raise ValueError(f"'{spec}' is not a requirement such as 'name==1.0' or 'name @ URL'") from None
+    if name == "torch":
+        raise ValueError("packages never change torch; choose it with --torch")
 
 
 Packages = Annotated[tuple[Package, ...], BeforeValidator(as_list)]

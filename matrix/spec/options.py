@@ -36,7 +36,14 @@ class Options:
     strict: bool = False
     out: str | None = None
     resume: bool = False
-    # The scenario keys of a bare script.
+    # The scenario keys of a job or a bare script.
+    shell_command: str | None = None  # a run folder has the subcommand under "command"
+    module: str | None = None
+    pytest: str | None = None
+    project: str | None = None
+    link: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    name: str | None = None
     error: str | None = None
     output: str | None = None
     signal: str | None = None

@@ -16,6 +16,8 @@ from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import Bundle
 from matrix.spec.fields import Counts, Lowercase, Model, Phrase, Phrases, Releases, Words
 from matrix.spec.programs import PROGRAMS, Program, Script
+from matrix.spec.project import Project
+from matrix.spec.requirements import Requirements
 from matrix.spec.shell import Shell
 from matrix.spec.signature import Signatures
 
@@ -31,6 +33,7 @@ class Requires(Model):
     gpus_per_rank: Annotated[int, Field(ge=1, le=64)] = 1
     tools: Phrases = ()
     packages: fields.Packages = ()
+    requirements: fields.Paths = ()
 
 
 class Brings(Model):
@@ -75,6 +78,8 @@ class Definition(Model):
     tags: Words = ()
     role: Annotated[Literal["control", "workaround"], Lowercase] | None = None
     script: Phrase = "repro.py"
+    project: Phrase | None = None
+    link: fields.Paths = ()
     args: fields.Arguments = ()
     env: fields.Variables = {}
     params: Annotated[tuple[Grid, ...], BeforeValidator(fields.as_list)] = ()
@@ -123,12 +128,24 @@ class Definition(Model):
                 raise ValueError(f"params: '{name}' cannot be the name of a parameter")
         if sum(math.prod(map(len, grid.values())) for grid in self.params) > limits.CELLS:
             raise ValueError(f"params: more combinations than the limit of {limits.CELLS:,} cells")
-        names = placeholders.BUILT_IN | set(known)
-        for text in (*self.args, *self.env.values()):
+        for spec in (
+            package.spec for package in self.requires.packages if placeholders.names_in(package.spec)
+        ):
+            used = [name for name in dict.fromkeys(placeholders.names_in(spec)) if name in known]
+            for chosen in itertools.product(*(known[name] for name in used)):
+                fields.check_requirement(placeholders.fill(spec, dict(zip(used, chosen, strict=True))))
+        names = (
+            placeholders.BUILT_IN | set(known) | (placeholders.OF_A_JOB if self.program.is_a_job else set())
+        )
+        for text in (*self.program.texts, *self.env.values()):
             for name in set(placeholders.names_in(text)) - names:
                 if hint := did_you_mean(name, names):
                     raise ValueError(f"unknown placeholder {{{name}}} in '{text}'{hint}")
         for claim, name in [(each, key) for each in self.claims for key in each.params]:
+            if name == self.program.check_param:  # its values show only when it runs
+                values = claim.params[name]
+                claim.params[name] = (values,) if isinstance(values, str) else values
+                continue
             claim.params[name] = fields.values_among(claim.params[name], known.get(name, ()))
             for value in set(claim.params[name]) - known.get(name, set()):
                 raise ValueError(f"an entry names {name}={value}, which is not among the params")
@@ -143,6 +160,8 @@ class Scenario:
     selector: tuple[str, ...]  # the arguments of `matrix run` that pick this row alone
     origin: str  # the file, for messages
     shell: Shell | None = None  # only a bare script has one
+    project: Project | None = None  # only a job has one. Its bundle then has only what reports quote
+    requirements: Requirements | None = None
 
     @cached_property
     def param_sets(self) -> list[Params]:
@@ -167,7 +186,8 @@ def read_definitions(document: yamlfile.Document) -> dict[str | None, Definition
             raise InputError(f"{place}: '{name}' cannot name a variant; use letters, digits and dashes")
         if "variants" in changes:
             raise InputError(f"{place}: a variant cannot have variants")
-        merged = inherited | changes
+        replaced = PROGRAMS if PROGRAMS.keys() & changes else {}
+        merged = {key: value for key, value in inherited.items() if key not in replaced} | changes
         if isinstance(changes.get("requires") or {}, dict):
             merged["requires"] = (inherited.get("requires") or {}) | (changes.get("requires") or {})
         row = fields.validate(Definition, document, merged, ("variants", name))

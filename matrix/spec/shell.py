@@ -52,12 +52,17 @@ def shell_of(script: Path, bundle: Bundle, environ: Mapping[str, str]) -> Shell:
             f"{script}: `import torch` would find the torch beside it, not the one under test; "
             "move the script to another folder"
         )
+    return Shell(Path.cwd(), script, bundle, *python_variables(environ))
+
+
+def python_variables(environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Python's own, and the entries that had to be taken off PYTHONPATH."""
     variables = {name: environ[name] for name in _PYTHONS_OWN if environ.get(name)}
     entries = variables.get("PYTHONPATH", "").split(os.pathsep)
     others = [entry for entry in entries if "PYTHONPATH" in variables and _holds_a_torch(entry)]
     if others:
         variables["PYTHONPATH"] = os.pathsep.join(entry for entry in entries if entry not in others)
-    return Shell(Path.cwd(), script, bundle, variables, others)
+    return variables, others
 
 
 def _holds_a_torch(folder: str) -> bool:

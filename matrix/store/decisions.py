@@ -54,6 +54,12 @@ class Change(_WithFrom):
         return Place(ScenarioName(self.scenario), Params(self.params), "", self.backend, self.world_size)
 
 
+class PackageChange(_WithFrom):
+    name: str
+    from_: str | None = Field(validation_alias="from", serialization_alias="from")
+    to: str | None = Field(description="Null, here or in `from`: that side lacks it")
+
+
 class Qualification(_WithFrom):
     format: int = FORMAT
     decision: Decision
@@ -64,6 +70,7 @@ class Qualification(_WithFrom):
     not_covered: list[str] = []
     warnings: list[str] = []
     changes: list[Change]
+    packages: list[PackageChange] = Field(default=[], description="Those beside torch that differ")
 
 
 class Boundary(_WithFrom):

@@ -131,7 +131,7 @@ class RunFolder:
 
     def plan(self, cells: Iterable[CellResult]) -> None:
         planned = {cell.id: self._clean(cell, exclude_defaults=True) for cell in cells}
-        self.state.cells.update((key, CellResult.model_validate(data)) for key, data in planned.items())
+        self.state.plan([CellResult.model_validate(data) for data in planned.values()])
         self._append({"plan": list(planned.values())})
 
     def record(self, cell: CellResult) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from matrix.errors import InputError
 from matrix.store.results import FORMAT, CellResult, Run, RunInfo
+from matrix.verdicts import Verdict
 
 JOURNAL = "journal.jsonl"
 
@@ -20,8 +21,22 @@ class State:
     pins: dict[str, Any] = field(default_factory=dict)
     whole_bytes: int = 0
 
+    def plan(self, cells: list[CellResult]) -> None:
+        """The checks that a cell ran go with its old result."""
+        ids = {cell.id for cell in cells}
+        for check in [cell for cell in self.cells.values() if cell.part_of in ids]:
+            del self.cells[check.id]
+        self.cells.update((cell.id, cell) for cell in cells)
+
     def as_run(self) -> Run:
-        return Run.model_construct(**dict(self.info), cells=list(self.cells.values()))
+        """A cell that only ran checks is shown as those."""
+        suites = {cell.part_of for cell in self.cells.values()}
+        shown = [
+            cell
+            for cell in self.cells.values()
+            if cell.id not in suites or cell.verdict is not Verdict.PASSED
+        ]
+        return Run.model_construct(**dict(self.info), cells=shown)
 
 
 def check_format(found: object, path: Path) -> None:
@@ -55,5 +70,7 @@ def _apply(state: State, entry: dict[str, Any], path: Path) -> None:
         state.info = RunInfo.model_validate(entry["run"])
     if "pin" in entry:
         state.pins[entry["pin"][0]] = entry["pin"][1]
-    for cell in [entry["cell"]] if "cell" in entry else entry.get("plan", ()):
-        state.cells[cell["id"]] = CellResult.model_validate(cell)
+    if "cell" in entry:
+        state.cells[entry["cell"]["id"]] = CellResult.model_validate(entry["cell"])
+    if "plan" in entry:
+        state.plan([CellResult.model_validate(cell) for cell in entry["plan"]])

@@ -69,6 +69,7 @@ class Attempt(Record):
     verdict: Verdict
     seconds: float
     fresh: bool
+    launch: Literal["ranks", "self"] | None = None
     patches: list[str] | None = Field(default=None, description="Those in force. Null: it was not recorded")
     reason: str | None = None
     cause: Cause | None = None
@@ -89,6 +90,10 @@ class Build(Record):
     gpu: str | None = None
     driver: str | None = None
     transport: str | None = Field(default=None, description="What NCCL chose between the probe's ranks")
+    packages: dict[str, str] = Field(
+        default={}, description="The version of each that was installed for the cell"
+    )
+    overrides: list[str] = Field(default=[], description="Where the user's requirements had to yield")
     probe_log: str | None = Field(default=None, description="Rank 0's, relative to the run folder")
 
 
@@ -119,6 +124,10 @@ class CellResult(Record):
     disagreement: str | None = Field(default=None, description="How forked and fresh attempts differ")
     notes: list[str] = []
     fingerprint: str | None = None
+    part_of: str | None = Field(
+        default=None, description="For a check, such as a test: the id of the cell that ran it"
+    )
+    is_a_check: bool = False
 
     @model_validator(mode="after")
     def _from_the_first_release(self) -> "CellResult":
@@ -128,6 +137,11 @@ class CellResult(Record):
                 if attempt.verdict is Verdict.PASSED and not attempt.initialised:
                     attempt.no_evidence = attempt.no_evidence or _FIRST_NO_GROUP_NOTE
         return self
+
+    @property
+    def launch(self) -> str | None:
+        """A test may have needed another way to start than its suite."""
+        return next((attempt.launch for attempt in self.attempts), None)
 
     @property
     def place(self) -> Place:
@@ -178,6 +192,8 @@ class ScenarioInfo(Record):
     # Not a mapping: a package's URL may hold a password, and keys are not redacted.
     pip_flags: list[tuple[str, list[str]]] = Field(default=[], description="Each package that needs any")
     launch: str = "ranks"
+    project: str | None = Field(default=None, description="The folder that a job runs in a copy of")
+    requirements: list[str] = []
     code: str | None = Field(default=None, description="The script's text, if it is short")
     beside: dict[str, str | None] = Field(
         default={}, description="The files that the script imports or names, with the text of short modules"

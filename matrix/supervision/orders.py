@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from matrix.observation import Group
+from matrix.place import Params
 from matrix.rankside.messages import TorchFacts
 
 Variables = tuple[tuple[str, str], ...]
@@ -18,6 +19,7 @@ class Interpreter:
     tuning: Variables = ()  # from the driver's shell
     borrowed: bool = False  # the user's own: not even bytecode is written into it
     compile_cache: str | None = None
+    commands: str | None = None  # a folder that comes first on PATH
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class WorkspaceOrder:
     serves_rendezvous: bool
     fixed_ports: bool
     compile_cache: str | None
+    project: str | None  # a snapshot on that node, to copy in place of `files`
+    interpreter: Interpreter
+    only: Params  # for a program that reports checks, those to run
+    done: tuple[Params, ...]
 
 
 @dataclass(frozen=True)
@@ -58,12 +64,28 @@ class Workspace:
     def shared(self) -> str:
         return f"{self.folder}/shared"
 
+    @property
+    def own_packages(self) -> str:
+        """What a job installs from its project."""
+        return f"{self.folder}/site"
+
+    @property
+    def commands(self) -> str:
+        """What comes first on a job's PATH."""
+        return f"{self.folder}/bin"
+
+    @property
+    def selection(self) -> str:
+        return f"{self.folder}/checks.json"
+
 
 @dataclass(frozen=True)
 class RankOrder:
     """One process for a slot to start: a rank, or a launcher that starts its own."""
 
     rank: int | None  # None: a launcher
+    first_rank: int  # itself, or the first that it is to start
+    is_job: bool
     node: str
     gpus: tuple[str, ...]
     on_cuda: bool
@@ -94,3 +116,6 @@ class Heartbeat:
     looked_closely: bool = True  # every working process has given a deep sample, or cannot
     naps: tuple[tuple[float, bool], ...] = ()  # the seconds of each sleep under way, and whether it may poll
     starting: bool = False  # it may be creating its CUDA context or a communicator
+    printed: bool = False  # a line that it never printed before
+    latest: str = ""  # the check that it is in, or its last line
+    tally: str = ""  # of its checks

@@ -14,7 +14,7 @@ from matrix.supervision.orders import Interpreter, Variables
 # Ray's own (its token too), an outer launcher's, and what describes our Python rather than the rank's.
 _WITHHELD = re.compile(
     r"RAY_.*|TORCHELASTIC_.*|UV_.*|PIP_.*|MATRIX_.*|PYTHON(PATH|HOME|WARNINGS|OPTIMIZE|INSPECT|SAFEPATH)"
-    r"|VIRTUAL_ENV|CONDA_PREFIX|TMPDIR|OMP_NUM_THREADS|SPT_NOENV|MASTER_(ADDR|PORT)"
+    r"|VIRTUAL_ENV|PET_.*|NODE_RANK|CONDA_PREFIX|TMPDIR|OMP_NUM_THREADS|SPT_NOENV|MASTER_(ADDR|PORT)"
     r"|((LOCAL|GROUP|ROLE)_)?(RANK|WORLD_SIZE)"
     # Many images set it. conda-forge's bytecode is stale, so each rank would compile torch anew.
     r"|PYTHONDONTWRITEBYTECODE"
@@ -75,6 +75,8 @@ def interpreter_variables(interpreter: Interpreter, defaults: Mapping[str, str])
         variables["CONDA_PREFIX"] = prefix  # conda-forge's torch.compile finds its headers by it
     variables["PYTHONUNBUFFERED"] = "1"
     variables.update(interpreter.env)
+    if interpreter.commands:
+        variables["PATH"] = os.pathsep.join([interpreter.commands, variables["PATH"]])
     import_path = [str(BOOT_FOLDER), variables.get("PYTHONPATH", ""), *interpreter.import_path]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, import_path))
     # To NCCL any variable is stronger than its files, so a default of ours must be left out.

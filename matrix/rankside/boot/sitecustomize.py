@@ -6,6 +6,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import os
+import site
 import sys
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -28,4 +29,7 @@ def _run_shadowed_sitecustomize() -> None:
 
 if sys.version_info >= (3, 7):  # noqa: UP036 (a script may start any Python)
     _load_rank_side()
+# A job's packages are on PYTHONPATH, where Python would not read their .pth files, as of `-e .`.
+for _folder in filter(None, os.environ.get("MATRIX_SITE_FOLDERS", "").split(os.pathsep)):
+    site.addsitedir(_folder)
 _run_shadowed_sitecustomize()

@@ -15,10 +15,14 @@ _MAX_CHAIN = 20
 
 
 def report(error: BaseException, origin: str) -> None:
-    chain = [_describe(link) for link in _chain(error)]
+    chain = describe_chain(error)
     daemon = threading.current_thread().daemon
     text = _traceback(error)
     reporter.report(ExceptionRaised(time.time(), origin, daemon, chain, text))
+
+
+def describe_chain(error: BaseException) -> list[tuple[list[str], str]]:
+    return [_describe(link) for link in _chain(error)]
 
 
 def _chain(error: BaseException) -> list[BaseException]:
@@ -49,7 +53,7 @@ def _describe(error: BaseException) -> tuple[list[str], str]:
     except Exception:
         message = "<the exception's str() failed>"
     classes = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(error).__mro__[:-1]]
-    return classes, _shorten(message)
+    return classes, shorten(message)
 
 
 def _traceback(error: BaseException) -> str:
@@ -57,9 +61,9 @@ def _traceback(error: BaseException) -> str:
         entries = traceback.format_exception(type(error), error, error.__traceback__)
     except Exception:
         return ""
-    return _shorten("".join(entry for entry in entries if not entry.startswith(f'  File "{OUR_FOLDER}')))
+    return shorten("".join(entry for entry in entries if not entry.startswith(f'  File "{OUR_FOLDER}')))
 
 
-def _shorten(text: str) -> str:
+def shorten(text: str) -> str:
     half = _MAX_TEXT // 2
     return text if len(text) <= _MAX_TEXT else f"{text[:half]}\n[...]\n{text[-half:]}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import time
 from typing import Any, Callable
 from urllib.parse import parse_qs, urlparse
 
@@ -65,4 +66,6 @@ def _describe(arguments: dict[str, Any]) -> GroupRequested:
         world_size=number("world_size"),
         rank=number("rank"),
         address=f"{host}:{port}" if over_tcp else None,
+        at=time.time(),
+        torch_version=reporter.torch_version(),
     )

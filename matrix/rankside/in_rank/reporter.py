@@ -15,7 +15,7 @@ import threading
 import time
 
 from .. import wire
-from ..messages import DEEP_SAMPLE, BodyEnded, Report
+from ..messages import DEEP_SAMPLE, BodyEnded, HasRank, Report
 from .sampler import Sampler
 
 SOCKET_VARIABLE = "MATRIX_SLOT_SOCKET"
@@ -50,6 +50,14 @@ def connect() -> None:
     # faulthandler needs no GIL, so it also answers from a deadlock that holds it.
     faulthandler.register(STACK_SIGNAL, file=connection.fileno(), all_threads=True)
     _thread.start_new_thread(_answer_samples, (connection,))
+    rank = os.environ.get("RANK", os.environ.get("LOCAL_RANK", ""))
+    if rank.isdecimal():
+        report(HasRank(int(rank)))
+
+
+def torch_version() -> str | None:
+    version = getattr(sys.modules.get("torch"), "__version__", None)
+    return None if version is None else str(version)
 
 
 def report(message: Report) -> None:
@@ -64,7 +72,7 @@ def report_end() -> None:
     if not _ended:
         _ended = True
         cuda = sys.modules.get("torch.cuda")
-        report(BodyEnded(used_cuda=bool(getattr(cuda, "_initialized", False))))
+        report(BodyEnded(bool(getattr(cuda, "_initialized", False)), torch_version()))
 
 
 def mark_running() -> None:

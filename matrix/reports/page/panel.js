@@ -16,6 +16,7 @@ function fillPanel(cell, close) {
     Notes: more.notes,
     Range: about.range,
     Build: more.build,
+    Packages: details.texts[more.packages],
   };
   const rows = Object.entries(facts).filter(([, text]) => text);
   const attempts = element("div", {});

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from matrix.errors import InfraError
-from matrix.observation import Ending, Observation, RankObservation
+from matrix.observation import Ending, Group, Observation, RankObservation
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.supervision.in_driver.clock import Clock
@@ -17,19 +17,20 @@ from matrix.supervision.orders import Heartbeat, RankOrder, Workspace, Workspace
 from matrix.supervision.remote import Remote, all_of
 
 logger = logging.getLogger(__name__)
+# Hears whether the ranks are only waiting, so that others can have their cores, and what they are at.
+Watcher = Callable[[bool, str], None]
 
 
 async def run_step(
     step: Step,
     folder: WorkingFolder,
     placement: Placement,
-    on_idle: Callable[[bool], None] = lambda idle: None,
+    watcher: Watcher = lambda idle, latest: None,
 ) -> Observation:
-    """`on_idle` hears whether the ranks are only waiting, so that others can have their cores."""
     layout = Layout(step, folder, placement)
     try:
         workspaces = {s: await _open_workspace(s.slots[0], layout.workspace_order(s)) for s in placement}
-        observation = await _run_ranks(step, layout.rank_orders(workspaces), on_idle)
+        observation = await _run_ranks(step, layout.rank_orders(workspaces), watcher)
         stopped = observation.ending is not Ending.EXITED
         full = await all_of([share.slots[0].call(Slot.close_workspace, stopped) for share in placement])
     except InfraError:
@@ -48,17 +49,21 @@ async def _open_workspace(slot: Remote[Slot], order: WorkspaceOrder) -> Workspac
 
 
 async def _run_ranks(
-    step: Step, orders: list[tuple[Remote[Slot], RankOrder]], on_idle: Callable[[bool], None]
+    step: Step, orders: list[tuple[Remote[Slot], RankOrder]], watcher: Watcher
 ) -> Observation:
     began = last_beat = time.monotonic()
     seen = await all_of([slot.call(Slot.start, order) for slot, order in orders])
-    clock, ending = Clock(step.timeout, step.startup_timeout), None
+    clock, ending = Clock(step.timeout, step.startup_timeout, step.quiet_seconds), None
+    checks_ended = 0
     while live := [rank for rank, state in enumerate(seen) if isinstance(state, Heartbeat)]:
         slots = [orders[rank][0] for rank in live]
         now = time.monotonic()
-        ending = _tick(clock, now - last_beat, seen, step.world_size)
+        if (fewest := min(len(state.tally) for state in seen)) > checks_ended:
+            checks_ended = fewest
+            clock.start_again()
+        ending = _tick(clock, now - last_beat, seen, step)
         last_beat = now
-        on_idle(clock.idle)
+        watcher(clock.idle, next((s.latest for s in seen if isinstance(s, Heartbeat) and s.latest), ""))
         if ending is None:
             states = await all_of([slot.call(Slot.watch, clock.wants_deep_samples) for slot in slots])
         else:
@@ -74,16 +79,29 @@ async def _run_ranks(
     )
 
 
-def _tick(
-    clock: Clock, seconds: float, seen: list[Heartbeat | RankObservation], world_size: int
-) -> Ending | None:
+def _tick(clock: Clock, seconds: float, seen: list[Heartbeat | RankObservation], step: Step) -> Ending | None:
     heartbeats = [state for state in seen if isinstance(state, Heartbeat)]
     ended = [state for state in seen if isinstance(state, RankObservation)]
-    failed = any(heartbeat.failed for heartbeat in heartbeats) or any(
-        not failure.incidental for rank in ended for failure in rank.failures
+    failed = (
+        any(heartbeat.failed for heartbeat in heartbeats)
+        or any(not failure.incidental for rank in ended for failure in rank.failures)
+        or _only_some_failed_a_check([state.tally for state in seen])
     )
-    sizes = {group.world_size for state in seen for group in state.groups} - {None}
-    return clock.tick(seconds, heartbeats, failed=failed, wrong_group=bool(sizes) and world_size not in sizes)
+    return clock.tick(
+        seconds, heartbeats, failed=failed, wrong_group=_is_wrong([g for s in seen for g in s.groups], step)
+    )
+
+
+def _only_some_failed_a_check(tallies: list[str]) -> bool:
+    """From there on their collectives may no longer pair up."""
+    return len({tally.rstrip(".") for tally in tallies}) > 1
+
+
+def _is_wrong(groups: list[Group], step: Step) -> bool:
+    if step.program.check_param:  # each test may form whatever group it likes
+        return any(group.own(step.size_given_to_ranks) in step.stops_at for group in groups)
+    sizes = {group.world_size for group in groups} - {None}
+    return bool(sizes) and step.world_size not in sizes
 
 
 async def _stop(slots: list[Remote[Slot]]) -> list[RankObservation]:

@@ -15,8 +15,12 @@ _LONGEST_NAP = 4  # times the limit. A longer sleep is meant never to end
 class Clock:
     """Counts the time that the ranks could use: not their imports, their wait for a core or CUDA's start."""
 
-    def __init__(self, timeout: float, startup_timeout: float = 0.0) -> None:
-        self._timeout, self._startup_left = timeout, startup_timeout
+    def __init__(
+        self, timeout: float, startup_timeout: float = 0.0, quiet_seconds: float | None = None
+    ) -> None:
+        """With `quiet_seconds`, that is the limit, and each sign of progress renews it until `timeout`."""
+        self._timeout, self._startup_left = quiet_seconds or timeout, startup_timeout
+        self._longest, self._spent = timeout if quiet_seconds else 0.0, 0.0
         self._now = self._last_ran = self._longest_pause = self._importing = 0.0
         self._failed_at: float | None = None
         self._wrong_group_at: float | None = None
@@ -25,6 +29,17 @@ class Clock:
     @property
     def wants_deep_samples(self) -> bool:
         return self._now >= self._timeout
+
+    def start_again(self) -> None:
+        """For the next check."""
+        if self._failed_at is None and self._wrong_group_at is None:
+            self._spent = self._now = self._last_ran = self._importing = 0.0
+
+    def _renew(self) -> Ending | None:
+        spent = self._spent + self._now
+        self.start_again()
+        self._spent = spent
+        return Ending.TIMEOUT if spent >= self._longest else None
 
     def tick(
         self, seconds: float, heartbeats: list[Heartbeat], *, failed: bool, wrong_group: bool
@@ -47,7 +62,9 @@ class Clock:
             return None
         lost = min(seconds, running + starved) * starved / (running + starved) if starved else 0.0
         self._now += max(seconds - lost, seconds * _SLOWEST_RATE)
-        if failed and self._failed_at is None:
+        if not failed and any(heartbeat.tally for heartbeat in heartbeats):  # the others have caught up
+            self._failed_at = None
+        elif failed and self._failed_at is None:
             self._failed_at = self._now
         if not wrong_group:
             self._wrong_group_at = None
@@ -63,7 +80,9 @@ class Clock:
         if any(heartbeat.ran for heartbeat in heartbeats):
             self._longest_pause = max(self._longest_pause, self._now - self._last_ran)
             self._last_ran = self._now
-        return self._hung_or_slow(heartbeats) if self._now >= self._timeout else None
+        ending = self._hung_or_slow(heartbeats) if self._now >= self._timeout else None
+        gets_on = ending is Ending.TIMEOUT or any(heartbeat.printed for heartbeat in heartbeats)
+        return self._renew() if self._longest and gets_on and self._wrong_group_at is None else ending
 
     def _hung_or_slow(self, heartbeats: list[Heartbeat]) -> Ending | None:
         """Past the limit we watch on until a sign of progress, or a pause that is out of character."""

@@ -44,6 +44,10 @@ class Layout:
             serves_rendezvous=self._serves_rendezvous,
             fixed_ports=self._step.fixed_ports and is_first,
             compile_cache=None if self._step.fresh else runtime.interpreter.compile_cache,
+            project=runtime.project,
+            interpreter=runtime.interpreter,
+            only=self._step.only,
+            done=self._step.done,
         )
 
     def rank_orders(self, workspaces: dict[NodeShare, Workspace]) -> list[tuple[Remote[Slot], RankOrder]]:
@@ -57,10 +61,12 @@ class Layout:
                     _Position(len(orders), local_rank, here, number, len(self._placement)),
                     share.gpus,
                 )
-                if shared and not self._is_launcher:
+                if self._is_launcher:
+                    position = position._replace(rank=number * here)
+                elif shared:
                     # Scripts pick cuda:LOCAL_RANK, so each rank is told that it has a node to itself.
                     position = _Position(len(orders), 0, 1, len(orders), world_size)
-                elif not self._is_launcher:
+                else:
                     # GPU number LOCAL_RANK is the rank's own, and so is every LOCAL_WORLD_SIZE-th after it.
                     gpus = gpus[local_rank::here]
                 orders.append((slot, self._order(share, workspaces[share], position, gpus, port)))
@@ -75,25 +81,35 @@ class Layout:
             "local_rank": str(position.local_rank),
             "master_port": str(port),
         }
+        interpreter = runtime.interpreter
+        if runtime.project:
+            values |= {"master_addr": self._master_address, "project": workspace.copy}
+            values |= {"nodes": str(position.group_world_size), "node_rank": str(position.group_rank)}
+            values["local_world_size"] = str(position.local_world_size)
+            import_path = (workspace.own_packages, *interpreter.import_path)
+            interpreter = replace(interpreter, import_path=import_path, commands=workspace.commands)
         values |= step.placeholders
         cwd = os.path.join(workspace.copy, folder.path)
         program = step.program.filled(values)
         program = replace(program, target=folder.script) if folder.script else program.within(cwd)
         variables = tuple((name, fill(value, values)) for name, value in step.variables)
+        site = {"MATRIX_SITE_FOLDERS": os.pathsep.join(interpreter.import_path)} if runtime.project else {}
         return RankOrder(
             rank=None if self._is_launcher else position.rank,
+            first_rank=position.rank,
+            is_job=runtime.project is not None,
             node=share.name,
             gpus=tuple(gpus),
             on_cuda=step.device == "cuda",
             master=(self._master_address, port),
             fork_server=runtime.fork_server.path,
-            interpreter=replace(runtime.interpreter, env=variables),
+            interpreter=replace(interpreter, env=variables),
             workspace=workspace,
             cwd=cwd,
             argv=tuple(program.argv()),
             in_python=program.in_python,
             fresh=step.fresh,
-            env=self._variables(share, workspace, position, port),
+            env=self._variables(share, workspace, position, port) | site,
             default_env=self._default_variables(share, workspace),
             wanted_output=step.wanted_output,
         )
@@ -103,16 +119,19 @@ class Layout:
     ) -> dict[str, str]:
         step = self._step
         variables = {
-            "WORLD_SIZE": step.world_size,
-            "LOCAL_WORLD_SIZE": position.local_world_size,
             "MASTER_ADDR": self._master_address,
             "MASTER_PORT": port,
             "CUDA_VISIBLE_DEVICES": ",".join(share.gpus),
             "MATRIX_BACKEND": step.backend,
             "MATRIX_DEVICE": step.device,
             "MATRIX_TMPDIR": workspace.shared,
+            "MATRIX_CHECKS": workspace.selection,
             patches.VARIABLE: ",".join(step.patches),
         }
+        if self._is_launcher and step.program.is_a_job:
+            variables |= self._for_torchrun(position, port)
+        else:
+            variables |= {"WORLD_SIZE": step.world_size, "LOCAL_WORLD_SIZE": position.local_world_size}
         if self._serves_rendezvous:
             variables |= {patches.USE_SERVED_STORE_VARIABLE: "True", patches.SERVED_PORT_VARIABLE: port}
         if not self._is_launcher:
@@ -129,6 +148,18 @@ class Layout:
                 "TORCHELASTIC_RUN_ID": "none",
             }
         return {name: str(value) for name, value in variables.items()}
+
+    def _for_torchrun(self, position: _Position, port: int) -> dict[str, object]:
+        """It takes its flags' defaults from these. The variables of a rank would confuse other launchers."""
+        variables: dict[str, object] = {
+            "PET_MASTER_ADDR": self._master_address,
+            "PET_MASTER_PORT": port,
+            "PET_NPROC_PER_NODE": position.local_world_size,
+        }
+        if position.group_world_size > 1:
+            variables |= {"PET_NNODES": position.group_world_size, "PET_NODE_RANK": position.group_rank}
+            variables |= {"NNODES": position.group_world_size, "NODE_RANK": position.group_rank}
+        return {} if self._step.program.check_param else variables  # a test's torchrun is its own affair
 
     def _default_variables(self, share: NodeShare, workspace: Workspace) -> dict[str, str]:
         runtime, defaults = self._placement[share], {"TMPDIR": workspace.temporary}

@@ -31,6 +31,7 @@ class Runtime:
     interpreter: Interpreter
     fork_server: ForkServer
     interface: str | None  # the one with the node's address
+    project: str | None = None  # the snapshot of a job's
 
 
 Placement = dict[NodeShare, Runtime]  # rank 0's node comes first

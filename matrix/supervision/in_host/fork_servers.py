@@ -31,6 +31,7 @@ class _BrokenImport(InfraError):
 class ForkServers:
     def __init__(self) -> None:
         self._root = RootKeeper()
+        self.scratch = self._root.scratch  # a folder that goes when the run does
         self._numbers = itertools.count()
         self._live: dict[str, tuple[KeptProcess, socket.socket]] = {}
 

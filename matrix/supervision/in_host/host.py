@@ -1,21 +1,24 @@
-"""What a run keeps on each node: its environments and its fork servers."""
+"""What a run keeps on each node: its environments, its projects and its fork servers."""
 
 import logging
 import os
 import shutil
 import socket
+import tempfile
 from collections import deque
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
 
-from matrix.environments import builder, existing, sources
+from matrix.environments import builder, existing, packages, sources
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
-from matrix.environments.request import Environment, Extra, Lock, TorchRequest
+from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
 from matrix.errors import InputError
 from matrix.redaction import is_harmless
+from matrix.spec.project import Entry, write_entries
+from matrix.supervision import snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers
 from matrix.supervision.orders import ForkServer, Interpreter, Variables
 from matrix.supervision.variables import node_variables
@@ -88,11 +91,40 @@ class Host:
         logger.debug("torch %s runs on %s", request.label, environment.python)
         return environment
 
-    def build_overlay(
-        self, base: Environment, request: TorchRequest, extras: tuple[Extra, ...], lock: Lock | None
-    ) -> tuple[str, Lock]:
-        say = self._news_of(f"{', '.join(extra.spec for extra in extras)} for torch {request.label}")
-        return builder.build_overlay(self._cache, base, request.key, extras, lock, say)
+    def install(
+        self,
+        base: Environment,
+        request: TorchRequest,
+        wanted: Wanted,
+        snapshot: str | None,
+        lock: Lock | None,
+    ) -> Installed:
+        say = self._news_of(f"{', '.join(wanted.names)} for torch {request.label}")
+        return packages.install(
+            self._cache, base, request, wanted, snapshot and snapshots.tree_in(snapshot), lock, say
+        )
+
+    def versions(self, python: str) -> dict[str, str]:
+        return packages.versions_of(self._cache, python)
+
+    def lacks(self, paths: list[str]) -> list[str]:
+        return [path for path in paths if not os.path.exists(path)]
+
+    def add_to_snapshot(self, snapshot: str | None, entries: list[Entry]) -> str:
+        """None begins a new one."""
+        snapshot = snapshot or tempfile.mkdtemp(prefix="p", dir=self._fork_servers.scratch)
+        write_entries(Path(snapshots.tree_in(snapshot)), entries)
+        return snapshot
+
+    def install_from_project(self, installed: Installed, snapshot: str) -> tuple[str, dict[str, str]]:
+        """A new snapshot, since what that builds may suit only this torch, and the versions that it adds."""
+        built = tempfile.mkdtemp(prefix="p", dir=self._fork_servers.scratch)
+        tree, target = snapshots.tree_in(built), snapshots.packages_in(built)
+        snapshots.copy(snapshot, tree, target)
+        packages.install_local(
+            self._cache, installed, tree, target, self._news_of(", ".join(installed.lock["local"]))
+        )
+        return built, packages.versions_in(target)
 
     def compile_cache(self, environment: Environment, request: TorchRequest) -> str:
         name = os.path.basename(environment.folder) if environment.folder else request.key

@@ -22,7 +22,7 @@ class Activity:
         self._ran_in_silence: dict[Process, float] = {}
         self._had_news = False
 
-    def heartbeat(self, news: bool) -> Heartbeat:
+    def heartbeat(self, news: bool, reports_checks: bool) -> Heartbeat:
         """`news`: whether the rank has printed a line that it never printed before."""
         tree, seconds = self._tree, self._scheduler_seconds()
         working = self._working()
@@ -34,6 +34,7 @@ class Activity:
             process.unread_samples.clear()
         answering = [process for process in working if self._silent[process] < _SILENT_BEATS]
         waits_for_a_child = any(process.sample.waits_for_a_child for process in answering)
+        waits_for_a_child |= not working and not tree.main.reports_its_end  # a shell, for another program
 
         # Where no sample comes, the kernel still says whether a process's main thread works.
         busy = {pid for (pid, thread), each in seconds.items() if pid == thread and sum(each) > _BUSY_SECONDS}
@@ -48,7 +49,8 @@ class Activity:
         talks = (news or self._had_news) and (waits_for_a_child or any(s.wrote for s in samples))
         self._had_news = news
         return Heartbeat(
-            failed=a_rank_has_failed(tree),
+            failed=a_rank_has_failed(tree, reports_checks),
+            printed=news,
             moved=computes or talks or any(sample.moved for sample in samples),
             importing=not tree.main.started or any(map(self._is_importing, working)),
             # Creating a context can hold the GIL, and then no sample comes.
@@ -71,6 +73,8 @@ class Activity:
         alive = [process for process in self._tree.by_pid.values() if process.connected]
         ranks = [process for process in self._tree.ranks() if process.connected]
         ranks = [process for process in ranks if process.joined] or ranks
+        if not ranks and not self._tree.main.reports_its_end:  # a command, before its ranks or after them
+            ranks = [process for process in alive if not process.worker]
         awaited = any(rank.sample.waits_for_a_child for rank in ranks)
         polled = any(rank.sample.polls for rank in ranks)
         helpers = [process for process in alive if process not in ranks and not process.is_main]

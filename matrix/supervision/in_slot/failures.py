@@ -11,14 +11,15 @@ from matrix.supervision.in_slot import crashes
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 
 
-def a_rank_has_failed(tree: ProcessTree) -> bool:
-    """For certain, so that the attempt can be stopped."""
-    ranks = [process for process in tree.by_pid.values() if process.is_main or process.groups]
+def a_rank_has_failed(tree: ProcessTree, reports_checks: bool) -> bool:
+    """For certain, so that the attempt can be stopped. A check judges its own children."""
+    ranks = [each for each in tree.by_pid.values() if each.is_main or (each.is_a_rank and not reports_checks)]
     return any(failure.fatal for process in ranks for failure in _of_process(tree, process, "", oom=False))
 
 
 def failures_of(tree: ProcessTree, log: str, oom: bool) -> list[Failure]:
     """A helper's failure is the script's own business, unless the script dies of it or never looks."""
+    _name_the_signal(tree)
     own = {process: _of_process(tree, process, log, oom) for process in tree.by_pid.values()}
     counted = tree.ranks()
     counted += [process for process in own if process not in counted and _went_unseen(process, own[process])]
@@ -27,7 +28,32 @@ def failures_of(tree: ProcessTree, log: str, oom: bool) -> list[Failure]:
             child = _passed_on_by(failure, [other for other in own if other is not process])
             if child is not None and child not in counted:
                 counted.append(child)
+    if not tree.main.reports_its_end:
+        counted = _without_the_launcher(tree, counted, own)
     return [failure for process in counted for failure in own[process]]
+
+
+def _name_the_signal(tree: ProcessTree) -> None:
+    """A shell reaps its children unseen, but exits with 128 plus the signal that killed the last."""
+    number = (tree.main.code or 0) - 128
+    if not tree.main.reports_its_end and number in (*crashes.CRASH_SIGNALS, signal.SIGKILL):
+        vanished = [
+            each for each in tree.by_pid.values() if each.code is None and not (each.ended or each.worker)
+        ]
+        if last := max(vanished, key=lambda process: process.died_at, default=None):
+            last.code = -number
+
+
+def _without_the_launcher(
+    tree: ProcessTree, counted: list[Process], own: dict[Process, list[Failure]]
+) -> list[Process]:
+    """A shell or a launcher only passes on the failure of what it ran."""
+    fatal = [process for process in own if not process.is_main and any(each.fatal for each in own[process])]
+    if any(process.is_a_rank for process in fatal):
+        return [process for process in counted if process.is_a_rank or process.worker]
+    if fatal and own[tree.main] and not tree.main.is_a_rank and not tree.main.exceptions:
+        return [max(fatal, key=lambda process: process.died_at)]
+    return counted
 
 
 def _went_unseen(process: Process, failures: list[Failure]) -> bool:
@@ -53,12 +79,12 @@ def _of_process(tree: ProcessTree, process: Process, log: str, oom: bool) -> lis
     rank = tree.rank_of(process)
     raised: dict[str, list[Failure]] = {"main": [], "thread": [], "test": []}
     for report, phase in process.exceptions:
-        raised[report.origin].append(_raised(process, rank, report, phase))
+        raised[report.origin].append(_raised(_origin(tree, process), rank, report, phase))
     # A handler that answers the parent's SIGTERM with sys.exit(143) only obeys.
     endings = [
         each for each in raised["main"][:1] if not (each.kind == "exit" and process.signalled_by_parent)
     ]
-    if (death := _death(process, rank, log, oom)) and (death.kind == "signal" or not endings):
+    if (death := _death(tree, process, rank, log, oom)) and (death.kind == "signal" or not endings):
         endings.append(death)
     tests = raised["test"] if endings or not process.ended else []
     if tests and endings and endings[0].kind == "exit":  # the runner's exit code stands for these
@@ -66,8 +92,14 @@ def _of_process(tree: ProcessTree, process: Process, log: str, oom: bool) -> lis
     return [*raised["thread"], *tests, *endings]
 
 
-def _death(process: Process, rank: int, log: str, oom: bool) -> Failure | None:
-    origin: Origin = "main" if process.is_main else "child"
+def _origin(tree: ProcessTree, process: Process) -> Origin:
+    """The ranks of a command are all children, and so are nobody's."""
+    is_a_commands = not tree.main.reports_its_end and (process.is_a_rank or not process.worker)
+    return "main" if process.is_main or is_a_commands else "child"
+
+
+def _death(tree: ProcessTree, process: Process, rank: int, log: str, oom: bool) -> Failure | None:
+    origin = _origin(tree, process)
     at, code = process.died_at or time.time(), process.code
     if code is None:
         vanished = bool(process.groups) and not (process.is_main or process.connected or process.ended)
@@ -84,7 +116,7 @@ def _death(process: Process, rank: int, log: str, oom: bool) -> Failure | None:
     return crashes.death(code, rank=rank, at=at, phase=process.phase, origin=origin, log=log, oom=oom)
 
 
-def _raised(process: Process, rank: int, report: ExceptionRaised, phase: Phase) -> Failure:
+def _raised(origin: Origin, rank: int, report: ExceptionRaised, phase: Phase) -> Failure:
     chain = tuple(Raised(tuple(classes), message) for classes, message in report.chain)
     if chain[0].name == "SystemExit" and len(chain) > 1:
         chain = (*chain[1:], chain[0])  # `except ...: sys.exit(1)`, as torch's spawn does
@@ -97,7 +129,7 @@ def _raised(process: Process, rank: int, report: ExceptionRaised, phase: Phase) 
         at=report.at,
         message=f"exited with code {message}" if exits and message.lstrip("-").isdigit() else message,
         phase=phase,
-        origin="thread" if in_thread else "main" if process.is_main else "child",
+        origin="thread" if in_thread else origin,
         chain=chain,
         traceback=report.traceback,
         incidental=in_thread and phase == "teardown" and report.in_daemon_thread,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 KEPT_BYTES = 256 * 1024  # at each end
 _CONTEXT_BYTES = 4096
+_LINE_BYTES = 1000
 _MAX_SEEN_LINES = 50_000
 _TIMESTAMP = re.compile(rb"\d\d:\d\d:\d\d([.,]\d+)?|\b1\d{9}(\.\d+)?\b")
 _SOURCE_HEADER = re.compile(rb'File ".*", line \d+|:\d+: \w*Warning: ')
@@ -34,6 +35,13 @@ class Output:
         """Whether a line that was never printed before has come since the last call."""
         news, self._news = self._news, False
         return news
+
+    def last_line(self) -> str:
+        """Empty if it is too long to show whole: a secret that was cut could not be hidden."""
+        line = re.split(
+            rb"[\r\n]", (self._head[-_LINE_BYTES:] + self._tail[-_LINE_BYTES:])[-_LINE_BYTES:].rstrip()
+        )
+        return line[-1].decode(errors="replace").strip() if len(line) > 1 or self._size < _LINE_BYTES else ""
 
     def text(self) -> str:
         dropped = self._size - len(self._head) - len(self._tail)

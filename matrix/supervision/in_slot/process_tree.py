@@ -24,6 +24,8 @@ class Process:
     worker: bool = False  # made by multiprocessing
     daemon: bool = False
     rank: int | None = None  # as given to init_process_group
+    was_given_a_rank: bool = False  # by a job's launcher
+    torch_version: str | None = None
     ended: bool = False
     reports_its_end: bool = True  # otherwise its exit is its end
     used_cuda: bool | None = None
@@ -43,6 +45,10 @@ class Process:
         return "teardown" if self.ended else "body"
 
     @property
+    def is_a_rank(self) -> bool:
+        return bool(self.groups) or self.was_given_a_rank
+
+    @property
     def joined(self) -> bool:
         return any(group.joined for group in self.groups)
 
@@ -55,7 +61,7 @@ class ProcessTree:
         self.tests = Tests()
         self.outliving: list[int] = []  # the children that a finished launcher is kept waiting for
         self.sealed = False  # after this, only stack dumps are taken in
-        self._rank = order.rank
+        self._rank, self._first_rank, self.is_job = order.rank, order.first_rank, order.is_job
         address, port = order.master
         self._given_addresses = {f"{host}:{port}" for host in (address, "localhost", "127.0.0.1")}
 
@@ -63,13 +69,13 @@ class ProcessTree:
         return self.by_pid.setdefault(pid, Process(pid, is_main=False))
 
     def rank_of(self, process: Process) -> int:
-        return (process.rank or 0) if self._rank is None else self._rank
+        return process.rank if self._rank is None and process.rank is not None else self._first_rank
 
     def ranks(self) -> list[Process]:
-        """The rest are helpers. Until a launcher's group is complete, any of its children may be a rank."""
+        """The rest are helpers. Until a script's own group is complete, any of its children may be a rank."""
         everyone = list(self.by_pid.values())
-        unsure = self._rank is None and not any(process.joined for process in everyone)
-        return [process for process in everyone if process.is_main or process.groups or unsure]
+        unsure = self._rank is None and not self.is_job and not any(process.joined for process in everyone)
+        return [process for process in everyone if process.is_main or process.is_a_rank or unsure]
 
     def hear(self, process: Process, line: bytes) -> None:
         if not line.startswith(wire.START):
@@ -88,8 +94,11 @@ class ProcessTree:
                 process.unread_samples.append(report)
             case messages.BodyStarted():
                 process.started = True
-            case messages.BodyEnded(used_cuda):
-                process.ended, process.used_cuda = True, used_cuda
+            case messages.BodyEnded(used_cuda, torch_version):
+                process.ended, process.used_cuda, process.torch_version = True, used_cuda, torch_version
+            case messages.HasRank(rank) if self.is_job:  # the helpers of a rank inherit its number
+                if not any(other.connected and other.rank == rank for other in self.by_pid.values()):
+                    process.rank, process.was_given_a_rank = rank, True
             case messages.IsWorker(daemon):
                 process.worker, process.daemon = True, daemon
             case ExceptionRaised() if len(process.exceptions) < _MAX_EXCEPTIONS or report.origin == "main":
@@ -98,10 +107,11 @@ class ProcessTree:
                     self.tests = replace(self.tests, failed=True)
             case messages.TestSeen(passed):
                 self.tests = replace(self.tests, collected=True, passed=self.tests.passed or passed)
-            case messages.GroupRequested(backend, world_size, rank, address):
+            case messages.GroupRequested(backend, world_size, rank, address, at, torch_version):
                 fixed = None if address in self._given_addresses else address
-                process.groups.append(Group(backend, world_size, fixed, False, not process.is_main))
-                process.rank = rank
+                in_child = not process.is_main and not (self._rank is not None and process.was_given_a_rank)
+                process.groups.append(Group(backend, world_size, fixed, False, in_child, at))
+                process.rank, process.torch_version = rank, torch_version
             case messages.GroupJoined() if process.groups:
                 process.groups[-1] = replace(process.groups[-1], joined=True)
             case messages.SubgroupRequested(backend):

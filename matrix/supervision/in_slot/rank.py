@@ -14,14 +14,17 @@ from dataclasses import replace
 from functools import partial
 
 from matrix.errors import TransientError
-from matrix.observation import RankObservation, Waiting
+from matrix.observation import Failure, RankObservation, Tests, Waiting, tally_of
 from matrix.rankside.in_rank import reporter
 from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
 from matrix.supervision.in_slot import crashes, stacks
 from matrix.supervision.in_slot.activity import Activity
+from matrix.supervision.in_slot.checks import share_out
 from matrix.supervision.in_slot.failures import failures_of
 from matrix.supervision.in_slot.output import Output
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
+from matrix.supervision.in_slot.results_file import VARIABLE as RESULTS_VARIABLE
+from matrix.supervision.in_slot.results_file import ResultsFile
 from matrix.supervision.keepers import ENTRY_POINT, KeptProcess
 from matrix.supervision.orders import Heartbeat, RankOrder
 from matrix.supervision.variables import interpreter_variables
@@ -33,8 +36,9 @@ _DUMP_SETTLES_SECONDS = 0.05
 
 class Rank:
     def __init__(self, order: RankOrder) -> None:
-        self._order, self._number = order, order.rank or 0
+        self._order, self._number = order, order.first_rank
         self._output = Output(order.wanted_output)
+        self._results = ResultsFile(f"{order.workspace.folder}/results{self._number}", self._number)
         self._selector = selectors.PollSelector()
         self._closing = contextlib.ExitStack()
         self._connections: dict[int, socket.socket] = {}
@@ -73,7 +77,7 @@ class Rank:
     def _request(self, own_socket: str) -> Exec | ForkRank:
         order = self._order
         inherited = interpreter_variables(order.interpreter, order.default_env)
-        own = {**order.env, reporter.SOCKET_VARIABLE: own_socket}
+        own = {**order.env, reporter.SOCKET_VARIABLE: own_socket, RESULTS_VARIABLE: self._results.path}
         if order.fresh:
             python = [order.interpreter.python, ENTRY_POINT, "rank"] if order.in_python else []
             return Exec([*python, *order.argv], inherited | own, order.cwd)
@@ -91,11 +95,16 @@ class Rank:
         if self._gone:
             return self._observation()
         self._release_launcher()
-        return self._activity.heartbeat(self._output.take_news())
+        results = self._results
+        results.read()
+        heartbeat = self._activity.heartbeat(self._output.take_news(), bool(results.checks))
+        latest = " ".join((results.running or {}).values()) or self._output.last_line()
+        return replace(heartbeat, latest=latest, tally=tally_of(results.checks.values()))
 
     def seal(self) -> None:
         """Fix what the rank did. Whatever our signals provoke from here on is not its doing."""
         self._drain()
+        self._results.read()
         self._tree.sealed = True
         self._log_at_seal = self._output.text()
 
@@ -111,7 +120,10 @@ class Rank:
         self._pump(_DUMP_SECONDS, lambda: all(m.dump or m.pid not in self._connections for m in asked))
         self._pump(_DUMP_SETTLES_SECONDS, lambda: False)
         # A launcher only waits for its ranks, and helper processes for work.
-        shown = [m for m in alive if m.groups] or [m for m in alive if m in tree.ranks() or m.worker]
+        shown = [m for m in alive if m.is_a_rank]
+        if not shown and not tree.main.reports_its_end:
+            shown = [m for m in alive if m.connected]
+        shown = shown or [m for m in alive if m in tree.ranks() or m.worker]
         self._waiting = tuple(stacks.read_dump(m.dump, tree.rank_of(m), m.phase) for m in shown)
 
     def kill(self) -> RankObservation:
@@ -212,26 +224,51 @@ class Rank:
             raise TransientError(f"rank {self._number} ended before its script began: {log.strip()[-300:]}")
         killed = any(process.code == -9 for process in tree.by_pid.values())
         failures = failures_of(tree, log, oom=killed and crashes.oom_kills() > self._oom_kills_before)
-        cuda = [process.used_cuda for process in tree.ranks()]
+        if not tree.sealed:
+            self._results.read()
+
+        def tidied(failure: Failure) -> Failure:
+            # A shell or pytest says why only in its output.
+            why = (
+                self._output.last_line()
+                if order.is_job and failure.kind == "exit" and not self._results.running
+                else ""
+            )
+            return replace(
+                failure,
+                message=tidy(": ".join(filter(None, [failure.message, why]))),
+                traceback=failure.traceback and tidy(failure.traceback),
+                chain=tuple(replace(link, message=tidy(link.message)) for link in failure.chain),
+            )
+
+        checks, failures = share_out(self._results.checks, failures)
+        ranks = [process for process in tree.by_pid.values() if process.is_a_rank]
+        found = (
+            sorted({tree.rank_of(process) for process in ranks})
+            if order.is_job and order.rank is None
+            else []
+        )
+        cuda = [process.used_cuda for process in tree.ranks() if process.reports_its_end or process.ended]
         return RankObservation(
             rank=self._number,
             node=order.node,
             gpus=order.gpus,
             log=log,
-            failures=tuple(
-                replace(
-                    failure,
-                    message=tidy(failure.message),
-                    traceback=failure.traceback and tidy(failure.traceback),
-                    chain=tuple(replace(link, message=tidy(link.message)) for link in failure.chain),
-                )
-                for failure in failures
+            failures=tuple(map(tidied, failures)),
+            checks={
+                p: replace(c, failures=tuple(map(tidied, c.failures)), output=tidy(c.output))
+                for p, c in checks.items()
+            },
+            announced=tuple(self._results.announced),
+            found_ranks=() if checks else tuple(found),
+            torch_versions=frozenset(
+                p.torch_version for p in ranks or tree.by_pid.values() if p.torch_version
             ),
             groups=tuple(group for process in tree.by_pid.values() for group in process.groups),
             subgroup_backends=frozenset(tree.subgroup_backends),
             printed=frozenset(self._output.printed),
             waiting=tuple(replace(w, stack=tidy(w.stack), place=tidy(w.place)) for w in self._waiting),
-            used_cuda=True if any(cuda) else None if None in cuda else False,
-            tests=tree.tests,
+            used_cuda=True if any(cuda) else None if None in cuda or not cuda else False,
+            tests=Tests() if checks else tree.tests,
             survivors=self._kept.survivors,
         )

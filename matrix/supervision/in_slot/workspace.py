@@ -1,6 +1,7 @@
 """What the ranks of one attempt share on a node: a folder and a port."""
 
 import contextlib
+import json
 import os
 import shutil
 import socket
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from matrix.errors import InfraError, TransientError
 from matrix.rankside import folders
+from matrix.supervision import snapshots
+from matrix.supervision.in_slot.commands import write_commands
 from matrix.supervision.orders import Workspace, WorkspaceOrder
 
 # An abstract socket: like a port it belongs to the network namespace, and it dies with its holder.
@@ -38,6 +41,11 @@ class AttemptWorkspace:
             os.mkdir(self.paths.temporary)
             os.mkdir(self.paths.shared)
             write_files(Path(self.paths.copy), order.files)
+            Path(self.paths.selection).write_text(json.dumps({"only": order.only, "done": order.done}))
+            if order.project:
+                snapshots.copy(order.project, self.paths.copy, self.paths.own_packages)
+                import_path = [self.paths.own_packages, *order.interpreter.import_path]
+                write_commands(self.paths.commands, order.interpreter.python, import_path)
         except FileNotFoundError as error:
             raise TransientError(f"the run's scratch folder is gone: {error}") from error
         except OSError as error:

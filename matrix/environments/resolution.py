@@ -1,0 +1,167 @@
+"""Which versions of the wanted packages go with the torch under test. Nothing may replace that torch."""
+
+import re
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from matrix.environments import builder, pypi
+from matrix.environments.cache import Cache
+from matrix.environments.request import CondaRecord, Environment, Extra, Lock, TorchRequest, Wanted
+from matrix.redaction import Redactor
+from matrix.spec.conditions import dotted, release_of
+from matrix.text import listed, some_of
+
+# Each release of these loads only with the torch that it was compiled against.
+BUILT_AGAINST_TORCH = ("torchvision", "torchaudio", "torchtext", "xformers")
+# `pip freeze` lists them, but they belong to whichever torch was installed then.
+_TORCHS_OWN = re.compile(
+    r"nvidia-(cublas|cuda-(cupti|nvrtc|runtime)|cudnn|cufft|cufile|curand|cusolver|cusparse(lt)?|nccl|nvjitlink|nvshmem|nvtx)(-cu\d+)?"
+)
+
+
+def name_in(requirement: str) -> str | None:
+    """None for a path."""
+    try:
+        return canonicalize_name(Requirement(requirement).name)
+    except InvalidRequirement:
+        return None
+
+
+def isolation_options(extras: Sequence[Extra]) -> list[str]:
+    return [
+        f"--no-build-isolation-package={name_in(extra.spec)}" for extra in extras if not extra.build_isolation
+    ]
+
+
+def index_for(request: TorchRequest, base: Environment) -> pypi.Index | None:
+    """The one that torch came from, where its companions are too."""
+    local_tag = (request.version or "").partition("+")[2]
+    tagged = local_tag if base.source == "python" and re.fullmatch(r"cpu|cu\d+", local_tag) else None
+    return builder.index_of(request, base.lock.get("cuda") or tagged)
+
+
+def resolve(cache: Cache, base: Environment, request: TorchRequest, wanted: Wanted, cwd: str) -> Lock:
+    present = pypi.installed(cache, base.python)
+    options = ["--python", base.python, *isolation_options(wanted.extras)]
+    named = {name_in(extra.spec) for extra in wanted.extras}
+    whole = [extra.spec for extra in wanted.extras if not extra.no_deps]
+    alone = [extra.spec for extra in wanted.extras if extra.no_deps]
+    pins = pypi.resolve(cache, alone, [*options, "--no-deps"]) if alone else []
+    if wanted.for_a_job or wanted.files or named & {*BUILT_AGAINST_TORCH}:
+        return _Fitting(cache, base, request, wanted, present, options, cwd).lock(whole, pins)
+    # A scenario's author chose these for old releases too, so what they ask of torch is ignored.
+    # torch was built against this numpy, so only naming numpy outright replaces it.
+    kept = [pin for pin in present if name_in(pin) == "numpy" and "numpy" not in named]
+    pins += pypi.resolve(cache, whole, options, constraints=kept, excludes=["torch"]) if whole else []
+    return {"wheels": sorted(map(Redactor(), set(pins) - set(present)))}
+
+
+class _Fitting:
+    """The resolver sees an empty wheel in torch's place, with its version and none of its dependencies."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        base: Environment,
+        request: TorchRequest,
+        wanted: Wanted,
+        present: list[str],
+        options: list[str],
+        cwd: str,
+    ) -> None:
+        self._cache, self._base, self._files, self._present = cache, base, wanted.files, present
+        self._has = {name_in(pin): pin.partition("==")[2] for pin in present}
+        self._version = self._has.get("torch") or str(request.version)
+        self._release = release_of(self._version) or (0, 0, 0)
+        if base.source == "conda":  # whose versions end as in 2.1.2.post104
+            self._version = dotted(self._release)
+        options = [*options, *["--prerelease", "allow"] * request.is_prerelease, "--no-sources"]
+        self._compile = partial(pypi.resolve, cache, options=options, index=None, cwd=cwd, preferred=present)
+        self._index = index_for(request, base)
+        self._notes = [
+            f"{file} asks for {line}, and the matrix overrides that with the torch under test"
+            for file, line in (wanted.files.torch_pins if wanted.files else ())
+        ]
+
+    def lock(self, extras: list[str], pinned: list[str]) -> Lock:
+        with tempfile.TemporaryDirectory(prefix="matrix-torch-") as folder:
+            pins = {*self._resolve(extras, _empty_torch(folder, self._version)), *pinned}
+        names = {pin: name_in(pin) for pin in pins}
+        replacing = sorted(
+            pin for pin, name in names.items() if name and self._would_replace_part_of_torch(name)
+        )
+        if self._files and (
+            theirs := [pin for pin in replacing if pin not in self._present and names[pin] != "torch"]
+        ):
+            self._notes.append(
+                f"the torch under test brings its own libraries, in place of {some_of(theirs)}"
+            )
+        wheels = {pin for pin, name in names.items() if name} - {*replacing, *self._present}
+        lock: Lock = {"local": sorted(pin for pin, name in names.items() if name is None)}
+        if companions := sorted(pin for pin in wheels if names[pin] in BUILT_AGAINST_TORCH):
+            chosen = listed(str(names[pin]) for pin in companions)
+            self._notes.append(f"{chosen} must match torch, so the matrix chose the version for each release")
+            if self._base.source == "conda":  # PyPI's are compiled against PyPI's torch
+                lock["conda"], wheels = self._from_conda(companions), wheels - {*companions}
+        return lock | {"wheels": sorted(map(Redactor(), wheels)), "notes": list(map(Redactor(), self._notes))}
+
+    def _resolve(self, extras: list[str], torch: str) -> list[str]:
+        companions = [self._companion(name) for name in BUILT_AGAINST_TORCH]
+        numpy = ["numpy<2"] if self._release < (2, 3, 0) else []  # those releases cannot use a later one
+        compile = partial(self._compile, index=self._index, constraints=numpy, overrides=companions)
+        try:
+            return compile([*extras, torch], files=self._files)
+        except pypi.NoSolution:
+            if not (self._files and self._files.names_a_folder):
+                raise
+        # The project itself may pin torch. That is overridden too, but what other packages ask still holds.
+        pins = compile([*extras, torch], files=self._files, overrides=[*companions, torch])
+        others = [pin for pin in pins if name_in(pin) not in (None, "torch")]
+        self._notes.append("the project asks for another torch, and the matrix overrides that")
+        options = self._files.index_options
+        return [*compile([*options, *others, torch]), *(pin for pin in pins if name_in(pin) is None)]
+
+    def _companion(self, name: str) -> str:
+        if name in self._has:
+            return f"{name}=={self._has[name].partition('+')[0]}"
+        # Its later releases no longer say which torch they need, but it is numbered as torch is.
+        return f"{name}<{self._release[0]}.{self._release[1] + 1}" if name == "torchaudio" else name
+
+    def _would_replace_part_of_torch(self, name: str) -> bool:
+        is_tied = name in ("triton", "pytorch-triton", *BUILT_AGAINST_TORCH) and name in self._has
+        return name == "torch" or is_tied or bool(_TORCHS_OWN.fullmatch(name))
+
+    def _from_conda(self, companions: list[str]) -> list[CondaRecord]:
+        """The whole environment again, with the same torch, Python and numpy."""
+        from matrix.environments import conda
+
+        records = self._base.lock["conda"]
+        same = [
+            f"{r['name']} =={r['version']} {r['build']}"
+            for r in records
+            if r["name"] in ("pytorch", "python", "numpy")
+        ]
+        parts = [pin.partition("==") for pin in companions]
+        paired = [f"{name} {'.'.join(version.split('.')[:2])}.*" for name, _, version in parts]
+        for specs in (paired, [name for name, _, _ in parts]):
+            if solved := conda.solve(self._cache, [*same, *specs]):
+                return solved
+        raise pypi.NoSolution(
+            f"conda-forge has no {listed(name for name, _, _ in parts)} for its torch {self._version}; "
+            "--source pypi takes both from PyPI"
+        )
+
+
+def _empty_torch(folder: str, version: str) -> str:
+    path, info = Path(folder, f"torch-{version}-py3-none-any.whl"), f"torch-{version}.dist-info"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    return f"torch @ {path.as_uri()}"

@@ -1,0 +1,87 @@
+"""One side of an upgrade, and which cell of the other side each of its cells is set against."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from matrix.place import Params, Place, ScenarioName
+from matrix.store.results import Attempt, CellResult, Run
+from matrix.verdicts import Verdict
+
+Pair = tuple[CellResult, CellResult]
+_SEPARATOR = re.compile(r"::|/|\[")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One torch of one run."""
+
+    run: Run
+    label: str
+
+    @cached_property
+    def cells(self) -> dict[Place, CellResult]:
+        """By their place on the other axes, which they share with their counterparts in another column."""
+        return {cell.place.without("torch"): cell for cell in self.run.cells if cell.torch == self.label}
+
+    @cached_property
+    def name(self) -> str:
+        version = next((cell.torch_version for cell in self.cells.values() if cell.torch_version), None)
+        return (
+            self.label
+            if not version or version.startswith(self.label.split("#")[0])
+            else f"{self.label} ({version})"
+        )
+
+    def siblings(self, cell: CellResult, role: str) -> list[CellResult]:
+        """The cells of this scenario's variants with that role, on the same axes."""
+        place = cell.place.without("torch")
+        names = [ScenarioName(name) for name, about in self.run.scenarios.items() if about.role == role]
+        others = [n for n in names if n.variant and n.family == place.scenario.family and n != cell.scenario]
+        keys = [replace(place, scenario=name) for name in others]
+        return [self.cells[key] for key in keys if key in self.cells]
+
+    @cached_property
+    def around_checks(self) -> set[Place]:
+        """The suites, files and classes that it has checks from."""
+        return {outer for place, cell in self.cells.items() if cell.is_a_check for outer in _around(place)}
+
+
+def pairs_of(before: Column, after: Column) -> list[Pair]:
+    pairs = []
+    for place, present in {**before.cells, **after.cells}.items():
+        outer = _around(place) if present.is_a_check else []
+        if place not in after.cells and any(each in after.cells for each in outer):
+            continue  # its file or its suite did not run on the target, and that cell says so
+        old = before.cells.get(place) or _stand_in(before, place, present)
+        suite_ran_before = any(each in before.around_checks for each in outer)
+        if not old.id and not old.verdict.ran and suite_ran_before:
+            old.verdict, old.optional = Verdict.NOT_APPLICABLE, False  # a test that only the target has
+        pairs.append((old, after.cells.get(place) or _stand_in(after, place, present)))
+    return pairs
+
+
+def _stand_in(column: Column, place: Place, present: CellResult) -> CellResult:
+    """For a cell that the column lacks."""
+    absent = CellResult(
+        **present.model_dump(
+            include={"scenario", "params", "torch", "backend", "world_size", "optional", "is_a_check"}
+        ),
+        id="",
+        verdict=present.verdict if present.verdict is Verdict.NOT_APPLICABLE else Verdict.UNTESTED,
+        reason="only one side has this test" if present.is_a_check else "only one of the runs has this cell",
+    )
+    if place in column.around_checks:  # a suite or a file gets a cell only where it did not get to its tests
+        passed = Attempt(verdict=Verdict.PASSED, seconds=0, fresh=True)
+        absent.verdict, absent.reason, absent.attempts = Verdict.PASSED, None, [passed]
+    return absent
+
+
+def _around(place: Place) -> list[Place]:
+    outer = []
+    for name, value in place.params.items():
+        outer.append(Params({key: each for key, each in place.params.items() if key != name}))
+        outer += [
+            Params(place.params, **{name: value[: found.start()]}) for found in _SEPARATOR.finditer(value)
+        ]
+    return [replace(place, params=params) for params in outer]

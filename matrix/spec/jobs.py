@@ -1,0 +1,97 @@
+"""From a definition to a scenario with its project and its requirements."""
+
+import os
+from pathlib import Path
+
+from matrix.errors import InputError
+from matrix.place import ScenarioName
+from matrix.spec import fields, yamlfile
+from matrix.spec.bundle import Bundle
+from matrix.spec.flags import BareKeys
+from matrix.spec.project import Project
+from matrix.spec.requirements import Requirements, read_requirements
+from matrix.spec.scenario import Definition, Scenario
+from matrix.spec.shell import python_variables
+
+_COMMAND_LINE = "command line"
+
+
+def job_from_flags(keys: BareKeys, script: Path | None = None) -> Scenario:
+    """Paths may be typed from the current folder, as a shell completes them, or from the project."""
+    root = Path(os.path.expanduser(keys.project or "."))
+
+    def in_project(path: str) -> str:
+        typed = os.path.relpath(os.path.expanduser(path), root)
+        is_there = (
+            os.path.lexists(os.path.expanduser(path.partition("::")[0])) and typed.split("/")[0] != ".."
+        )
+        return typed if is_there else path
+
+    moved = {"link": tuple(map(in_project, keys.link)), "pytest": keys.pytest and in_project(keys.pytest)}
+    data = keys.model_copy(update=moved).scenario_keys() | (
+        {"script": os.path.relpath(script, root)} if script else {}
+    )
+    title = str(script or next(iter(keys.program.values()))).strip() or _COMMAND_LINE
+    definition = fields.validate(Definition, yamlfile.Document(_COMMAND_LINE, {"title": title, **data}))
+    definition = definition.model_copy(update={"env": _shells_variables(root) | definition.env})
+    requirements = requirements_of(definition, Path(), root)
+    project = project_of(definition, Path(), _COMMAND_LINE)
+    if problem := definition.program.problem_in(project.folder):
+        raise InputError(problem if script else f"--{definition.program.key}: {problem}")
+    name, selector = (
+        row_name(keys, definition.program.name),
+        (*([str(script)] if script else []), *keys.flags()),
+    )
+    return Scenario(
+        name,
+        definition,
+        quoted_files(definition, project),
+        selector,
+        _COMMAND_LINE,
+        None,
+        project,
+        requirements,
+    )
+
+
+def row_name(keys: BareKeys, default: str) -> ScenarioName:
+    if keys.name is not None and (not keys.name.strip() or "/" in keys.name):
+        raise InputError(f"--name: '{keys.name}' is empty or has a slash, which marks a variant")
+    return ScenarioName((keys.name or default).strip())
+
+
+def is_a_job(definition: Definition, requirements: Requirements | None) -> bool:
+    installs_itself = requirements is not None and requirements.names_a_folder
+    return bool(definition.program.is_a_job or definition.project or definition.link or installs_itself)
+
+
+def project_of(definition: Definition, base: Path, origin: str) -> Project:
+    try:
+        return Project.at(base / os.path.expanduser(definition.project or "."), definition.link)
+    except ValueError as error:
+        raise InputError(f"--{error}" if origin == _COMMAND_LINE else f"{origin}: {error}") from None
+
+
+def requirements_of(definition: Definition, base: Path, project: Path) -> Requirements | None:
+    """Each file is looked for from `base`, and then from the project."""
+    names = map(os.path.expanduser, definition.requires.requirements)
+    paths = [next(filter(os.path.exists, [base / name, project / name]), base / name) for name in names]
+    return read_requirements(paths) if paths else None
+
+
+def quoted_files(definition: Definition, project: Project) -> Bundle:
+    script = definition.program.main_file
+    return Bundle(project.folder, (script, *definition.args) if script else ())
+
+
+def _shells_variables(project: Path) -> dict[str, str]:
+    """An entry of PYTHONPATH that leads into the project must lead into the copy."""
+    variables = python_variables(os.environ)[0]
+    if "PYTHONPATH" in variables:
+        root = project.resolve()
+        entries = (Path(entry).resolve() for entry in variables["PYTHONPATH"].split(os.pathsep) if entry)
+        moved = (
+            "{project}" / path.relative_to(root) if path.is_relative_to(root) else path for path in entries
+        )
+        variables["PYTHONPATH"] = os.pathsep.join(map(str, moved))
+    return variables

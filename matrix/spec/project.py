@@ -1,0 +1,185 @@
+"""The folder that a user's job runs in. It is read once, and each attempt gets a copy."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from matrix import limits
+from matrix.digests import digest
+from matrix.errors import InputError
+from matrix.spec.bundle import WRITTEN_BY_TOOLS, is_output
+from matrix.text import decode, listed
+
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_MAX_NAMED = 3
+_Rules = list[tuple[Path, GitIgnoreSpec]]  # each .gitignore with its folder, the innermost first
+
+
+class Entry(NamedTuple):
+    """A file, a symbolic link or, with neither content nor target, a folder."""
+
+    name: str
+    content: bytes | None = None
+    executable: bool = False
+    target: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    folder: Path  # absolute, and with no link in it
+    links: tuple[str, ...]  # relative to it
+
+    @classmethod
+    def at(cls, folder: Path, links: Iterable[str]) -> "Project":
+        if not folder.is_dir():
+            raise ValueError(f"project: there is no folder {folder}")
+        real, names = folder.resolve(), []
+        for link in links:
+            name = os.path.relpath(
+                os.path.abspath(folder / os.path.expanduser(link)), os.path.abspath(folder)
+            )
+            if name == "." or name.split("/")[0] == "..":
+                raise ValueError(
+                    f"link: '{link}' is not inside the project, {real}; a job can use it by its full path"
+                )
+            if not os.path.lexists(real / name):
+                raise ValueError(f"link: there is no '{link}' in {real}")
+            names.append(name)
+        outermost = (n for n in names if not any(n.startswith(f"{other}/") for other in names))
+        return cls(real, tuple(sorted(set(outermost))))
+
+    @property
+    def targets(self) -> dict[str, str]:
+        """Where each linked path really is."""
+        return {name: os.path.realpath(self.folder / name) for name in self.links}
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self._contents[0]
+
+    @property
+    def ignored(self) -> list[str]:
+        """What a .gitignore keeps out of the copy."""
+        return self._contents[1]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(
+            [entry._replace(content=sha256(entry.content or b"").digest()) for entry in self.entries]
+        )
+
+    @cached_property
+    def _contents(self) -> tuple[list[Entry], list[str]]:
+        ignored: list[str] = []
+        try:
+            # Enough to tell where the excess lies, however many files there are.
+            paths = list(
+                islice(self._walk(self.folder, self._rules_above(), ignored), 3 * limits.PROJECT_FILES)
+            )
+            self._check_size(paths)
+            copied = [self._entry(path) for path in paths]
+        except OSError as error:
+            raise InputError(
+                f"{error.filename}: cannot read it: {error.strerror}; ignore it or --link it"
+            ) from None
+        return [*copied, *(Entry(name, target=target) for name, target in self.targets.items())], ignored
+
+    def _rules_above(self) -> _Rules:
+        """Those of the repository that the project is a part of."""
+        chain = [self.folder, *self.folder.parents]
+        root = next((at for at, folder in enumerate(chain) if os.path.exists(folder / ".git")), 0)
+        above = [rule for folder in chain[1 : root + 1] for rule in _rules_in(folder, ".gitignore")]
+        rules = above + _rules_in(chain[root], ".git/info/exclude")
+        return [] if _is_ignored(self.folder, True, rules) else rules  # then it is no part of it
+
+    def _walk(self, folder: Path, rules: _Rules, ignored: list[str]) -> Iterator[Path]:
+        rules = _rules_in(folder, ".gitignore") + rules
+        for path in sorted(folder.iterdir()):
+            name, is_folder = str(path.relative_to(self.folder)), path.is_dir() and not path.is_symlink()
+            if name in self.links or path.name in WRITTEN_BY_TOOLS or (is_folder and _is_foreign(path)):
+                continue
+            leads_to_a_link = any(link.startswith(f"{name}/") for link in self.links)
+            if _is_ignored(path, is_folder, rules):
+                ignored.append(name)
+            elif is_folder or (leads_to_a_link and path.is_dir()):
+                yield from [path] * is_folder
+                yield from self._walk(path, rules, ignored)
+            elif path.is_symlink() or path.is_file():
+                yield path
+
+    def _check_size(self, paths: list[Path]) -> None:
+        sizes, counts = Counter[str](), Counter[str]()
+        for path in paths:
+            top = path.relative_to(self.folder).parts[0]
+            sizes[top] += 0 if path.is_dir() else path.lstat().st_size
+            counts[top] += 1
+        if counts.total() > limits.PROJECT_FILES:
+            large = {name: f"{count:,} files or more" for name, count in _largest(counts)}
+        elif sizes.total() > limits.PROJECT_BYTES:
+            large = {name: f"{size >> 20:,} MB" for name, size in _largest(sizes)}
+        else:
+            return
+        where = listed(f"{name} ({amount})" for name, amount in large.items())
+        flags = " ".join(f"--link {shlex.quote(name)}" for name in large)
+        raise InputError(
+            f"{self.folder}: is too large to copy for each cell; the limit is "
+            f"{limits.PROJECT_BYTES >> 20} MB and {limits.PROJECT_FILES:,} files. Most of it is in {where}. "
+            f"Use that in place with {flags}, or list it in .gitignore"
+        )
+
+    def _entry(self, path: Path) -> Entry:
+        name = str(path.relative_to(self.folder))
+        if path.is_symlink():
+            target = Path(os.path.realpath(path))  # one that leads into the project must lead into the copy
+            inside = target.is_relative_to(self.folder)
+            return Entry(name, target=os.path.relpath(target, path.parent) if inside else str(target))
+        return (
+            Entry(name)
+            if path.is_dir()
+            else Entry(name, path.read_bytes(), bool(path.stat().st_mode & 0o100))
+        )
+
+
+def write_entries(folder: Path, entries: Iterable[Entry]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for entry in entries:
+        path = folder / entry.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if entry.target is not None:
+            path.unlink(missing_ok=True)
+            path.symlink_to(entry.target)
+        elif entry.content is None:
+            path.mkdir(exist_ok=True)
+        else:
+            path.write_bytes(entry.content)
+            path.chmod(0o755 if entry.executable else 0o644)
+
+
+def _largest(amounts: Counter[str]) -> list[tuple[str, int]]:
+    ranked = amounts.most_common(_MAX_NAMED)
+    return [(name, amount) for name, amount in ranked if amount * 10 >= ranked[0][1]]
+
+
+def _rules_in(folder: Path, name: str) -> _Rules:
+    if not os.path.isfile(folder / name):
+        return []
+    return [(folder, GitIgnoreSpec.from_lines(decode((folder / name).read_bytes()).splitlines()))]
+
+
+def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
+    rulings = (spec.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include for base, spec in rules)
+    return next((ruling for ruling in rulings if ruling is not None), False)
+
+
+def _is_foreign(folder: Path) -> bool:
+    """An environment, whose torch is not the one under test, a cache, or a run of ours."""
+    return is_output(folder) or any(os.path.exists(folder / mark) for mark in _ENVIRONMENT_MARKS)
