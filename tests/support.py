@@ -107,3 +107,25 @@ def wait_until(condition, seconds=300):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return found
+
+
+def write_files(folder, texts):
+    """A text that begins with #! becomes a program."""
+    for name, text in texts.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        path.chmod(0o755 if text.startswith("#!") else 0o644)
+    return Path(folder)
+
+
+def write_jobs(project, parent, jobs):
+    """One scenario folder for each, all with that project."""
+    for name, keys in jobs.items():
+        text = yaml.safe_dump({"title": name, "project": str(project), **keys})
+        write_files(parent, {f"{name}/scenario.yaml": text})
+    return parent
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}

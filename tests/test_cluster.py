@@ -207,6 +207,30 @@ class TestNodesThatComeAndGo:
         logs = "".join(run.log(cell, rank) for rank in range(2))
         assert logs.count("one.case") == 2 and "] ***" in logs and "w0rker-s3cret" not in logs
 
+    def test_a_jobs_torchrun_spans_the_nodes_and_a_linked_path_that_one_lacks_is_named(self, by_hand):
+        head, worker = by_hand
+        join(worker, head)
+        project = write_scenario(head.home, "project", "print(open('data/tokens').read())\n" + WHERE)
+        (project / "data").mkdir()
+        (project / "data" / "tokens").write_text("of the head")
+        axes = f"{AXES} --backend gloo --nodes 2 --world-size 4"
+        command = f"matrix run --command 'torchrun repro.py' --link data {axes} --out"
+        lacking = head.results(
+            head.run(f"{command} ../lacking", cwd=f"{HOME}/project", check=False), "lacking"
+        )
+        assert lacking.cell("repro")["reason"] == f"the node worker lacks the linked path {HOME}/project/data"
+
+        worker.run("mkdir -p project/data && echo of the worker > project/data/tokens")
+        run = head.results(head.run(f"{command} ../spread", cwd=f"{HOME}/project"), "spread")
+        cell = run.cell("repro")
+        assert cell["verdict"] == "passed"
+        nodes = [rank["node"] for rank in cell["attempts"][0]["ranks"]]
+        assert nodes[0] == nodes[1] != nodes[2] == nodes[3]
+        assert {re.search("of the (head|worker)", run.log(cell, rank))[1] for rank in (0, 3)} == {
+            "head",
+            "worker",
+        }
+
     def test_a_lost_node_costs_a_retry_and_never_yields_a_verdict(self, by_hand):
         head, worker = by_hand
         join(worker, head)

@@ -1,7 +1,8 @@
-"""The manual's links lead somewhere, and its tutorial runs as written."""
+"""The manual's links lead somewhere, and its tutorials run as written."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -48,3 +49,10 @@ def without_the_rank(text):
 
 def test_the_tutorial_runs_as_written(tmp_path):
     follow(REPOSITORY / "docs" / "tutorial.md", tmp_path)
+
+
+def test_the_tutorial_for_a_job_runs_as_written(tmp_path):
+    follow(
+        REPOSITORY / "docs" / "your-job.md",
+        shutil.copytree(REPOSITORY / "examples" / "trainer", tmp_path / "job"),
+    )

@@ -66,6 +66,8 @@ def test_a_format_1_scenario_opens_whole():
         "role",
         "needs_group",
         "brings",
+        "project",
+        "link",
     }
     assert (variant.name, variant.definition.role, len(base.param_sets)) == (
         "every-key/by-hand",

@@ -138,14 +138,13 @@ class _Fitting:
         return name == "torch" or is_tied or bool(_TORCHS_OWN.fullmatch(name))
 
     def _from_conda(self, companions: list[str]) -> list[CondaRecord]:
-        """The whole environment again, with the same torch, Python and numpy."""
+        """The whole environment again, with the same Python and Python packages."""
         from matrix.environments import conda
 
-        records = self._base.lock["conda"]
         same = [
-            f"{r['name']} =={r['version']} {r['build']}"
-            for r in records
-            if r["name"] in ("pytorch", "python", "numpy")
+            f"{record['name']} =={record['version']} {record['build']}"
+            for record in self._base.lock["conda"]
+            if record["name"] == "python" or any(each.split()[0] == "python" for each in record["depends"])
         ]
         parts = [pin.partition("==") for pin in companions]
         paired = [f"{name} {'.'.join(version.split('.')[:2])}.*" for name, _, version in parts]

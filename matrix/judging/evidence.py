@@ -18,8 +18,8 @@ def lack_of_evidence(seen: Observation, needs_group: bool, uncalled_tests: tuple
             len(uncalled_tests) > _MAX_TESTS_NAMED
         )
         return (
-            f"the script defines tests ({names}) and nothing runs them. Under `if __name__ == '__main__':`, "
-            "add `sys.exit(pytest.main([__file__]))` and give --package pytest, or add `unittest.main()`"
+            f"the script defines tests ({names}) and nothing runs them. Name it with --pytest, or under "
+            "`if __name__ == '__main__':` add `sys.exit(pytest.main([__file__]))` or `unittest.main()`"
         )
     if needs_group and not any(group.joined for group in seen.groups):
         words = seen.ranks[0].log.strip().rpartition("\n")[2]
