@@ -156,3 +156,9 @@ def test_a_build_checks_the_disk_first(small_disk):
     )
     assert refused.returncode == 3 and "MB free" in refused.stderr
     assert not list(small_disk.glob("envs/*"))
+
+
+@pytest.mark.quick
+def test_a_stop_in_the_middle_of_an_import_exits_with_130(tmp_path):
+    (tmp_path / "tabulate.py").write_text("exec('raise KeyboardInterrupt')")  # as inside a dataclass
+    assert subprocess.run([*COMMAND, "plan"], env=environment(PYTHONPATH=str(tmp_path))).returncode == 130

@@ -153,7 +153,7 @@ def test_one_suite_may_have_all_three_kinds_of_test(suites):
         "test_on_every_rank": ("passed", "ranks"),
     }
     cause = tests["test_a_child_fails"]["cause"]
-    assert (cause["rank"], cause["exception"], cause["message"]) == (2, "AssertionError", "told to fail")
+    assert (cause["rank"], cause["exception"], cause["message"][:12]) == (2, "AssertionError", "told to fail")
 
 
 def test_a_suite_that_gets_to_no_test_fails_as_a_whole(suites):

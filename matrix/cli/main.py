@@ -88,4 +88,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(invoke(sys.argv[1:]))
+    code = invoke(sys.argv[1:])
+    # A stop that struck inside an exec(), as in many an import, makes CPython die of SIGINT at its exit,
+    # though we caught it. The next exec() clears that.
+    exec("")
+    sys.exit(code)

@@ -31,6 +31,7 @@ _EMBEDDED = {
     "RAY_AUTH_MODE": "token",  # the first Rays to have tokens do not ask for one by default
     "SPT_NOENV": "1",  # or a worker's new title overwrites the variables by which we find it
     "RAY_worker_niceness": "0",
+    "RAY_worker_oom_score_adjustment": "0",  # or actors would be as quick to die as ranks
     "RAY_memory_monitor_refresh_ms": "0",  # it would kill an actor for its rank's appetite
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",

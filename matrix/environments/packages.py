@@ -37,7 +37,7 @@ def install(
             except pypi.NoSolution as error:
                 if not (wanted.for_a_job or wanted.files):
                     raise
-                raise Conflict(str(error)) from None
+                raise Conflict(str(error).rpartition("dependencies cause: ")[2].rstrip(".")) from None
 
     def fill(folder: Path) -> dict[str, Any]:
         cache.require_space(200)

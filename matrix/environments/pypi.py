@@ -13,7 +13,7 @@ from pathlib import Path
 from matrix.environments.cache import Cache, Say
 from matrix.errors import InfraError, InputError
 from matrix.redaction import Redactor
-from matrix.spec.requirements import Requirements
+from matrix.spec.requirements import PROJECT_VARIABLE, Requirements
 
 
 class NoSolution(InfraError):
@@ -56,6 +56,7 @@ def _uv(
         "UV_CACHE_DIR": str(cache.folder / "uv"),
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
+        PROJECT_VARIABLE: cwd,
         **({"UV_NO_CONFIG": "1"} if cwd != "/" and _has_own_settings(cwd) else {}),
     }
     flags, variables = index.settings() if index else ([], {})

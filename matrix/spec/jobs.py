@@ -76,7 +76,7 @@ def requirements_of(definition: Definition, base: Path, project: Path) -> Requir
     """Each file is looked for from `base`, and then from the project."""
     names = map(os.path.expanduser, definition.requires.requirements)
     paths = [next(filter(os.path.exists, [base / name, project / name]), base / name) for name in names]
-    return read_requirements(paths) if paths else None
+    return read_requirements(paths, project) if paths else None
 
 
 def quoted_files(definition: Definition, project: Project) -> Bundle:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from matrix import limits
@@ -18,6 +19,8 @@ _INCLUDE = re.compile(
 _TORCH = re.compile(r"^[ \t]*(torch(?![\w.-])(?:.*\\\n)*.*)$", re.M | re.I)
 _EDITABLE_REPOSITORY = re.compile(r"^[ \t]*(?:-e|--editable)[ \t=]*(?=git\+)", re.M)  # uv refuses those
 _LOCAL = re.compile(r"^[ \t]*((-e|--editable)[ \t=]*)?(\.|[\w.-]+/)|^[ \t]*(-e|--editable)\b", re.M)
+_FIND_LINKS = re.compile(r"^([ \t]*(?:-f|--find-links)[ \t=]*)(?![/$]|\w+:)([^\s=]\S*)", re.M)
+PROJECT_VARIABLE = "MATRIX_PROJECT"  # uv fills it in
 _INDEX_OPTION = re.compile(
     r"^[ \t]*(?:-[if]|--(?:(?:extra-)?index-url|find-links|no-index|no-binary))\b.*$", re.M
 )
@@ -34,7 +37,7 @@ class Requirements:
     @property
     def names_a_folder(self) -> bool:
         """As `-e .` does."""
-        return any(_LOCAL.search(text) for _, text in self.texts)
+        return any(_LOCAL.search(text) or PROJECT_VARIABLE in text for _, text in self.texts)
 
     @property
     def index_options(self) -> list[str]:
@@ -54,7 +57,15 @@ def _moved(include: re.Match[str], root: str) -> str:
     return include[0].replace(include[1], root + include[1]) if os.path.isabs(include[1]) else include[0]
 
 
-def read_requirements(paths: Iterable[Path]) -> Requirements:
+def _anchored(option: re.Match[str], file: str, project: Path) -> str:
+    """As for pip, a folder of wheels is beside the file or else in the working folder."""
+    beside, root = Path(file).parent / option[2], project.resolve()
+    folder = (beside if beside.exists() else project / option[2]).resolve()
+    inside = folder.is_relative_to(root)
+    return option[1] + (f"${{{PROJECT_VARIABLE}}}/{folder.relative_to(root)}" if inside else str(folder))
+
+
+def read_requirements(paths: Iterable[Path], project: Path = Path()) -> Requirements:
     named = tuple(os.path.abspath(os.path.expanduser(path)) for path in paths)
     texts: dict[str, str] = {}
     pins, waiting = [], [(path, "") for path in named]
@@ -62,6 +73,7 @@ def read_requirements(paths: Iterable[Path]) -> Requirements:
         if path in texts:
             continue
         text = _EDITABLE_REPOSITORY.sub("", _read(path, included_by))
+        text = _FIND_LINKS.sub(partial(_anchored, file=path, project=project), text)
         lines = (re.split(r"\s+#|\s*\\\n|\s+--hash", line)[0].strip() for line in _TORCH.findall(text))
         pins += [(os.path.basename(path), line) for line in lines if line.lower() != "torch"]
         texts[path] = _TORCH.sub(lambda found: "\n" * found[0].count("\n"), text)
