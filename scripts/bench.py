@@ -36,6 +36,16 @@ done = dist.barrier(async_op=True)
 done.wait()
 dist.destroy_process_group()
 """
+TRIVIAL_TESTS = """\
+import pytest
+import torch
+
+@pytest.mark.parametrize("number", range(500))
+def test_trivial(number):
+    assert torch.tensor(number) == number
+"""
+ONLY_RAY = "from matrix.cluster.connection import connected\nwith connected(None): pass"
+ONE_COLUMN = ["--torch", NEWEST, "--backend", "gloo", "--world-size", "2"]
 
 
 class Bench:
@@ -141,6 +151,32 @@ class Bench:
             f"({fresh.seconds / forked.seconds:.1f}x)",
         )
 
+    def job(self) -> None:
+        project = self.scratch / "job"
+        (project / "data").mkdir(parents=True)
+        (project / "train.py").write_text(ALL_REDUCE)
+        for number in range(1000):
+            (project / "data" / f"shard{number}").write_bytes(os.urandom(1 << 20))
+        command = "torchrun --nproc-per-node 2 --master-addr 127.0.0.1 train.py"
+        flags = ["--command", command, "--project", str(project), "--link", "data", *ONE_COLUMN]
+        one, six = (_median_run(self.scratch, *flags, "--repeat", str(count)) for count in (1, 6))
+        shell = statistics.median(ways.in_a_shell(command, project, NEWEST) for _ in range(5))
+        print(f"job: with 1 GB linked, a cell costs {(six - one) / 5:.2f} s, and {shell:.2f} s in a shell")
+        print(f"  the whole command with one cell: {one:.1f} s")
+
+    def suite(self) -> None:
+        project = self.scratch / "suite"
+        project.mkdir()
+        (project / "test_many.py").write_text(TRIVIAL_TESTS)
+        ours = _median_run(self.scratch, "--pytest", "test_many.py", "--project", str(project), *ONE_COLUMN)
+        command = "torchrun --nproc-per-node 2 --master-addr 127.0.0.1 -m pytest test_many.py"
+        plain = statistics.median(ways.in_a_shell(command, project, NEWEST) for _ in range(5))
+        ray = statistics.median(seconds_of([sys.executable, "-c", ONLY_RAY]) for _ in range(3))
+        print(f"suite: 500 tests in {ours:.1f} s, of which Ray's start and stop take {ray:.1f} s")
+        print(
+            f"  the rest is {(ours - ray) / plain:.2f}x plain pytest under torchrun, which took {plain:.1f} s"
+        )
+
     def long(self) -> None:
         command, out = ways.run_command(self.scratch, self.light_cells(3000, [NEWEST], "2"))
         megabytes, census = 0, []
@@ -158,6 +194,10 @@ class Bench:
         print(f"  driver at most {megabytes} MB; (actors, fork servers) early {early}, late {late}")
 
 
+def _median_run(scratch: Path, *arguments: str) -> float:
+    return statistics.median(with_matrix(scratch, *arguments).seconds for _ in range(3))
+
+
 def _median_seconds(command: list[str]) -> float:
     return statistics.median(seconds_of(command) for _ in range(5))
 
@@ -171,7 +211,7 @@ def _census(driver: psutil.Process) -> tuple[int, int]:
 
 
 def main() -> int:
-    parts = ["light", "marginal", "single", "long", "real", "default"]
+    parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")

@@ -40,6 +40,7 @@ PROJECT = {
     "spawn.py": SPAWN,
     "early.py": "import os, time\nassert os.environ['RANK'] == '0', 'before any group'\ntime.sleep(99)",
     "src/helper.py": "",
+    "swallows.py": "import sys, traceback\ntry: {}[7]\nexcept KeyError: traceback.print_exc(); sys.exit(1)",
     "other/torch/__init__.py": "__version__ = '0.1'",
     "go.sh": '#!/bin/bash\nset -e\ncd "$(dirname "$0")"\nPYTHONPATH=src torchrun train.py "$@"\necho done',
     "data/tokens": "abc",
@@ -62,6 +63,7 @@ JOBS = {
     "variables": {"command": "env; echo port {master_port} {text}", "params": {"text": ["a; exit 7"]}},
     "no-program": {"command": "cd . && deepspeed train.py"},
     "no-module": {"command": "python -c 'import nowhere' | cat && python -c 'import absent'; exit 1"},
+    "swallows": {"command": "torchrun swallows.py"},
     "other-torch": {"command": "cd other && python -c 'import torch'"},
 }
 
@@ -127,6 +129,8 @@ def test_a_launcher_gets_a_port_and_no_variable_of_a_rank_and_a_value_stays_one_
 def test_what_is_missing_is_named(jobs):
     assert "deepspeed: command not found" in jobs.cell("no-program")["cause"]["message"]
     assert jobs.cell("no-module")["cause"]["message"] == "No module named 'absent'"
+    swallowed = jobs.cell("swallows")["cause"]
+    assert (swallowed["message"], swallowed["phase"]) == ("exited with code 1: KeyError: 7", "body")
     assert "give --link cache" in jobs.cell("ignored")["notes"][0]
 
 

@@ -1,9 +1,11 @@
 """Cells and scenarios as the run folder records them."""
 
+from matrix.judging.judge import Outcome
 from matrix.planning.cells import Cell, scenario_digest
 from matrix.redaction import storable
 from matrix.spec.scenario import Scenario
-from matrix.store.results import CellResult, ScenarioInfo
+from matrix.store.folder import RunFolder
+from matrix.store.results import Attempt, CellResult, ScenarioInfo
 from matrix.verdicts import Verdict
 
 NOT_REACHED = "the run stopped before this cell"
@@ -28,6 +30,7 @@ def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
         expected=expected,
         reason=ruled_out or NOT_REACHED,
         pending=not ruled_out,
+        is_a_check=cell.scenario.definition.program.check_param in cell.params,
         checked=bool(cell.scenario.definition.error or cell.scenario.definition.program.check_param)
         or expected is not None,
         said_to_fail=not ruled_out and cell.is_said_to_fail(nodes),
@@ -40,6 +43,18 @@ def not_run(result: CellResult, verdict: Verdict, reason: str, optional: bool = 
     return result.model_copy(
         update={"verdict": verdict, "reason": reason, "pending": False, "optional": optional}
     )
+
+
+def with_logs(folder: RunFolder, outcome: Outcome, cell: Cell, number: int) -> Attempt:
+    """The ranks of one launcher share a file, and a check that printed nothing gets none."""
+    last_text, name = "", None
+    for rank, text in zip(outcome.attempt.ranks, outcome.logs, strict=True):
+        if text and text is last_text:
+            rank.log = name
+        elif text or not outcome.check:
+            rank.log = name = folder.write_log(cell.id, number, rank.rank, text)
+            last_text = text
+    return outcome.attempt
 
 
 def describe_scenario(scenario: Scenario) -> ScenarioInfo:

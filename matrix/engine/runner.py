@@ -200,7 +200,7 @@ class Runner:
         async def work(cell: Cell) -> None:
             run = CellRun(self._context, cell, self.result(cell))
             result = await action(run, cell)
-            checks = run.checks()
+            checks = run.checks.results(result)
             self._console.expect(len(checks))
             for check in checks:
                 self.folder.record(check)

@@ -57,7 +57,6 @@ def _uv(
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
         PROJECT_VARIABLE: cwd,
-        **({"UV_NO_CONFIG": "1"} if cwd != "/" and _has_own_settings(cwd) else {}),
     }
     flags, variables = index.settings() if index else ([], {})
     env |= variables
@@ -67,7 +66,7 @@ def _uv(
         subprocess.Popen(
             [find_uv_bin(), "pip", arguments[0], *flags, *arguments[1:]],
             env=env,
-            cwd=cwd,
+            cwd=cwd,  # a job's project, or else away from any project's uv settings
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.PIPE,
@@ -139,11 +138,6 @@ def check_syntax(files: Requirements) -> None:
                         message,
                     )
                 ) from None
-
-
-def _has_own_settings(project: str) -> bool:
-    """They say how the project gets its usual torch, which is not the one under test."""
-    return any(os.path.exists(os.path.join(project, name)) for name in ("uv.toml", "pyproject.toml"))
 
 
 def for_python(version: str) -> list[str]:

@@ -118,7 +118,7 @@ class _Fitting:
         try:
             return compile([*extras, torch], files=self._files)
         except pypi.NoSolution:
-            if not (self._files and self._files.names_a_folder):
+            if not self._files:
                 raise
         # The project itself may pin torch. That is overridden too, but what other packages ask still holds.
         pins = compile([*extras, torch], files=self._files, overrides=[*companions, torch])

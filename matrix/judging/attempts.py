@@ -9,6 +9,7 @@ from matrix.verdicts import Verdict
 NOTHING_CHECKED = "finished, nothing checked"
 LEFT_BEHIND = "the script wrote into its working folder, where later attempts find it"
 LEFT_OUT = "the job's copy lacks what a .gitignore names"
+SKIPPED = "skipped: "
 SURVIVED = "a process survived SIGKILL"
 
 
@@ -20,7 +21,7 @@ class More(NamedTuple):
     in_doubt: frozenset[str] = frozenset()  # its id, or those of its checks
 
 
-def conclude(cell: CellResult, attempts: list[Attempt]) -> CellResult:
+def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) -> CellResult:
     # A check that was skipped in some attempts goes by the others.
     attempts = [attempt for attempt in attempts if attempt.verdict is not Verdict.UNTESTED] or attempts
     forked = [attempt for attempt in attempts if not attempt.fresh]
@@ -41,6 +42,8 @@ def conclude(cell: CellResult, attempts: list[Attempt]) -> CellResult:
             "attempts": attempts,
             "disagreement": disagreement,
             "pending": False,
+            # Like a missing GPU, a skip only narrows the scope, unless the other side of an upgrade ran.
+            "optional": not strict and (telling.reason or "").startswith(SKIPPED),
         }
     )
     if verdict is Verdict.FLAKY:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from matrix.judging import matching, slices
+from matrix.judging.attempts import SKIPPED
 from matrix.judging.echoes import find_echoes, first_cause
 from matrix.judging.evidence import lack_of_evidence
 from matrix.judging.matching import Match
@@ -12,7 +13,6 @@ from matrix.spec.signature import Signature
 from matrix.store.results import Attempt, Cause, Initialised, Link, RankResult
 from matrix.verdicts import Verdict
 
-SKIPPED = "skipped"
 _DEFAULT_BACKENDS = {"cpu": "gloo", "cuda": "nccl"}
 
 
@@ -51,7 +51,7 @@ def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
         outcomes.append(outcome := _outcome(criteria, part.seen, check, part.own_groups))
         if part.skipped is not None and outcome.attempt.verdict in (Verdict.PASSED, Verdict.NOT_APPLICABLE):
             outcome.attempt.verdict = Verdict.UNTESTED
-            outcome.attempt.reason = f"{SKIPPED}: {part.skipped.strip(' .') or 'no reason given'}"
+            outcome.attempt.reason = f"{SKIPPED}{part.skipped.strip(' .') or 'no reason given'}"
     return outcomes
 
 

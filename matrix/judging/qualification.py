@@ -82,7 +82,11 @@ def _waiver(cell: CellResult, finding: Finding, waivers: _Waivers) -> Waiver | N
         return None
     covering = (waiver for waiver, selector in waivers if selector.covers(cell.place))
     return next(
-        (w for w in covering if finding.kind is not ChangeKind.UNJUDGED or (cell.is_a_check and w.params)),
+        (
+            w
+            for w in covering
+            if finding.kind is not ChangeKind.UNJUDGED or (cell.is_a_check and [*cell.params][-1] in w.params)
+        ),
         None,
     )
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from matrix.environments import builder
+from matrix.environments import builder, packages
 from matrix.environments.cache import Cache
-from matrix.environments.request import TorchRequest
+from matrix.environments.request import Extra, TorchRequest, Wanted
 from matrix.store.folder import load_run
 from matrix.store.results import CellResult
 
@@ -83,6 +83,21 @@ def with_torchrun(
     with ThreadPoolExecutor(at_once) as pool:
         passed = list(pool.map(lambda cell: _torchrun_passes(scripts[cell.scenario], cell), cells))
     return time.monotonic() - began, passed
+
+
+def in_a_shell(command: str, folder: Path, release: str) -> float:
+    """Seconds, with that torch and pytest at hand."""
+    request = TorchRequest(release, release, "auto")
+    base = builder.build(Cache(), request, None, None, print)
+    pytest = packages.install(
+        Cache(), base, request, Wanted((Extra("pytest"),), for_a_job=True), None, None, print
+    )
+    paths = {"PATH": f"{Path(base.python).parent}:{os.environ['PATH']}", "PYTHONPATH": pytest.folder}
+    began = time.monotonic()
+    subprocess.run(
+        command, shell=True, cwd=folder, env=_variables(release) | paths, capture_output=True, check=True
+    )
+    return time.monotonic() - began
 
 
 def with_bare_forks(script: Path, release: str, world_size: int, cells: int, at_once: int) -> list[float]:

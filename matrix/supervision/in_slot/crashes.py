@@ -16,7 +16,8 @@ _LAST_WORDS = re.compile(
     r"|\*\*\* .* \*\*\*|pure virtual method called).*$",
     re.M,
 )
-_SEARCHED_CHARACTERS = 32_000
+_ERROR_LINE = re.compile(r"\w(?<!ChildFailed)(Error|Exception): ")
+_SEARCHED_CHARACTERS, _LONGEST_LINE = 32_000, 1000
 CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL}
 
 
@@ -36,6 +37,15 @@ def death(code: int, *, rank: int, at: float, phase: Phase, origin: Origin, log:
     elif -code == signal.SIGKILL:
         message = "killed by the kernel's OOM killer: out of memory" if oom else "killed, but not by matrix"
     return Failure(rank, "signal", at, message, phase, origin, (chain,) if chain else (), signal=name)
+
+
+def last_words(log: str) -> str:
+    """Why a job exited with an error code and no exception, as a shell, pytest or Hydra does."""
+    lines = [
+        line.strip() for line in log[-_SEARCHED_CHARACTERS:].splitlines()[len(log) > _SEARCHED_CHARACTERS :]
+    ]
+    lines = [line for line in lines if len(line) < _LONGEST_LINE and any(map(str.isalpha, line))]
+    return next((line for line in reversed(lines) if _ERROR_LINE.search(line)), lines[-1] if lines else "")
 
 
 def _abort_text(log: str) -> tuple[str, Raised | None] | None:

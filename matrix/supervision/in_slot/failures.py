@@ -113,7 +113,9 @@ def _death(tree: ProcessTree, process: Process, rank: int, log: str, oom: bool) 
     is_python = process.is_main or process.ended or process.worker or process.groups or process.sampled
     if not is_python and -code not in crashes.CRASH_SIGNALS:  # any program, such as a grep that found nothing
         return None
-    return crashes.death(code, rank=rank, at=at, phase=process.phase, origin=origin, log=log, oom=oom)
+    # In a command, nothing reports a call of sys.exit, so it looks like a failure after the body's end.
+    phase = "body" if code > 0 and not tree.main.reports_its_end else process.phase
+    return crashes.death(code, rank=rank, at=at, phase=phase, origin=origin, log=log, oom=oom)
 
 
 def _raised(origin: Origin, rank: int, report: ExceptionRaised, phase: Phase) -> Failure:

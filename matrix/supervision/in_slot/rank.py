@@ -14,17 +14,16 @@ from dataclasses import replace
 from functools import partial
 
 from matrix.errors import TransientError
-from matrix.observation import Failure, RankObservation, Tests, Waiting, tally_of
+from matrix.observation import RankObservation, Waiting, tally_of
 from matrix.rankside.in_rank import reporter
 from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
 from matrix.supervision.in_slot import crashes, stacks
 from matrix.supervision.in_slot.activity import Activity
-from matrix.supervision.in_slot.checks import share_out
-from matrix.supervision.in_slot.failures import failures_of
 from matrix.supervision.in_slot.output import Output
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 from matrix.supervision.in_slot.results_file import VARIABLE as RESULTS_VARIABLE
 from matrix.supervision.in_slot.results_file import ResultsFile
+from matrix.supervision.in_slot.summary import observation_of, tidy
 from matrix.supervision.keepers import ENTRY_POINT, KeptProcess
 from matrix.supervision.orders import Heartbeat, RankOrder
 from matrix.supervision.variables import interpreter_variables
@@ -212,63 +211,22 @@ class Rank:
 
     def _observation(self) -> RankObservation:
         self._drain()
-        tree, order = self._tree, self._order
-        raw_log = self._output.text() if self._log_at_seal is None else self._log_at_seal
-
-        def tidy(text: str) -> str:
-            text = text.replace(f"{order.workspace.copy}/", "")
-            return text.encode(errors="replace").decode()  # lone surrogates cannot be stored
-
-        log = tidy(raw_log)
-        if not tree.main.started and not tree.sealed and not tree.main.exceptions:
-            raise TransientError(f"rank {self._number} ended before its script began: {log.strip()[-300:]}")
-        killed = any(process.code == -9 for process in tree.by_pid.values())
-        failures = failures_of(tree, log, oom=killed and crashes.oom_kills() > self._oom_kills_before)
+        tree = self._tree
+        log = self._output.text() if self._log_at_seal is None else self._log_at_seal
         if not tree.sealed:
+            if not tree.main.started and not tree.main.exceptions:
+                raise TransientError(
+                    f"rank {self._number} ended before its script began: {log.strip()[-300:]}"
+                )
             self._results.read()
-
-        def tidied(failure: Failure) -> Failure:
-            # A shell or pytest says why only in its output.
-            why = (
-                self._output.last_line()
-                if order.is_job and failure.kind == "exit" and not self._results.running
-                else ""
-            )
-            return replace(
-                failure,
-                message=tidy(": ".join(filter(None, [failure.message, why]))),
-                traceback=failure.traceback and tidy(failure.traceback),
-                chain=tuple(replace(link, message=tidy(link.message)) for link in failure.chain),
-            )
-
-        checks, failures = share_out(self._results.checks, failures)
-        ranks = [process for process in tree.by_pid.values() if process.is_a_rank]
-        found = (
-            sorted({tree.rank_of(process) for process in ranks})
-            if order.is_job and order.rank is None
-            else []
+        killed = any(process.code == -9 for process in tree.by_pid.values())
+        seen = observation_of(
+            self._order, tree, self._results, log, killed and crashes.oom_kills() > self._oom_kills_before
         )
-        cuda = [process.used_cuda for process in tree.ranks() if process.reports_its_end or process.ended]
-        return RankObservation(
-            rank=self._number,
-            node=order.node,
-            gpus=order.gpus,
-            log=log,
-            failures=tuple(map(tidied, failures)),
-            checks={
-                p: replace(c, failures=tuple(map(tidied, c.failures)), output=tidy(c.output))
-                for p, c in checks.items()
-            },
-            announced=tuple(self._results.announced),
-            found_ranks=() if checks else tuple(found),
-            torch_versions=frozenset(
-                p.torch_version for p in ranks or tree.by_pid.values() if p.torch_version
-            ),
-            groups=tuple(group for process in tree.by_pid.values() for group in process.groups),
-            subgroup_backends=frozenset(tree.subgroup_backends),
-            printed=frozenset(self._output.printed),
-            waiting=tuple(replace(w, stack=tidy(w.stack), place=tidy(w.place)) for w in self._waiting),
-            used_cuda=True if any(cuda) else None if None in cuda or not cuda else False,
-            tests=Tests() if checks else tree.tests,
-            survivors=self._kept.survivors,
+        waiting = tuple(
+            replace(w, stack=tidy(self._order, w.stack), place=tidy(self._order, w.place))
+            for w in self._waiting
+        )
+        return replace(
+            seen, printed=frozenset(self._output.printed), waiting=waiting, survivors=self._kept.survivors
         )

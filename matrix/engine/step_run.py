@@ -1,0 +1,145 @@
+"""One start of a step: its slots, its nodes, its ranks, and the judge's outcomes."""
+
+import asyncio
+import logging
+import re
+from dataclasses import replace
+
+from matrix.engine import leftovers, records
+from matrix.engine.context import RunContext
+from matrix.engine.node_setup import CannotFork
+from matrix.engine.probe import fault_of_the_box
+from matrix.errors import InfraError, TransientError, Untestable
+from matrix.judging.attempts import LEFT_OUT, SURVIVED
+from matrix.judging.judge import Criteria, Outcome, judge
+from matrix.observation import Observation
+from matrix.place import Params
+from matrix.planning.cells import Cell
+from matrix.planning.steps import Step
+from matrix.planning.uncalled_tests import uncalled_tests
+from matrix.store.results import Attempt, Build, CellResult
+from matrix.supervision.in_driver.attempt import run_step
+from matrix.supervision.in_driver.share import NodeShare
+from matrix.text import listed, some_of
+
+logger = logging.getLogger(__name__)
+_TRIES = 4
+_PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.I)
+_SHARED_GPU = "its ranks shared a GPU, each with LOCAL_RANK 0, as if each had a node of its own"
+_NO_SUCH_GPU = "invalid device ordinal"
+
+
+class StepRunner:
+    """For the steps of one cell. It keeps what they show of where the cell ran."""
+
+    def __init__(self, context: RunContext, cell: Cell, so_far: CellResult) -> None:
+        self._context, self._cell = context, cell
+        self.result, self.notes = so_far, list(so_far.notes)
+
+    async def start(self, step: Step) -> tuple[list[Outcome], list[Params]]:
+        """The outcomes, and the checks that the step meant to run."""
+        seen = await self._observe_patiently(step)
+        others = {version for rank in seen.ranks for version in rank.torch_versions} - {
+            self.result.torch_version
+        }
+        if others and step.project:  # as after `source .venv/bin/activate`
+            raise Untestable(f"the job imported torch {listed(sorted(others))}, and not the one under test")
+        outcomes = judge(self._criteria(step), seen)
+        for outcome in outcomes:
+            outcome.attempt.launch = "self" if step.program.starts_own_ranks else "ranks"
+        self._note_what_the_copy_lacks(outcomes)
+        return outcomes, [check for rank in seen.ranks for check in rank.announced]
+
+    def _note_what_the_copy_lacks(self, outcomes: list[Outcome]) -> None:
+        said = "\n".join(each.attempt.cause.message or "" for each in outcomes if each.attempt.cause)
+        ignored = project.ignored if said and (project := self._cell.scenario.project) else []
+        if named := [name for name in ignored if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", said)]:
+            self.notes.append(f"{LEFT_OUT}: {some_of(named)}. If the job needs that, give --link {named[0]}")
+
+    def refuse_to_blame_torch(self, attempt: Attempt) -> None:
+        if fault := fault_of_the_box(attempt):
+            raise Untestable(f"NCCL failed because {fault}")
+        if _SHARED_GPU in self.notes and attempt.cause and _NO_SUCH_GPU in (attempt.cause.message or ""):
+            reason = "there are too few GPUs to give each rank its own, and the script asks for more than one"
+            raise Untestable(reason, "world_size")
+
+    def _criteria(self, step: Step) -> Criteria:
+        scenario = self._cell.scenario
+        definition = scenario.definition
+        is_a_suite = step.program.check_param is not None
+        return Criteria(
+            backend=step.backend,
+            device=step.device,
+            world_size=step.world_size,
+            error=definition.error,
+            unsupported=definition.unsupported,
+            needs_group=definition.needs_group and not is_a_suite,
+            uncalled_tests=uncalled_tests(scenario),
+            any_group=is_a_suite,
+            size_given=step.size_given_to_ranks,
+            stops_at=step.stops_at,
+        )
+
+    async def _observe_patiently(self, step: Step) -> Observation:
+        """Our own faults are tried again. Whatever the scenario did is kept."""
+        faults = 0
+        while True:
+            if self._cell.scenario in self._context.found_to_fix_ports:
+                step = step.with_fixed_ports()
+            try:
+                return await self._observe(step)
+            except CannotFork:
+                step = step.started_fresh()
+            except TransientError as error:
+                faults += 1
+                if faults == _TRIES:
+                    raise InfraError(f"{error} ({_TRIES} tries)") from error
+                self.notes.append(f"tried again after a fault of ours: {error}")
+                await asyncio.sleep(0.2 * faults)
+
+    async def _observe(self, step: Step) -> Observation:
+        context, scenario = self._context, self._cell.scenario
+        need = self._cell.need
+        if step.program.starts_own_ranks and not step.program.spans_nodes:
+            need = replace(need, nodes=1, allowed_nodes=None)
+        async with (
+            context.scheduler.slots_for(need, step.takes_turns) as reservation,
+            context.setup.ready(shares := reservation.shares, step) as placement,
+        ):
+            logger.debug("starting %s", self.result.title)
+            self._note_where(len(shares), *await context.setup.proven_build(placement, step))
+            folder = await context.setup.working_folder(shares, scenario)
+            before = leftovers.listing(scenario.shell, context.folder.path)
+            with context.console.running(self.result.title) as show:
+
+                def watcher(idle: bool, latest: str) -> None:
+                    reservation.idle = idle
+                    show(latest)
+
+                seen = await run_step(step, folder, placement, watcher)
+            after = leftovers.listing(scenario.shell, context.folder.path)
+            self._note_survivors(seen, shares)
+        self.notes += [_SHARED_GPU] * (reservation.need != need)
+        self.notes += [*folder.notes, *leftovers.note_on_leftovers(before, after)]
+        chose_a_port = any(group.fixed_address for group in seen.groups)
+        if not step.fixed_ports and (
+            chose_a_port or any(_PORT_TAKEN.search(f.message) for f in seen.failures)
+        ):
+            context.found_to_fix_ports.add(scenario)
+            raise TransientError("the script picks its own port, and another cell may have been using it")
+        return seen
+
+    def _note_survivors(self, seen: Observation, shares: list[NodeShare]) -> None:
+        """While the slots are still ours, so that no other cell gets such a GPU in between."""
+        node_ids = {share.name: share.node for share in shares}
+        for rank in (rank for rank in seen.ranks if rank.survivors):
+            note = f"{SURVIVED}: {listed(rank.survivors)} on {rank.node}"
+            if rank.gpus:
+                note += f", so its GPU {listed(rank.gpus)} is out of this run. It may need a reset"
+            self.notes.append(note)
+            self._context.scheduler.retire(node_ids[rank.node], rank.gpus, note)
+
+    def _note_where(self, nodes: int, torch_version: str, build: Build) -> None:
+        if nodes != self.result.nodes:
+            self.result = records.blank_result(self._cell, nodes)
+        self.result = self.result.model_copy(update={"torch_version": torch_version, "build": build})
