@@ -97,6 +97,7 @@ def project(tmp_path, monkeypatch):
         ("--command ./go.sh", "'./go.sh' is not executable"),
         ("--command 'A=1 deepspeed train.py'", "no program 'deepspeed' on PATH"),
         ("--command 'torchrun --nproc-per-node {worldsize} train.py'", "did you mean 'world_size'"),
+        ("--command 'torchrun --nproc_per_node={world_size} train.py' --nodes 2", "give --nproc-per-node"),
         ("--command ''", "command: is empty"),
         ("-m pkg.trian", "no module 'pkg.trian'"),
         ("-m accelerate.commands", "no module 'accelerate' in {}. If a package brings it"),

@@ -14,7 +14,8 @@ PROJECT = {
     """,
     "src/mine/__init__.py": """
         def main():
-            import os, torch, six
+            import os, subprocess, sys, torch, six
+            subprocess.run([sys.executable, "-c", "import mine, six"], env={"PYTHONPATH": "/"}, check=True)
             assert __file__.startswith(os.getcwd()), __file__
             print(torch.__version__, six.__version__)
     """,

@@ -41,7 +41,7 @@ def test_skipped(): pass
 def test_expected_to_fail(): assert False
 """
 MIXED = """
-import pytest, torch.distributed as dist, torch.multiprocessing as mp
+import os, pytest, torch.distributed as dist, torch.multiprocessing as mp
 
 def work(rank, fails):
     dist.init_process_group("gloo", "tcp://127.0.0.1:29741", rank=rank, world_size=3)
@@ -51,7 +51,7 @@ def work(rank, fails):
 
 def spawn(fails=None): mp.start_processes(work, (fails,), nprocs=3, start_method="fork")
 def test_needs_no_group(): pass
-def test_spawns(): spawn()
+def test_spawns(): spawn(); assert not {"MASTER_ADDR", "RANK", "WORLD_SIZE"} & {*os.environ}
 def test_a_child_fails(): spawn(2)
 def test_expects_a_child_to_fail():
     with pytest.raises(mp.ProcessRaisedException): spawn(0)
@@ -198,7 +198,8 @@ def test_an_upgrade_is_decided_test_by_test(qualified):
         "test_fails_on_both": ("unjudged", "incomplete"),
         "test_only_the_target_skips": ("unjudged", "incomplete"),
     }
-    assert len(by_test(qualified, "upgrade", torch=TORCH)["test_breaks"]["attempts"]) == 5
+    tests = by_test(qualified, "upgrade", torch=TORCH)
+    assert [len(tests[name]["attempts"]) for name in ("test_breaks", "test_fails_on_both")] == [5, 1]
 
 
 def test_a_waiver_accepts_one_test(qualified, tmp_path):

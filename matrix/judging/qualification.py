@@ -53,7 +53,9 @@ def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) ->
     wanted, selected = {}, _resolved(waivers, after)
     for old, new in pairs_of(before, after):
         finding = classify(old, new)
-        if finding.wanted_attempts and not _waiver(new, finding, selected):
+        # Most suites have such a test, and each repeat would cost the whole suite.
+        fails_on_both = new.is_a_check and old.verdict.fails and finding.kind is ChangeKind.UNJUDGED
+        if finding.wanted_attempts and not fails_on_both and not _waiver(new, finding, selected):
             # Where forking makes a difference, only fresh ranks speak for the user's job.
             fresh = bool(old.disagreement or new.disagreement)
             for cell, attempts in zip((old, new), comparable_attempts(old, new), strict=True):

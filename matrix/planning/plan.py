@@ -1,6 +1,7 @@
 """From a command's options to its cells. Every check of the input happens here, before anything starts."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from matrix.spec.config import Backend, Config, TorchEntry
 from matrix.spec.discovery import BareKeys
 from matrix.spec.options import Options
 from matrix.spec.scenario import Scenario
+
+_WORLD_SIZE_ON_EACH_NODE = re.compile(r"nproc.per.node[ =]+\{world_size\}")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ def make_plan(options: Options, *, online: bool, pinned: Mapping[str, str] | Non
     for scenario in chosen:
         _check_files(scenario)
         _check_needs(scenario, torches)
+        if (config.nodes or 1) > 1 and _WORLD_SIZE_ON_EACH_NODE.search(scenario.definition.program.target):
+            raise InputError("across nodes, give --nproc-per-node {local_world_size}, and not {world_size}")
     if added := {torch for scenario in chosen for torch in brought[scenario].torches}:
         torches = {torch: torch.label for torch in sorted({*torches, *added}, key=lambda t: t.release or ())}
     used = {each.name: each for each in [*backends, *(b for s in chosen for b in brought[s].backends)]}

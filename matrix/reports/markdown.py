@@ -69,7 +69,8 @@ def _findings(run: Run, qualification: Qualification | None) -> list[str]:
         blocks.append(f"### {escape(name)}" + (f" ({escape(about.role)})" if about.role else ""))
         if about.title != name and not about.role:
             blocks.append(escape(about.title) + (f" ({link(about.source)})" if about.source else ""))
-        blocks.append(f"**Range:** {escape(ranges.in_words(cells))}")
+        if ranges.has_one(about, cells):
+            blocks.append(f"**Range:** {escape(ranges.in_words(cells))}")
         if failing := [cell for cell in cells if cell.verdict.fails]:
             blocks += _example(run, max(failing, key=lambda cell: (cell.id in changes, *_merit(cell))), few)
     if (more := len(names) - _MAX_FINDINGS) > 0:

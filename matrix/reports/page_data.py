@@ -91,7 +91,7 @@ def _scenario(run: Run, name: str, cells: list[CellResult]) -> Json:
         role=_line(about.role),
         tags=list(map(printable, about.tags)),
         link=about.source if about.source and is_web_address(about.source) else None,
-        range=_line(ranges.in_words(cells)),
+        range=_line(ranges.in_words(cells)) if ranges.has_one(about, cells) else None,
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from matrix.environments import releases
 from matrix.place import Place, ScenarioName
 from matrix.spec.conditions import dotted, is_prerelease, release_of
-from matrix.store.results import CellResult, Run
+from matrix.store.results import CellResult, Run, ScenarioInfo
 from matrix.text import listed
 from matrix.verdicts import Verdict
 
@@ -47,6 +47,11 @@ def _group(cells: list[CellResult], with_params: bool) -> dict[tuple[Place, tupl
     for (place, size), found in versions.items():
         sizes.setdefault((place, tuple(_in_order(found))), []).append(size)
     return sizes
+
+
+def has_one(about: ScenarioInfo, cells: list[CellResult]) -> bool:
+    """A job is seldom after a bug, and to say that it reproduced none would hide its failures."""
+    return about.project is None or any(map(_shows_the_bug, cells))
 
 
 def in_words(cells: list[CellResult]) -> str:

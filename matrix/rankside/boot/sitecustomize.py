@@ -29,7 +29,9 @@ def _run_shadowed_sitecustomize() -> None:
 
 if sys.version_info >= (3, 7):  # noqa: UP036 (a script may start any Python)
     _load_rank_side()
-# A job's packages are on PYTHONPATH, where Python would not read their .pth files, as of `-e .`.
-for _folder in filter(None, os.environ.get("MATRIX_SITE_FOLDERS", "").split(os.pathsep)):
-    site.addsitedir(_folder)
+if "MATRIX_PYTHON" in os.environ:  # the command of a job's that started this very interpreter
+    sys.executable = os.environ.pop("MATRIX_PYTHON")
+    # Its packages are on PYTHONPATH, where Python would not read their .pth files, as of `-e .`.
+    for _folder in os.environ.pop("MATRIX_SITE_FOLDERS").split(os.pathsep):
+        site.addsitedir(_folder)
 _run_shadowed_sitecustomize()

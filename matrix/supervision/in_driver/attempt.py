@@ -29,7 +29,9 @@ async def run_step(
 ) -> Observation:
     layout = Layout(step, folder, placement)
     try:
-        workspaces = {s: await _open_workspace(s.slots[0], layout.workspace_order(s)) for s in placement}
+        workspaces = {
+            s: await _open_workspace(s.slots[0], layout.workspace_order(s), watcher) for s in placement
+        }
         observation = await _run_ranks(step, layout.rank_orders(workspaces), watcher)
         stopped = observation.ending is not Ending.EXITED
         full = await all_of([share.slots[0].call(Slot.close_workspace, stopped) for share in placement])
@@ -42,9 +44,9 @@ async def run_step(
     return observation
 
 
-async def _open_workspace(slot: Remote[Slot], order: WorkspaceOrder) -> Workspace:
+async def _open_workspace(slot: Remote[Slot], order: WorkspaceOrder, watcher: Watcher) -> Workspace:
     while (workspace := await slot.call(Slot.open_workspace, order)) is None:
-        pass
+        watcher(True, "waiting for a cell of another run, which may use the same port")
     return workspace
 
 

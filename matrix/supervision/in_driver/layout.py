@@ -93,7 +93,6 @@ class Layout:
         program = step.program.filled(values)
         program = replace(program, target=folder.script) if folder.script else program.within(cwd)
         variables = tuple((name, fill(value, values)) for name, value in step.variables)
-        site = {"MATRIX_SITE_FOLDERS": os.pathsep.join(interpreter.import_path)} if runtime.project else {}
         return RankOrder(
             rank=None if self._is_launcher else position.rank,
             first_rank=position.rank,
@@ -109,7 +108,7 @@ class Layout:
             argv=tuple(program.argv()),
             in_python=program.in_python,
             fresh=step.fresh,
-            env=self._variables(share, workspace, position, port) | site,
+            env=self._variables(share, workspace, position, port),
             default_env=self._default_variables(share, workspace),
             wanted_output=step.wanted_output,
         )
@@ -118,9 +117,7 @@ class Layout:
         self, share: NodeShare, workspace: Workspace, position: _Position, port: int
     ) -> dict[str, str]:
         step = self._step
-        variables = {
-            "MASTER_ADDR": self._master_address,
-            "MASTER_PORT": port,
+        variables: dict[str, object] = {
             "CUDA_VISIBLE_DEVICES": ",".join(share.gpus),
             "MATRIX_BACKEND": step.backend,
             "MATRIX_DEVICE": step.device,
@@ -128,10 +125,14 @@ class Layout:
             "MATRIX_CHECKS": workspace.selection,
             patches.VARIABLE: ",".join(step.patches),
         }
-        if self._is_launcher and step.program.is_a_job:
-            variables |= self._for_torchrun(position, port)
-        else:
-            variables |= {"WORLD_SIZE": step.world_size, "LOCAL_WORLD_SIZE": position.local_world_size}
+        meeting_point = {"MASTER_ADDR": self._master_address, "MASTER_PORT": port}
+        if not (self._is_launcher and step.program.is_a_job):
+            variables |= meeting_point | {
+                "WORLD_SIZE": step.world_size,
+                "LOCAL_WORLD_SIZE": position.local_world_size,
+            }
+        elif not step.program.check_param:  # tests that start their own ranks expect what plain pytest gives
+            variables |= meeting_point | self._for_torchrun(position, port)
         if self._serves_rendezvous:
             variables |= {patches.USE_SERVED_STORE_VARIABLE: "True", patches.SERVED_PORT_VARIABLE: port}
         if not self._is_launcher:
@@ -159,7 +160,7 @@ class Layout:
         if position.group_world_size > 1:
             variables |= {"PET_NNODES": position.group_world_size, "PET_NODE_RANK": position.group_rank}
             variables |= {"NNODES": position.group_world_size, "NODE_RANK": position.group_rank}
-        return {} if self._step.program.check_param else variables  # a test's torchrun is its own affair
+        return variables
 
     def _default_variables(self, share: NodeShare, workspace: Workspace) -> dict[str, str]:
         runtime, defaults = self._placement[share], {"TMPDIR": workspace.temporary}

@@ -2,6 +2,7 @@
 
 Its packages and our hooks reach Python through PYTHONPATH, which commands such as `PYTHONPATH=src torchrun …`
 replace. So each command is a small script that puts them back before it runs the real one.
+sys.executable is such a script too, for the code that starts Python with a PYTHONPATH of its own.
 """
 
 import contextlib
@@ -14,8 +15,9 @@ from matrix.supervision.keepers import BOOT_FOLDER
 _SCRIPT = """#!/bin/sh
 case ":$PYTHONPATH:" in
   *:{ours}:*) ;;
-  *) export PYTHONPATH={ours}"${{PYTHONPATH:+:$PYTHONPATH}}"{packages} ;;
+  *) export PYTHONPATH={ours}"${{PYTHONPATH:+:$PYTHONPATH}}":{folders} ;;
 esac
+export MATRIX_SITE_FOLDERS={folders} MATRIX_PYTHON={python}
 exec {real} "$@"
 """
 
@@ -27,9 +29,10 @@ def write_commands(folder: str, python: str, import_path: list[str]) -> None:
             if path.name not in commands and (source != Path(python).parent or _starts_python(path)):
                 commands[path.name] = str(path)
     os.mkdir(folder)
-    ours, packages = shlex.quote(str(BOOT_FOLDER)), "".join(f":{shlex.quote(entry)}" for entry in import_path)
+    words = {"ours": str(BOOT_FOLDER), "folders": os.pathsep.join(import_path), "python": f"{folder}/python"}
     for name, real in commands.items():
-        Path(folder, name).write_text(_SCRIPT.format(ours=ours, packages=packages, real=shlex.quote(real)))
+        quoted = {key: shlex.quote(word) for key, word in (words | {"real": real}).items()}
+        Path(folder, name).write_text(_SCRIPT.format_map(quoted))
         Path(folder, name).chmod(0o755)
 
 

@@ -78,8 +78,10 @@ class Rank:
         inherited = interpreter_variables(order.interpreter, order.default_env)
         own = {**order.env, reporter.SOCKET_VARIABLE: own_socket, RESULTS_VARIABLE: self._results.path}
         if order.fresh:
-            python = [order.interpreter.python, ENTRY_POINT, "rank"] if order.in_python else []
-            return Exec([*python, *order.argv], inherited | own, order.cwd)
+            python = f"{order.workspace.commands}/python" if order.is_job else order.interpreter.python
+            return Exec(
+                [*[python, ENTRY_POINT, "rank"] * order.in_python, *order.argv], inherited | own, order.cwd
+            )
         defaults = {name: inherited[name] for name in order.default_env if name in inherited}
         return ForkRank(list(order.argv), defaults | own, order.cwd)
 
