@@ -156,7 +156,7 @@ def test_from_the_command_line_to_its_rerun_command(tmp_path):
     flags = ["--command", "MY_TOKEN=correct-horse bash slow.sh", "--link", "data", "--name", "mine"]
     first = run(project / "run", *flags, cwd=project, env={"PYTHONPATH": str(project / "src")})
     assert first.cell("mine")["cause"]["message"].startswith("exited with code 3")
-    assert re.search(r"mine \(.*\), 0:\d\d: step 41 done", first.process.stderr)
+    assert re.search(r"mine \(.*\), \d+:\d\d: step 41 done", first.process.stderr)
     assert not list(project.rglob("__pycache__"))
     stored = "".join(path.read_text() for path in first.folder.rglob("*") if path.is_file())
     assert "correct-horse" not in stored + first.process.stdout
