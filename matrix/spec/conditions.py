@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 Release = tuple[int, int, int]
@@ -20,12 +21,14 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 _Clause = tuple[str, tuple[int, ...]]
 
 
+@lru_cache  # it is asked several times for each cell
 def release_of(version: str) -> Release | None:
     """`2.1.2.post104`, `2.16.0+cu132` and `2.9.0.dev20250801` count as 2.1.2, 2.16.0 and 2.9.0."""
     found = re.match(r"(\d+)\.(\d+)(?:\.(\d+))?", version)
     return (int(found[1]), int(found[2]), int(found[3] or 0)) if found else None
 
 
+@lru_cache
 def is_prerelease(version: str) -> bool:
     return bool(re.match(r"[\d.]+[-.]?(a|b|rc|dev)", version))
 

@@ -6,6 +6,7 @@ Usage: fork_loop.py SCRIPT WORLD_SIZE CELLS AT_ONCE. Prints the seconds of wall 
 import ctypes
 import gc
 import os
+import signal
 import socket
 import sys
 import time
@@ -46,6 +47,8 @@ def main(script, world_size, cells, at_once):
             continue
         pid, status = os.wait()
         if status:
+            for other in set().union(*running) - {pid}:  # or it would wait for its peer for ever
+                os.kill(other, signal.SIGKILL)
             sys.exit("a rank of the bare loop failed")
         running = [ranks - {pid} for ranks in running if ranks != {pid}]
     print(time.monotonic() - began, sum(os.times()[:4]) - used)
