@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 from matrix import limits
 from matrix.digests import digest
@@ -17,10 +17,7 @@ from matrix.spec.scenario import Claim, Scenario
 from matrix.verdicts import Verdict
 
 
-@dataclass(
-    frozen=True,
-    eq=False,
-)
+@dataclass(frozen=True, eq=False, slots=True)
 class Cell:
     scenario: Scenario
     params: Params
@@ -37,7 +34,7 @@ class Cell:
             self.scenario.name, self.params, self.torch.label, self.backend.name, self.world_size, self.nodes
         )
 
-    @cached_property
+    @property
     def id(self) -> str:
         return self.place.id
 
@@ -45,7 +42,7 @@ class Cell:
     def need(self) -> Need:
         definition, gpu = self.scenario.definition, self.backend.needs_gpus
         # A launcher is told of several nodes only if the user asked for them.
-        nodes = (self.nodes or 1) if definition.program.starts_own_ranks else self.nodes
+        nodes = (self.nodes or 1) if self.scenario.starts_own_ranks else self.nodes
         slots = definition.requires.gpus_per_rank if gpu else 1
         may_share = (self.backend.library, self.backend.tensors, slots) == ("gloo", "cuda", 1)
         return Need(gpu, self.world_size, slots, nodes, definition.requires.nodes, may_share)
@@ -71,7 +68,7 @@ class Cell:
 
     def expected(self, nodes: int) -> Verdict | None:
         definition = self.scenario.definition
-        if self.torch.is_prerelease:
+        if self.torch.is_prerelease or (definition.affects is None and not definition.claims):
             return None
         for verdict, claims in (
             (Verdict.REPRODUCED, definition.affects or ()),

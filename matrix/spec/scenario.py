@@ -164,6 +164,10 @@ class Scenario:
     requirements: Requirements | None = None
 
     @cached_property
+    def starts_own_ranks(self) -> bool:
+        return self.definition.program.starts_own_ranks
+
+    @cached_property
     def param_sets(self) -> list[Params]:
         found = {
             tuple(zip(grid, values, strict=True)): None
