@@ -14,6 +14,7 @@ from matrix.cli.main import invoke
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import packages_of
 from matrix.spec.options import Options
+from matrix.spec.programs import Command
 from matrix.spec.project import Project, write_entries
 from matrix.spec.requirements import read_requirements
 
@@ -39,17 +40,38 @@ def copied(project):
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(*[st.lists(st.sampled_from(PATTERNS), max_size=4)] * 2, st.sampled_from(["\n", "\r\n"]))
-def test_the_copy_has_what_git_would_add(tmp_path_factory, outer, inner, newline):
+@given(
+    *[st.lists(st.sampled_from(PATTERNS), max_size=4)] * 2,
+    st.sampled_from(["\n", "\r\n"]),
+    st.lists(st.sampled_from(FILES), max_size=2),
+)
+def test_the_copy_has_what_git_tracks_or_would_add(tmp_path_factory, outer, inner, newline, tracked):
     folder = write_files(tmp_path_factory.mktemp("repository"), dict.fromkeys(FILES, ""))
     (folder / ".gitignore").write_bytes(newline.join(outer).encode())
     (folder / "src" / ".gitignore").write_bytes(newline.join(inner).encode())
     subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    subprocess.run(["git", "add", "--force", *tracked], cwd=folder, check=True, capture_output=True)
     for root in (folder, folder / "src"):
-        command = ["git", "-c", "core.excludesFile=", "ls-files", "--others", "--exclude-standard"]
+        command = [
+            "git",
+            "-c",
+            "core.excludesFile=",
+            "ls-files",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ]
         assert copied(Project.at(root, [])) == set(
             subprocess.check_output(command, cwd=root, text=True).split()
         )
+
+
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@given(st.text("a '\"\\$`;#*\n(){}", max_size=6))
+def test_a_value_reaches_a_command_as_text_with_or_without_quotes_around_its_placeholder(value):
+    typed = """# it's {x}\nprintf '%s|' {x} "<{x}>" '<{x}>' \\'{x} "it's \\"{x}" a#{x}"""
+    said = subprocess.check_output(Command(typed).filled({"x": value}).argv(), text=True)
+    assert said == f"{value}|<{value}>|<{value}>|'{value}|it's \"{value}|a#{value}|"
 
 
 def test_links_programs_and_empty_folders_survive_and_environments_do_not(tmp_path):

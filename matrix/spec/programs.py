@@ -155,8 +155,7 @@ class Command(Program):
         return (self.target, *self.args)
 
     def filled(self, values: Mapping[str, str]) -> Program:
-        words = {name: shlex.quote(value) for name, value in values.items()}
-        return replace(super().filled(values), target=placeholders.fill(self.target, words))
+        return replace(super().filled(values), target=placeholders.fill_command(self.target, values))
 
     def problem_in(self, folder: Path) -> str | None:
         program, *arguments = self._plain_words() or [""]

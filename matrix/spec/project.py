@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import shutil
+import subprocess
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -93,6 +95,15 @@ class Project:
             ) from None
         return [*copied, *(Entry(name, target=target) for name, target in self.targets.items())], ignored
 
+    @cached_property
+    def _tracked(self) -> set[str]:
+        """The files that git tracks, and their folders. As in git, no .gitignore applies to them."""
+        if not shutil.which("git"):
+            return set()
+        listing = subprocess.run(["git", "ls-files", "-z"], cwd=self.folder, capture_output=True).stdout
+        files = [Path(os.fsdecode(name)) for name in listing.split(b"\0")]
+        return {str(path) for file in files for path in (file, *file.parents)}
+
     def _rules_above(self) -> _Rules:
         """Those of the repository that the project is a part of."""
         chain = [self.folder, *self.folder.parents]
@@ -101,18 +112,21 @@ class Project:
         rules = above + _rules_in(chain[root], ".git/info/exclude")
         return [] if _is_ignored(self.folder, True, rules) else rules  # then it is no part of it
 
-    def _walk(self, folder: Path, rules: _Rules, ignored: list[str]) -> Iterator[Path]:
+    def _walk(
+        self, folder: Path, rules: _Rules, ignored: list[str], within_ignored: bool = False
+    ) -> Iterator[Path]:
         rules = _rules_in(folder, ".gitignore") + rules
         for path in sorted(folder.iterdir()):
             name, is_folder = str(path.relative_to(self.folder)), path.is_dir() and not path.is_symlink()
             if name in self.links or path.name in WRITTEN_BY_TOOLS or (is_folder and _is_foreign(path)):
                 continue
             leads_to_a_link = any(link.startswith(f"{name}/") for link in self.links)
-            if _is_ignored(path, is_folder, rules):
+            is_ignored = within_ignored or _is_ignored(path, is_folder, rules)
+            if is_ignored and name not in self._tracked:
                 ignored.append(name)
             elif is_folder or (leads_to_a_link and path.is_dir()):
                 yield from [path] * is_folder
-                yield from self._walk(path, rules, ignored)
+                yield from self._walk(path, rules, ignored, is_ignored)
             elif path.is_symlink() or path.is_file():
                 yield path
 
