@@ -1,4 +1,4 @@
-"""`--quick`, and fixtures for the tests that build environments."""
+"""`--quick` and `--frameworks`, and fixtures for the tests that build environments."""
 
 import subprocess
 from pathlib import Path
@@ -11,6 +11,7 @@ from matrix.environments.cache import default_folder
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Only the tests that need neither Ray nor torch.")
+    parser.addoption("--frameworks", action="store_true", help="Also the jobs that install large frameworks.")
 
 
 def pytest_configure(config):
@@ -18,6 +19,12 @@ def pytest_configure(config):
         config.option.markexpr = " and ".join(
             filter(None, ["quick", config.option.markexpr and f"({config.option.markexpr})"])
         )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("frameworks"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("frameworks")])
+        items[:] = [item for item in items if not item.get_closest_marker("frameworks")]
 
 
 @pytest.fixture(autouse=True)
