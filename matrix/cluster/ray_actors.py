@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib
-import logging
+import pickle
 from collections.abc import Awaitable, Callable
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -23,13 +23,13 @@ class _Holder:
         self._log = logs.Collector(verbose)
         self._target = getattr(importlib.import_module(module), name)(*arguments)
 
-    def call(
-        self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Any, InfraError | None, list[logging.LogRecord]]:
+    def call(self, request: bytes) -> bytes:
+        value = error = None
         try:
-            return serve(self._target, method, args, kwargs), None, self._log.take()
-        except InfraError as error:
-            return None, error, self._log.take()
+            value = serve(self._target, *pickle.loads(request))
+        except InfraError as raised:
+            error = raised
+        return pickle.dumps((value, error, self._log.take()))
 
     def whereabouts(self) -> tuple[str, list[str]]:
         return ray.get_runtime_context().get_node_id(), [str(gpu) for gpu in ray.get_gpu_ids()]
@@ -45,7 +45,8 @@ class Actor(Generic[T]):
         self._handle = remote.remote(kind.__module__, kind.__name__, arguments, logs.is_verbose())
 
     def call(self, method: Callable[Concatenate[T, P], R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
-        return self._result(self._handle.call.remote(method.__name__, args, kwargs))
+        # Ray passes bytes on as they are. Its own pickler calls into Python for each of our objects.
+        return self._result(self._handle.call.remote(pickle.dumps((method.__name__, args, kwargs))))
 
     async def whereabouts(self) -> tuple[str, list[str]]:
         """Its node's id, and its GPUs."""
@@ -53,7 +54,7 @@ class Actor(Generic[T]):
         return found
 
     async def _result(self, reference: Any) -> Any:
-        value, error, records = await self._wait(reference)
+        value, error, records = pickle.loads(await self._wait(reference))
         logs.replay(records)
         if error is not None:
             raise error
