@@ -1,10 +1,15 @@
 """Ctrl-C, SIGTERM and SIGHUP all stop a command in the same way, and never cut its clean-up short."""
 
+import _thread
 import contextlib
+import os
 import signal
+import sys
+import time
 from collections.abc import Callable, Iterator
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_REPEAT_AFTER_SECONDS = 0.05
 
 
 def _heeded_signals() -> list[signal.Signals]:
@@ -20,6 +25,24 @@ def on_stop_signal(action: Callable[[], object]) -> None:
 def interrupt_on_signals() -> None:
     for number in _heeded_signals():
         signal.signal(number, signal.default_int_handler)
+
+
+def repeat_discarded_stops() -> None:
+    """Python discards a KeyboardInterrupt that strikes in a finalizer, and every import runs one."""
+    previous = sys.unraisablehook
+
+    def hook(discarded: "sys.UnraisableHookArgs") -> None:
+        if discarded.exc_type is KeyboardInterrupt:
+            _thread.start_new_thread(_stop_soon, ())  # `threading` takes locks that our caller may hold
+        else:
+            previous(discarded)
+
+    sys.unraisablehook = hook
+
+
+def _stop_soon() -> None:
+    time.sleep(_REPEAT_AFTER_SECONDS)
+    os.kill(os.getpid(), signal.SIGINT)
 
 
 @contextlib.contextmanager

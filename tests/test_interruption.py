@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -123,6 +124,35 @@ def test_a_stop_at_any_moment_leaves_nothing(endless, tmp_path, seconds, way):
             driver.kill()
         # Far less than the minute for which a worker would look for its raylet.
         wait_until(lambda: not processes_marked(mark) and not os.listdir(scratch), 15)
+
+
+STOPPED_IN_A_FINALIZER = """
+import click, signal, sys, time
+from matrix.cli.main import invoke
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+class Faulty:
+    def __del__(self):
+        raise KeyError("still shown")
+
+@click.command()
+def work():
+    Faulty()
+    Garbage()
+    time.sleep(20)
+
+sys.exit(invoke([], work))
+"""
+
+
+@pytest.mark.quick
+def test_a_stop_that_strikes_where_python_discards_exceptions_still_stops():
+    ended = subprocess.run([sys.executable, "-c", STOPPED_IN_A_FINALIZER], capture_output=True, text=True)
+    assert ended.returncode == 130
+    assert "still shown" in ended.stderr and "KeyboardInterrupt" not in ended.stderr
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import click
 
 from matrix.errors import ExitCode, InfraError, InputError, RunFolderError
 from matrix.redaction import Redactor
-from matrix.stopping import interrupt_on_signals
+from matrix.stopping import interrupt_on_signals, repeat_discarded_stops
 from matrix.text import printable
 
 # Name to module and summary, so that --help imports none of them.
@@ -61,6 +61,7 @@ def commands(verbose: bool) -> None:
 
 def invoke(arguments: list[str], command: click.Command = commands, name: str = "matrix") -> int:
     try:
+        repeat_discarded_stops()
         interrupt_on_signals()
         return int(command.main(arguments, prog_name=name, standalone_mode=False) or 0)
     except click.ClickException as error:
