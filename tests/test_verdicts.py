@@ -229,7 +229,10 @@ SCENARIOS = {
         """
         import multiprocessing, signal
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-        with multiprocessing.Pool(2) as pool: assert pool.map(abs, [-1, -2]) == [1, 2]
+        started = multiprocessing.Barrier(3)  # Python discards what a handler raises in an at-fork hook
+        with multiprocessing.Pool(2, started.wait) as pool:
+            started.wait()
+            assert pool.map(abs, [-1, -2]) == [1, 2]
         """,
         {"error": BUG},
     ),
