@@ -1,5 +1,6 @@
 """What the ranks of one attempt did, before anyone judges it."""
 
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
@@ -102,6 +103,48 @@ class Check:
     failures: tuple[Failure, ...] = ()
     skipped: str | None = None  # the reason
     output: str = ""
+    cpu_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one rank cost. Memory is in bytes."""
+
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+    peak_gpu_memory: int | None = None
+
+    @classmethod
+    def of_all(cls, usages: "list[Usage]") -> "Usage":
+        return cls(
+            sum(each.cpu_seconds or 0 for each in usages),
+            max(each.peak_memory or 0 for each in usages) or None,
+            max(each.peak_gpu_memory or 0 for each in usages) or None,
+        )
+
+
+NO_STEP = -1
+
+
+@dataclass(frozen=True)
+class Series:
+    """The values of one metric on one rank, as they came."""
+
+    metric: str
+    rank: int
+    steps: "array[int]"  # as the job numbered them, or NO_STEP
+    values: "array[float]"
+    from_a_bar: bool = False  # a progress bar repeats some values and skips others, by the clock
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The part of a timed rank's life that comes after its start-up."""
+
+    work_seconds: float | None  # from joining its group to its end, without imports
+    step_seconds: float | None  # from the first step that it printed to the last
+    steps: int | None  # in that time
+    memory: tuple[int, ...]  # resident, in even parts of the one time or else of the other
 
 
 @dataclass(frozen=True)
@@ -122,6 +165,9 @@ class RankObservation:
     torch_versions: frozenset[str] = frozenset()  # that its ranks imported
     checks: dict[Params, Check] = field(default_factory=dict)  # in the order in which they began
     announced: tuple[Params, ...] = ()  # the checks that it meant to run
+    usage: dict[int, Usage] = field(default_factory=dict)  # by rank, since a launcher has several
+    series: tuple[Series, ...] = ()
+    paces: tuple[Pace, ...] = ()
 
     @property
     def tally(self) -> str:

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable
 
 WIDTH = 100
+_UNITS = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -35,6 +36,15 @@ def wrap(text: str, first: str = "", rest: str = "  ", lines: int | None = None)
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def seconds_in_words(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.{1 if seconds >= 10 else 2}f} s"
+
+
+def bytes_in_words(size: float) -> str:
+    unit, scale = next((unit, scale) for unit, scale in _UNITS if size >= 10 * scale or unit == "KB")
+    return f"{size / scale:,.0f} {unit}"
 
 
 def listed(items: Iterable[object]) -> str:

@@ -68,6 +68,11 @@ def test_a_format_1_scenario_opens_whole():
         "brings",
         "project",
         "link",
+        "metrics",
+        "max_slowdown",
+        "max_memory_growth",
+        "handoff",
+        "require_rollback",
     }
     assert (variant.name, variant.definition.role, len(base.param_sets)) == (
         "every-key/by-hand",

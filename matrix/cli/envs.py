@@ -41,18 +41,19 @@ def build_command(**options: Any) -> int:
     ahead = forecast(plan, on_this_machine=True)
     wanted: dict[TorchRequest, dict[Wanted, Project | None]] = {}
     for cell in ahead.runnable:
-        wanted.setdefault(cell.torch, {})[packages_of(cell)] = cell.scenario.project
+        for torch in cell.torches:
+            wanted.setdefault(torch, {})[packages_of(cell)] = cell.scenario.project
     for problem in dict.fromkeys(choice.problem for choice in ahead.choices.values() if choice.problem):
         click.echo(wrap(f"Not built for the GPU: {problem}."))
     if not ahead.choices and any(c.need.gpu and not c.ruled_out() for c in ahead.skips):
         click.echo("There is no GPU here. To build for nodes that have some, give --gpu and --driver.")
-    for torch in (torch for torch in plan.torches if torch not in wanted):
+    for torch in (torch for torch in plan.torches if torch.label not in {each.label for each in wanted}):
         click.echo(f"torch {torch.label}: not built, since none of its cells can run on this machine")
     with contextlib.closing(Cache()) as cache:
         failed = [
             t for t, layers in wanted.items() if not _build(cache, t, build_of(t, ahead.choices), layers)
         ]
-    asked_for = {cell.torch for cell in ahead.runnable if not cell.torch_was_brought}
+    asked_for = {torch for cell in ahead.runnable if not cell.torch_was_brought for torch in cell.torches}
     return ExitCode.INCOMPLETE if asked_for & set(failed) else ExitCode.OK
 
 

@@ -48,6 +48,21 @@ def bare_script_options(function: F) -> F:
     )
 
 
+def gate_options(function: F) -> F:
+    return _apply(
+        [
+            click.option("--rtol", metavar="X", help="The relative tolerance of every metric."),
+            click.option("--atol", metavar="X", help="The absolute tolerance of every metric."),
+            click.option("--max-slowdown", metavar="N%", help="More time than this blocks an upgrade."),
+            click.option("--max-memory-growth", metavar="N%", help="So does more memory, or a new leak."),
+            click.option(
+                "--require-rollback", is_flag=True, help="So does a checkpoint that cannot go back."
+            ),
+        ],
+        function,
+    )
+
+
 def run_options(function: F) -> F:
     return _apply(
         [
@@ -95,6 +110,18 @@ def run_options(function: F) -> F:
                 "-r", "--requirements", metavar="FILE", multiple=True, help="A pip requirements file."
             ),
             click.option("--name", metavar="NAME", help="The name of your job's row."),
+            click.option("--write", metavar="ARGS", help="Arguments that make your job save into {handoff}."),
+            click.option(
+                "--read", metavar="ARGS", help="Those that make it resume from there, on each torch."
+            ),
+            click.option(
+                "--metric",
+                "metrics",
+                metavar="NAME[=REGEX]",
+                multiple=True,
+                help="A number that your job prints, such as loss, which must stay the same.",
+            ),
+            gate_options,
             bare_script_options,
         ],
         function,

@@ -5,15 +5,17 @@ from typing import Any
 
 import click
 
-from matrix.cli.options import WithScriptArguments, run_options
+from matrix.cli.options import WithScriptArguments, gate_options, run_options
 from matrix.cli.workflow import Task, execute
 from matrix.engine.qualify import run_both_sides
 from matrix.engine.runner import Runner
 from matrix.errors import InputError
 from matrix.judging.qualification import Column, qualify
+from matrix.planning.demands import lay_over_stored
 from matrix.planning.plan import Plan
 from matrix.reports import note
 from matrix.spec.conditions import dotted, release_of
+from matrix.spec.config import load_config
 from matrix.spec.options import Options
 from matrix.spec.waivers import Waiver, load_waivers
 from matrix.store import folder as folders
@@ -61,7 +63,7 @@ class _Qualify(Task):
 
     def _columns(self, folder: RunFolder) -> tuple[Column, Column]:
         run = folder.state.as_run()
-        return Column(run, self._old), Column(run, self._new)
+        return Column(run, self._old, folder.path), Column(run, self._new, folder.path)
 
 
 @click.command()
@@ -69,12 +71,21 @@ class _Qualify(Task):
 @click.option("--from", "from_", metavar="TORCH", help="Which torch of the first run, if it holds several.")
 @click.option("--to", metavar="TORCH", help="Which torch of the second.")
 @_waivers_option
+@gate_options
 @click.option("--out", metavar="DIR", type=Path, help="Where qualification.json goes. Default: a new folder.")
 def compare_command(
-    runs: tuple[Path, Path], from_: str | None, to: str | None, waivers: str | None, out: Path | None
+    runs: tuple[Path, Path],
+    from_: str | None,
+    to: str | None,
+    waivers: str | None,
+    out: Path | None,
+    **gates: Any,
 ) -> int:
     """Decide an upgrade from two stored runs, as `qualify` does. Nothing is run."""
     before, after = _column(runs[0], from_, "--from"), _column(runs[1], to, "--to")
+    lay_over_stored(
+        after.run, before.run, load_config(None, {key: value or None for key, value in gates.items()})
+    )
     qualification = qualify(before, after, _waivers(waivers))
     if out and (out / folders.QUALIFICATION).exists() and (out / folders.RESULTS).exists():
         raise InputError(f"{out}: holds the qualification of its own run; choose another --out")
@@ -95,7 +106,7 @@ def _column(path: Path, wanted: str | None, flag: str) -> Column:
     if len(labels) != 1:
         problem = f"has no single torch '{wanted}'" if wanted else f"needs {flag} to pick a torch"
         raise InputError(f"{path}: {problem}; it holds {', '.join(run.labels) or 'none'}")
-    return Column(run, labels[0])
+    return Column(run, labels[0], path.parent if path.is_file() else path)
 
 
 def _is_version(run: Run, label: str, wanted: str) -> bool:

@@ -37,6 +37,7 @@ def execute(task: "Task", options: Options) -> int:
     with _runner_that_cleans_up(task, plan, cluster, folder) as runner:
         folder.describe(describe_run(task.command, plan, earlier))
         task.run_cells(plan, runner)
+        folder.drop_checkpoints()  # a run that is stopped keeps them, for --resume
     return task.report(folder)
 
 

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
-from matrix.engine import records
+from matrix.engine import handoff, records
 from matrix.engine.check_cells import CheckCells
+from matrix.engine.checkpoints import Written
 from matrix.engine.checks import Checks
 from matrix.engine.context import RunContext
 from matrix.engine.step_run import StepRunner
@@ -24,7 +26,9 @@ _GLOO_CUDA = (
 
 
 class CellRun:
-    def __init__(self, context: RunContext, cell: Cell, so_far: CellResult) -> None:
+    def __init__(self, context: RunContext, cell: Cell, so_far: CellResult, alone: bool = False) -> None:
+        """`alone`: nothing runs beside it, so its attempts can be measured."""
+        self._alone = alone
         self._context, self._cell, self._attempts = context, cell, list(so_far.attempts)
         self._steps = StepRunner(context, cell, so_far)
         self.checks = CheckCells(context.folder, cell)
@@ -53,8 +57,17 @@ class CellRun:
     async def _attempt(self, fresh: bool, left_out: tuple[Params, ...] = ()) -> Attempt:
         """The step that decides it is the first that does not pass, or else the last."""
         own_groups = self._context.found_own_groups.setdefault(self._cell.place.without("torch"), set())
+        number, checkpoints, written = len(self._attempts) + 1, self._context.checkpoints, None
+        checkpoints.moved_on(self._cell, number)
         for step in steps_of(self._cell, fresh):
-            own, *checks = await Checks(self._steps.start, own_groups).run(replace(step, done=left_out))
+            if step.handoff == "write":
+                written = await handoff.checkpoint_for(self._context, self._cell, step, number)
+                self._steps.notes += written.notes
+                if written.attempt.verdict is not Verdict.PASSED:
+                    return self._keep(handoff.without_a_checkpoint(self._cell, written), written)
+                continue
+            start = partial(self._steps.start, checkpoint=checkpoints.path(written.name) if written else None)
+            own, *checks = await Checks(start, own_groups).run(replace(step, done=left_out))
             if own.attempt.verdict is not Verdict.PASSED:
                 break
         for outcome in checks:
@@ -62,7 +75,12 @@ class CellRun:
                 self.checks.add(outcome)
             elif own.attempt.verdict is Verdict.PASSED:  # the user picked this very check
                 own = outcome
-        attempt = records.with_logs(self._context.folder, own, self._cell, len(self._attempts) + 1)
+        return self._keep(records.with_logs(self._context.folder, own, self._cell.id, number), written)
+
+    def _keep(self, attempt: Attempt, written: Written | None) -> Attempt:
+        attempt.alone = self._alone
+        if written:
+            self._note_the_writer(attempt, written)
         logger.debug(
             "attempt %d at %s: %s", len(self._attempts) + 1, self._steps.result.title, attempt.verdict
         )
@@ -75,6 +93,15 @@ class CellRun:
         elif (backend.library, backend.tensors) == ("gloo", "cuda"):
             self._steps.notes.append(_GLOO_CUDA)
         return attempt
+
+    def _note_the_writer(self, attempt: Attempt, written: Written) -> None:
+        steps = self._steps
+        steps.result = steps.result.model_copy(update={"writer_build": written.build})
+        if attempt.stage == "read":
+            attempt.writing = written.attempt.model_copy(update={"alone": self._alone})
+            steps.notes += handoff.note_on_pythons(written.build, steps.result.build) * attempt.verdict.fails
+        elif self._cell.torch == self._cell.writer:
+            steps.result.build, steps.result.torch_version = written.build, written.torch_version
 
     def _concluded(self) -> CellResult:
         result = self._steps.result.model_copy(update={"notes": list(dict.fromkeys(self._steps.notes))})

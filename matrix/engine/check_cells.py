@@ -34,7 +34,7 @@ class CheckCells:
                 [*stored.attempts] if stored and stored.part_of == self._suite.id else [],
             )
         cell, attempts = self._attempts[outcome.check]
-        attempts.append(records.with_logs(self._folder, outcome, cell, len(attempts) + 1))
+        attempts.append(records.with_logs(self._folder, outcome, cell.id, len(attempts) + 1))
 
     def results(self, suite: CellResult) -> list[CellResult]:
         """Of those that have had new attempts."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from matrix.cluster.nodes import Nodes
+from matrix.engine.checkpoints import Checkpoints
 from matrix.engine.console import Console
 from matrix.engine.environments import NodeEnvironments
 from matrix.engine.node_setup import NodeSetup
@@ -21,5 +22,6 @@ class RunContext:
     setup: NodeSetup
     folder: RunFolder
     console: Console
+    checkpoints: Checkpoints
     found_to_fix_ports: set[Scenario] = field(default_factory=set)
     found_own_groups: dict[Place, set[OwnGroup]] = field(default_factory=dict)  # by suite

@@ -31,21 +31,17 @@ class Feeder:
             for task in building:
                 task.cancel()
 
-    def _first_step(self, cell: Cell) -> Step:
-        return steps_of(cell, self._fresh)[0]
+    def _own_step(self, cell: Cell) -> Step:
+        return steps_of(cell, self._fresh)[-1]
 
     def _groups(self, cells: list[Cell]) -> list[list[Cell]]:
         by_torch: dict[str, dict[Hashable, list[Cell]]] = {}
         for cell in cells:
             by_torch.setdefault(cell.torch.label, {}).setdefault(
-                self._first_step(cell).fork_server_key, []
+                self._own_step(cell).fork_server_key, []
             ).append(cell)
         groups = [group for by_server in by_torch.values() for group in by_server.values()]
-        # A hang costs only time, so it starts early and is waited out while others work.
-        return [
-            sorted(group, key=lambda cell: (not cell.scenario.definition.may_hang, -cell.world_size))
-            for group in groups
-        ]
+        return [sorted(group, key=_order_within_a_group) for group in groups]
 
     async def _feed(self, gpu: bool, cells: list[Cell], work: Callable[[Cell], Awaitable[None]]) -> None:
         groups = self._groups(cells)
@@ -82,7 +78,7 @@ class Feeder:
         )
 
     async def _build_in_order(self, cells: list[Cell]) -> None:
-        distinct = {(cell.torch.label, self._first_step(cell).packages): cell for cell in cells}
+        distinct = {(cell.torch.label, self._own_step(cell).packages): cell for cell in cells}
         labels = list(dict.fromkeys(label for label, _ in distinct))
         for cell in sorted(distinct.values(), key=lambda cell: labels.index(cell.torch.label)):
             await self._build(cell)
@@ -96,7 +92,12 @@ class Feeder:
 
     async def _warm_up(self, cell: Cell) -> None:
         if node := self._likely_node(cell):
-            await self._context.setup.warm_up(self._context.nodes.host(node), self._first_step(cell))
+            await self._context.setup.warm_up(self._context.nodes.host(node), self._own_step(cell))
+
+
+def _order_within_a_group(cell: Cell) -> tuple[bool, str, int]:
+    """A hang costs only time, so it starts early. A writer's cells stay together, for its fork server."""
+    return not cell.scenario.definition.may_hang, cell.writer.label if cell.writer else "", -cell.world_size
 
 
 async def _wait_for_one(tasks: set[asyncio.Task[None]]) -> set[asyncio.Task[None]]:

@@ -67,6 +67,9 @@ def probe_step(step: Step) -> Step:
         fixed_ports=False,
         patches=tuple(name for name in step.patches if name != patches.WAIT_FOR_OWN_RANKS),
         wanted_output=(),
+        metrics=(),
+        is_timed=False,
+        handoff=None,
     )
 
 

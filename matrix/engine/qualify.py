@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 
 from matrix.engine.runner import Runner
 from matrix.judging.attempts import More
-from matrix.judging.qualification import Column, attempts_wanted, qualify
+from matrix.judging.gates import LOOKS, rounds_run
+from matrix.judging.qualification import Column, attempts_wanted, qualify, rounds_wanted
 from matrix.planning.cells import Cell
 from matrix.spec.waivers import Waiver
 from matrix.text import counted
+from matrix.verdicts import Verdict
 
 _LONG_MINUTES = 10
 
@@ -16,16 +18,53 @@ def run_both_sides(
     runner: Runner, cells: list[Cell], columns: Callable[[], tuple[Column, Column]], waivers: Sequence[Waiver]
 ) -> None:
     runner.run(cells)
-    changed = {side.id for change in qualify(*columns()).changes for side in (change.from_, change.to)}
+    changes = (change for change in qualify(*columns()).changes if not change.metric)
+    changed = {side.id for change in changes for side in (change.from_, change.to)}
     runner.confirm([cell for cell in cells if cell.id in changed])
+    while _take_turns(runner, cells, columns()):  # first, since its attempts show a metric's noise too
+        pass
     while wanted := _by_planned_cell(runner, cells, attempts_wanted(*columns(), waivers)):
         # Both sides or neither: a target that fails at once would gain attempts that decide nothing.
         long = {cell.place.without("torch") for cell in wanted if _takes_long(runner, cell)}
         short = {cell: more for cell, more in wanted.items() if cell.place.without("torch") not in long}
+        short |= {
+            cell: More(1, False, more.in_doubt)
+            for cell, more in wanted.items()
+            if _lacks_a_repeat(runner, cell) and cell not in short
+        }
         if not short or not runner.add_attempts(short):
             break
     if wanted and long:
         runner.say(f"not repeating {counted(len(long), 'job')} of over {_LONG_MINUTES} minutes an attempt")
+    while _take_turns(runner, cells, columns()):  # for a job that had not passed before its repeats
+        pass
+
+
+def _take_turns(runner: Runner, cells: list[Cell], columns: tuple[Column, Column]) -> bool:
+    """Whether anything ran. Each side goes first in every other round, so that a drift hits both alike."""
+    wanted, ran = rounds_wanted(*columns), False
+    by_id = {cell.id: cell for cell in cells} if wanted else {}
+    for pairing, rounds in wanted:
+        pair = [by_id[side.id] for side in (pairing.old, pairing.new) if side.id in by_id]
+        if len(pair) < 2 or (rounds > LOOKS[0] and any(_takes_long(runner, cell) for cell in pair)):
+            continue
+        runner.say(f"measuring {pairing.new.name}: the sides take turns, up to {counted(rounds, 'round')}")
+        for number in range(rounds_run(pairing), rounds):
+            behind = [cell for cell in pair if sum(a.alone for a in runner.result(cell).attempts) <= number]
+            if not all(runner.measure(cell) for cell in behind[:: -1 if number % 2 else 1]):
+                break
+            ran = True
+    return ran
+
+
+def _lacks_a_repeat(runner: Runner, cell: Cell) -> bool:
+    """However long a job takes, its numbers cannot be judged without a second attempt."""
+    result = runner.result(cell)
+    return (
+        bool(cell.scenario.definition.metrics)
+        and result.verdict is Verdict.PASSED
+        and len(result.attempts) == 1
+    )
 
 
 def _takes_long(runner: Runner, cell: Cell) -> bool:

@@ -45,15 +45,17 @@ def not_run(result: CellResult, verdict: Verdict, reason: str, optional: bool = 
     )
 
 
-def with_logs(folder: RunFolder, outcome: Outcome, cell: Cell, number: int) -> Attempt:
+def with_logs(folder: RunFolder, outcome: Outcome, cell_id: str, number: int) -> Attempt:
     """The ranks of one launcher share a file, and a check that printed nothing gets none."""
     last_text, name = "", None
     for rank, text in zip(outcome.attempt.ranks, outcome.logs, strict=True):
         if text and text is last_text:
             rank.log = name
         elif text or not outcome.check:
-            rank.log = name = folder.write_log(cell.id, number, rank.rank, text)
+            rank.log = name = folder.write_log(cell_id, number, rank.rank, text)
             last_text = text
+    if outcome.series:
+        outcome.attempt.series_file = folder.write_series(cell_id, number, outcome.series)
     return outcome.attempt
 
 
@@ -80,6 +82,10 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         code=_if_short(scenario.bundle.files.get(script, b"")) if script else None,
         beside={name: _if_short(data) if name.endswith(".py") else None for name, data in used.items()},
         digest=scenario_digest(scenario),
+        built_in=scenario.built_in,
+        **definition.model_dump(
+            include={"metrics", "max_slowdown", "max_memory_growth", "handoff", "require_rollback"}
+        ),
     )
 
 

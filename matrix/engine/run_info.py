@@ -21,6 +21,8 @@ def redactor_for(plan: Plan) -> Redactor:
         redactor.learn_logins(" ".join(package.spec for package in definition.requires.packages))
         if scenario.project:
             redactor.learn_command(" ".join([definition.program.target, *definition.args]))
+        if definition.handoff:
+            redactor.learn_command(" ".join([*definition.handoff.write, *definition.handoff.read]))
         for _, text in scenario.requirements.texts if scenario.requirements else ():
             redactor.learn_logins(text)
     return redactor

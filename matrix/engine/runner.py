@@ -9,6 +9,7 @@ from typing import Any
 from matrix.cluster.nodes import Nodes
 from matrix.engine import records
 from matrix.engine.cell_run import CellRun
+from matrix.engine.checkpoints import Checkpoints
 from matrix.engine.console import Console
 from matrix.engine.context import RunContext
 from matrix.engine.environments import NodeEnvironments
@@ -90,6 +91,13 @@ class Runner:
         self._add(wanted)
         return any(len(stored[key].attempts) > count for key, count in had.items())
 
+    def measure(self, cell: Cell) -> bool:
+        """One more attempt with fresh ranks, and nothing beside it. Whether it ran."""
+        had = len(self.result(cell).attempts)
+        self._connect()
+        self._work_through([cell], lambda run, _: run.run(had + 1, fresh=True), fresh=True, alone=True)
+        return len(self.result(cell).attempts) > had
+
     def _add(self, wanted: Mapping[Cell, More]) -> bool:
         had = {cell: len(self.result(cell).attempts) for cell in wanted}
         if wanted:
@@ -126,7 +134,13 @@ class Runner:
         environments = NodeEnvironments(self.folder, self._console.say)
         setup = NodeSetup(environments, Probe(self.folder))
         self._context = RunContext(
-            nodes, Scheduler(nodes, wait, self._console.say), environments, setup, self.folder, self._console
+            nodes,
+            Scheduler(nodes, wait, self._console.say),
+            environments,
+            setup,
+            self.folder,
+            self._console,
+            Checkpoints(self.folder),
         )
         self._connected = True
         self._wait_for_min_nodes()
@@ -195,10 +209,14 @@ class Runner:
         return [cell for cell in cells if not lack_of_a_build(cell, choices)]
 
     def _work_through(
-        self, cells: list[Cell], action: Callable[[CellRun, Cell], Awaitable[CellResult]], fresh: bool = False
+        self,
+        cells: list[Cell],
+        action: Callable[[CellRun, Cell], Awaitable[CellResult]],
+        fresh: bool = False,
+        alone: bool = False,
     ) -> None:
         async def work(cell: Cell) -> None:
-            run = CellRun(self._context, cell, self.result(cell))
+            run = CellRun(self._context, cell, self.result(cell), alone)
             result = await action(run, cell)
             checks = run.checks.results(result)
             self._console.expect(len(checks))
@@ -208,9 +226,11 @@ class Runner:
             if self._compares and cell.need.gpu and result.attempts:
                 self.folder.pin(_GPU_KIND, self._context.nodes.gpu_kind)  # for --resume
             self.folder.record(result)
+            self._context.checkpoints.moved_on(cell)
             self._console.finished(result)
 
         self._console.expect(len(cells))
+        self._context.checkpoints.expect(cells)
         self._until_done_or_stopped(Feeder(self._context, fresh).run(cells, work))
 
     def _until_done_or_stopped(self, work: Coroutine[Any, Any, None]) -> None:

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import re
 from dataclasses import replace
+from pathlib import Path
 
-from matrix.engine import leftovers, records
+from matrix.engine import courier, leftovers, records
 from matrix.engine.context import RunContext
 from matrix.engine.node_setup import CannotFork
 from matrix.engine.probe import fault_of_the_box
@@ -36,9 +37,9 @@ class StepRunner:
         self._context, self._cell = context, cell
         self.result, self.notes = so_far, list(so_far.notes)
 
-    async def start(self, step: Step) -> tuple[list[Outcome], list[Params]]:
+    async def start(self, step: Step, checkpoint: Path | None = None) -> tuple[list[Outcome], list[Params]]:
         """The outcomes, and the checks that the step meant to run."""
-        seen = await self._observe_patiently(step)
+        seen = await self._observe_patiently(step, checkpoint)
         others = {version for rank in seen.ranks for version in rank.torch_versions} - {
             self.result.torch_version
         }
@@ -47,6 +48,7 @@ class StepRunner:
         outcomes = judge(self._criteria(step), seen)
         for outcome in outcomes:
             outcome.attempt.launch = "self" if step.program.starts_own_ranks else "ranks"
+            outcome.attempt.stage = step.handoff
         self._note_what_the_copy_lacks(outcomes)
         return outcomes, [check for rank in seen.ranks for check in rank.announced]
 
@@ -80,14 +82,14 @@ class StepRunner:
             stops_at=step.stops_at,
         )
 
-    async def _observe_patiently(self, step: Step) -> Observation:
+    async def _observe_patiently(self, step: Step, checkpoint: Path | None) -> Observation:
         """Our own faults are tried again. Whatever the scenario did is kept."""
         faults = 0
         while True:
             if self._cell.scenario in self._context.found_to_fix_ports:
                 step = step.with_fixed_ports()
             try:
-                return await self._observe(step)
+                return await self._observe(step, checkpoint)
             except CannotFork:
                 step = step.started_fresh()
             except TransientError as error:
@@ -97,9 +99,10 @@ class StepRunner:
                 self.notes.append(f"tried again after a fault of ours: {error}")
                 await asyncio.sleep(0.2 * faults)
 
-    async def _observe(self, step: Step) -> Observation:
+    async def _observe(self, step: Step, checkpoint: Path | None) -> Observation:
         context, scenario = self._context, self._cell.scenario
         need = self._cell.need
+        need = replace(need, ranks=step.world_size, nodes=need.nodes and min(need.nodes, step.world_size))
         if step.program.starts_own_ranks and not step.program.spans_nodes:
             need = replace(need, nodes=1, allowed_nodes=None)
         async with (
@@ -116,7 +119,8 @@ class StepRunner:
                     reservation.idle = idle
                     show(latest)
 
-                seen = await run_step(step, folder, placement, watcher)
+                async with courier.carried(checkpoint, step, placement) as placement:
+                    seen = await run_step(step, folder, placement, watcher)
             after = leftovers.listing(scenario.shell, context.folder.path)
             self._note_survivors(seen, shares)
         self.notes += [_SHARED_GPU] * (reservation.need != need)

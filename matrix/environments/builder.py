@@ -74,7 +74,8 @@ def _pythons(request: TorchRequest) -> tuple[str, ...]:
         tags = parse_wheel_filename(os.path.basename(str(request.location)))[3]
         if named := [f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3")]:
             return tuple(named)
-    return releases.pythons_for(request.release or releases.KNOWN[-1])
+    usual = releases.pythons_for(request.release or releases.KNOWN[-1])
+    return tuple(dict.fromkeys(filter(None, [request.python_preferred, *usual])))
 
 
 def _resolve(cache: Cache, request: TorchRequest, cuda: str | None) -> Lock:

@@ -26,6 +26,27 @@ _PYTHONS = [
     ((1, 6, 0), ("3.8", "3.7")),
     ((0, 0, 0), ("3.7",)),
 ]
+# The minor versions of Python 3 that a release's wheels are built for, and where conda-forge has fewer.
+_WHEELS_FOR = [
+    ((2, 15, 0), range(11, 15)),
+    ((2, 9, 0), range(10, 15)),
+    ((2, 5, 0), range(10, 14)),
+    ((2, 2, 0), range(10, 13)),
+    ((2, 0, 0), range(9, 12)),
+]
+_ON_CONDA_FORGE_FOR: dict[Release, range] = {
+    (2, 9, 1): range(10, 14),
+    (2, 12, 1): range(11, 12),
+    (2, 13, 0): range(10, 13),
+    (2, 14, 1): range(13, 14),
+}
+
+
+def built_for(release: Release, on_conda_forge: bool) -> list[str]:
+    minors = next((minors for since, minors in _WHEELS_FOR if release >= since), None)
+    if minors is None:
+        return list(pythons_for(release))
+    return [f"3.{minor}" for minor in (on_conda_forge and _ON_CONDA_FORGE_FOR.get(release)) or minors]
 
 
 def pythons_for(release: Release) -> tuple[str, ...]:

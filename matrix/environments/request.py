@@ -81,6 +81,7 @@ class TorchRequest:
     env: tuple[tuple[str, str], ...] = ()
     index: str | None = field(default=None, repr=False)  # may hold a password
     cuda: str | None = None  # the CUDA build that the user named, such as cu126
+    python_preferred: str | None = None  # unlike `python_version`, it yields if there is no such build
 
     @property
     def release(self) -> Release | None:
@@ -94,7 +95,7 @@ class TorchRequest:
     def key(self) -> str:
         """The same for requests that one build serves, whatever their labels."""
         where = self.contents if self.source == "wheel" else (self.location, self.contents)
-        named = [self.cuda] if self.cuda else []
+        named = filter(None, [self.cuda, self.python_preferred])
         return digest(self.version, self.source, where, self.python_version, self.packages, *named)
 
 

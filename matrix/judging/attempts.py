@@ -9,6 +9,7 @@ from matrix.verdicts import Verdict
 NOTHING_CHECKED = "finished, nothing checked"
 LEFT_BEHIND = "the script wrote into its working folder, where later attempts find it"
 LEFT_OUT = "the job's copy lacks what a .gitignore names"
+OTHER_PYTHON = "this may come from Python, and not from torch"
 SKIPPED = "skipped: "
 SURVIVED = "a process survived SIGKILL"
 

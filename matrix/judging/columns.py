@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from matrix.place import Params, Place, ScenarioName
 from matrix.store.results import Attempt, CellResult, Run
@@ -18,6 +19,7 @@ class Column:
 
     run: Run
     label: str
+    folder: Path | None = None  # where its series are
 
     @cached_property
     def cells(self) -> dict[Place, CellResult]:
@@ -51,7 +53,11 @@ def pairs_of(before: Column, after: Column) -> list[Pair]:
     pairs = []
     for place, present in {**before.cells, **after.cells}.items():
         outer = _around(place) if present.is_a_check else []
-        if place not in after.cells and any(each in after.cells for each in outer):
+        stopped = (each for each in outer if each in after.cells)
+        if place not in after.cells and any(
+            after.cells[each].verdict is not Verdict.PASSED or after.cells[each].is_a_check
+            for each in stopped
+        ):
             continue  # its file or its suite did not run on the target, and that cell says so
         old = before.cells.get(place) or _stand_in(before, place, present)
         suite_ran_before = any(each in before.around_checks for each in outer)

@@ -7,10 +7,10 @@ from matrix.judging.attempts import SKIPPED
 from matrix.judging.echoes import find_echoes, first_cause
 from matrix.judging.evidence import lack_of_evidence
 from matrix.judging.matching import Match
-from matrix.observation import Ending, Failure, Observation, OwnGroup, RankObservation, Waiting
+from matrix.observation import Ending, Failure, Observation, OwnGroup, RankObservation, Series, Usage, Waiting
 from matrix.place import Params
 from matrix.spec.signature import Signature
-from matrix.store.results import Attempt, Cause, Initialised, Link, RankResult
+from matrix.store.results import Attempt, Cause, Initialised, Link, RankResult, SeriesInfo, Timing
 from matrix.verdicts import Verdict
 
 _DEFAULT_BACKENDS = {"cpu": "gloo", "cuda": "nccl"}
@@ -41,6 +41,7 @@ class Outcome:
     logs: list[str]  # one for each of the attempt's ranks
     check: Params = field(default_factory=Params)  # what that cell has beyond the params of the one that ran
     own_groups: frozenset[OwnGroup] = frozenset()  # that the check formed, or that the step was stopped at
+    series: tuple[Series, ...] = ()
 
 
 def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
@@ -58,8 +59,44 @@ def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
 def _outcome(
     criteria: Criteria, seen: Observation, check: Params, own_groups: frozenset[OwnGroup]
 ) -> Outcome:
+    series, timing = tuple(each for rank in seen.ranks for each in rank.series), _timing(seen)
     seen = replace(seen, ranks=tuple(each for rank in seen.ranks for each in _ranks_found_by(rank)))
-    return Outcome(_attempt(criteria, seen), [rank.log for rank in seen.ranks], check, own_groups)
+    attempt = _attempt(criteria, seen)
+    attempt.series, attempt.timing = list(map(_series_info, series)), timing
+    if spent := [rank.cpu_seconds for rank in attempt.ranks if rank.cpu_seconds is not None]:
+        attempt.cpu_seconds = round(sum(spent), 3)
+    return Outcome(attempt, [rank.log for rank in seen.ranks], check, own_groups, series)
+
+
+def _series_info(series: Series) -> SeriesInfo:
+    first, last = (f"{series.values[at]:.8g}" for at in (0, -1))
+    return SeriesInfo(
+        metric=series.metric,
+        rank=series.rank,
+        points=len(series.values),
+        first=first,
+        last=last,
+        from_a_bar=series.from_a_bar,
+    )
+
+
+def _timing(seen: Observation) -> Timing | None:
+    paces = [pace for rank in seen.ranks for pace in rank.paces]
+    if not paces:
+        return None
+    printing = next((pace for pace in paces if pace.steps), paces[0])
+    return Timing(
+        work_seconds=max(pace.work_seconds or 0 for pace in paces) or None,
+        step_seconds=printing.step_seconds,
+        steps=printing.steps,
+        memory=[
+            *max(
+                (p.memory for p in paces if p.memory),
+                key=lambda sizes: sizes[-1] - sizes[len(sizes) // 2],
+                default=(),
+            )
+        ],
+    )
 
 
 def _ranks_found_by(launcher: RankObservation) -> list[RankObservation]:
@@ -225,6 +262,13 @@ def _ranks(ranks: list[int]) -> str:
     return f"rank{'s' * (len(distinct) > 1)} {', '.join(map(str, distinct))}"
 
 
+def _usage_of(rank: RankObservation) -> Usage:
+    """A script that starts its own ranks has one result for all of them."""
+    if rank.found_ranks or len(rank.usage) < 2:
+        return rank.usage.get(rank.rank, Usage())
+    return Usage.of_all(list(rank.usage.values()))
+
+
 def _rank_result(rank: RankObservation, seen: Observation, echoes: list[Failure]) -> RankResult:
     real = [failure for failure in rank.failures if not failure.incidental]
     outcome = None
@@ -242,7 +286,11 @@ def _rank_result(rank: RankObservation, seen: Observation, echoes: list[Failure]
             echo=not at_the_limit,
         )
     stacks = [f"Rank {w.rank}:\n{w.stack}" if len(rank.waiting) > 1 else w.stack for w in rank.waiting]
+    usage = _usage_of(rank)
     return RankResult(
+        cpu_seconds=usage.cpu_seconds and round(usage.cpu_seconds, 3),
+        peak_memory=usage.peak_memory,
+        peak_gpu_memory=usage.peak_gpu_memory,
         rank=rank.rank,
         node=rank.node,
         gpus=list(rank.gpus),

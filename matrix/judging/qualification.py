@@ -1,33 +1,42 @@
 """The cells of two torch builds to a decision."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from matrix.judging.attempts import LEFT_BEHIND, LEFT_OUT, SURVIVED, More
-from matrix.judging.changes import Finding, classify, comparable_attempts
+from matrix.judging import small_print
+from matrix.judging.attempts import OTHER_PYTHON, More
+from matrix.judging.changes import Finding, comparable_attempts
 from matrix.judging.columns import Column as Column
-from matrix.judging.columns import pairs_of
+from matrix.judging.costs import costs_of
 from matrix.judging.explanations import explain, explain_noise
+from matrix.judging.gates import compare_costs
+from matrix.judging.measures import NumberFinding, passing, place_keys
+from matrix.judging.pairings import Pairing, Way, pairings_of
+from matrix.judging.questions import kind_of, numbers_of, verdicts_of
 from matrix.place import Selector
+from matrix.spec.handoff import WRITER
 from matrix.spec.waivers import Waiver
-from matrix.store.decisions import Change, ChangeKind, Decision, PackageChange, Qualification, Side
-from matrix.store.results import CellResult, Run
-from matrix.text import counted, some_of
+from matrix.store.decisions import Change, ChangeKind, Decision, Qualification, Side
 from matrix.verdicts import Verdict
 
 _Waivers = list[tuple[Waiver, Selector]]
 
 
 def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qualification:
-    pairs, selected = pairs_of(before, after), _resolved(waivers, after)
+    pairings, selected = pairings_of(before, after), _resolved(waivers, after)
+    pairs = [(each.old, each.new) for each in pairings.all]
     tried = {cell.scenario for pair in pairs for cell in pair if cell.verdict.ran}
-    findings = [_finding(old, new, new.scenario in tried) for old, new in pairs]
-    changes = [
-        _change(old, new, finding, after, selected)
-        for (old, new), finding in zip(pairs, findings, strict=True)
-        if finding.kind is not None
-    ]
-    noise = [explain_noise(new, finding) for (_, new), finding in zip(pairs, findings, strict=True)]
+    changes, noise, series, costs = [], [], [], []
+    for pairing in pairings.all:
+        finding = _finding(pairing, pairing.new.scenario in tried)
+        if finding.kind is not None:
+            changes.append(_change_of_verdict(pairing, finding, after, selected))
+        noise.append(explain_noise(pairing.control_first[1], finding))
+        numbers = numbers_of(pairing, finding, before, after)
+        worse = (each for each in numbers.of_metrics + numbers.of_gates if each.effect != "go")
+        changes += [_change_of_a_number(pairing, each, selected) for each in worse]
+        series += numbers.series
+        costs += numbers.costs
+    changes += _never_handed_over(pairings.missing)
     compared = [(old, new) for old, new in pairs if old.verdict.ran and new.verdict.ran]
     effects = {change.effect for change in changes}
     decision: Decision = "go"
@@ -37,31 +46,55 @@ def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qu
         decision = "incomplete"
     return Qualification(
         decision=decision,
-        scope=_scope(after.run, [new for _, new in compared], pairs),
+        scope=small_print.scope(after.run, [new for _, new in compared], pairs),
         from_=before.name,
         to=after.name,
         compared=len(compared),
-        not_covered=_not_covered(pairs, compared),
-        warnings=[*_warnings(before, after, selected, changes), *filter(None, noise)],
+        not_covered=small_print.not_covered(pairs, compared)
+        + small_print.numbers_not_covered(pairings.all, pairings.missing, costs),
+        warnings=[
+            *_unused(selected, changes),
+            *small_print.warnings(before, after, changes, costs),
+            *dict.fromkeys(filter(None, noise)),
+        ],
         changes=changes,
-        packages=_package_changes(compared),
+        packages=small_print.package_changes(compared),
+        series=series,
+        costs=costs + costs_of(pairings.all),
     )
 
 
 def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) -> dict[str, More]:
     """By cell id: what must run before the decision is more than luck."""
-    wanted, selected = {}, _resolved(waivers, after)
-    for old, new in pairs_of(before, after):
-        finding = classify(old, new)
+    wanted, selected = dict[str, More](), _resolved(waivers, after)
+    for pairing in pairings_of(before, after).all:
+        (old, new), finding = pairing.control_first, verdicts_of(pairing)
         # Most suites have such a test, and each repeat would cost the whole suite.
         fails_on_both = new.is_a_check and old.verdict.fails and finding.kind is ChangeKind.UNJUDGED
-        if finding.wanted_attempts and not fails_on_both and not _waiver(new, finding, selected):
-            # Where forking makes a difference, only fresh ranks speak for the user's job.
-            fresh = bool(old.disagreement or new.disagreement)
-            for cell, attempts in zip((old, new), comparable_attempts(old, new), strict=True):
-                if 0 < len(attempts) < finding.wanted_attempts:
-                    wanted[cell.id] = More(finding.wanted_attempts - len(attempts), fresh)
+        is_waived = finding.effect != "go" and _waiver(pairing, finding.kind, None, selected)
+        asked = [
+            (0 if fails_on_both or is_waived else finding.wanted_attempts, comparable_attempts(old, new))
+        ]
+        for each in numbers_of(pairing, finding, before, after).of_metrics:
+            # A job that seldom passes must not be run for ever.
+            limit = 2 * each.wanted - max(len(old.attempts), len(new.attempts))
+            asked.append((each.wanted if limit > 0 else 0, (passing(old), passing(new))))
+        # Where forking makes a difference, only fresh ranks speak for the user's job.
+        fresh = bool(old.disagreement or new.disagreement)
+        for count, sides in asked:
+            for cell, attempts in zip((old, new), sides, strict=True):
+                if 0 < len(attempts) < count:
+                    wanted[cell.id] = max(
+                        More(count - len(attempts), fresh), wanted.get(cell.id, More(0, False))
+                    )
     return wanted
+
+
+def rounds_wanted(before: Column, after: Column) -> list[tuple[Pairing, int]]:
+    """The rounds to which each pair must be brought before its time and memory can be judged."""
+    gated = (each for each in pairings_of(before, after).all if each.about.is_gated)
+    found = ((each, max((finding.wanted for finding, _ in compare_costs(each)), default=0)) for each in gated)
+    return [(pairing, rounds) for pairing, rounds in found if rounds]
 
 
 def _resolved(waivers: Sequence[Waiver], column: Column) -> _Waivers:
@@ -71,122 +104,102 @@ def _resolved(waivers: Sequence[Waiver], column: Column) -> _Waivers:
     ]
 
 
-def _finding(old: CellResult, new: CellResult, scenario_ran: bool) -> Finding:
-    if not scenario_ran and new.verdict is Verdict.NOT_APPLICABLE and new.attempts:
+def _finding(pairing: Pairing, scenario_ran: bool) -> Finding:
+    if not scenario_ran and pairing.new.verdict is Verdict.NOT_APPLICABLE and pairing.new.attempts:
         # Its script wants a backend or a world size that no cell had. Other scenarios cannot speak for it.
         return Finding(ChangeKind.UNJUDGED, "incomplete")
-    return classify(old, new)
+    return verdicts_of(pairing)
 
 
-def _waiver(cell: CellResult, finding: Finding, waivers: _Waivers) -> Waiver | None:
-    """What could not be judged is accepted only for a test that a waiver names."""
-    if finding.effect == "go":
-        return None
-    covering = (waiver for waiver, selector in waivers if selector.covers(cell.place))
-    return next(
-        (
-            w
-            for w in covering
-            if finding.kind is not ChangeKind.UNJUDGED or (cell.is_a_check and [*cell.params][-1] in w.params)
-        ),
-        None,
-    )
+def _waiver(
+    pairing: Pairing, kind: ChangeKind | None, metric: str | None, waivers: _Waivers
+) -> Waiver | None:
+    """What could not be judged is accepted only for a test or a metric that a waiver names."""
+    cell = pairing.new
+    for waiver, selector in waivers:
+        names_it = (
+            metric in waiver.metric
+            if waiver.metric
+            else cell.is_a_check and [*cell.params][-1] in waiver.params
+        )
+        if selector.covers(cell.place) and (
+            names_it or (kind is not ChangeKind.UNJUDGED and not waiver.metric)
+        ):
+            return waiver
+    return None
 
 
-def _package_changes(compared: list[tuple[CellResult, CellResult]]) -> list[PackageChange]:
-    """The culprit may not be torch."""
-    found: dict[tuple[str, str | None, str | None], None] = {}
-    for old, new in ((old.build, new.build) for old, new in compared if old.build and new.build):
-        if old.packages != new.packages:
-            was, now = old.packages | {"python": old.python}, new.packages | {"python": new.python}
-            found |= {(name, was.get(name), now.get(name)): None for name in {*was, *now} - {"torch"}}
+def _unused(waivers: _Waivers, changes: list[Change]) -> list[str]:
     return [
-        PackageChange(name=name, from_=was, to=now) for name, was, now in sorted(found, key=str) if was != now
-    ]
-
-
-def _change(old: CellResult, new: CellResult, finding: Finding, after: Column, waivers: _Waivers) -> Change:
-    control_fails = finding.kind is ChangeKind.FIX and any(
-        control.verdict.fails for control in after.siblings(new, "control")
-    )
-    finding = replace(finding, kind=ChangeKind.UNJUDGED) if control_fails else finding
-    waiver = _waiver(new, finding, waivers)
-    assert finding.kind is not None
-    return Change(
-        scenario=new.scenario,
-        params=new.params,
-        backend=new.backend,
-        world_size=new.world_size,
-        change=finding.kind,
-        from_=Side(id=old.id or None, verdict=old.verdict),
-        to=Side(id=new.id or None, verdict=new.verdict),
-        waived=waiver is not None,
-        waiver=waiver.reason if waiver else None,
-        effect="go" if waiver else finding.effect,
-        detail="it passes, but its control fails" if control_fails else explain(old, new, finding),
-    )
-
-
-def _scope(run: Run, compared: list[CellResult], pairs: list[tuple[CellResult, CellResult]]) -> str:
-    if not compared:
-        return "nothing ran on both sides"
-    places = []
-    for name in dict.fromkeys(cell.backend for cell in compared):
-        on_gpu = name in run.backends and run.backends[name].device == "cuda"
-        places.append(f"{name} on {'GPU' if on_gpu else 'CPU'}")
-    sizes = sorted({cell.world_size for cell in compared})
-    nodes = max(cell.nodes for cell in compared)
-    parts = [
-        f"{' and '.join(places)} only",
-        f"world size{'s' * (len(sizes) > 1)} {', '.join(map(str, sizes))}",
-        "one node" if nodes == 1 else f"up to {nodes} nodes",
-    ]
-    missed = {new.backend for old, new in pairs if Verdict.UNTESTED in (old.verdict, new.verdict)}
-    if missed := missed - {cell.backend for cell in compared}:
-        parts.append(f"not tested: {', '.join(sorted(missed))}")
-    return "; ".join(parts)
-
-
-def _not_covered(
-    pairs: list[tuple[CellResult, CellResult]], compared: list[tuple[CellResult, CellResult]]
-) -> list[str]:
-    untested = [cell for pair in pairs for cell in pair if cell.verdict is Verdict.UNTESTED and cell.optional]
-    skipped = [cell for cell in untested if cell.is_a_check]
-    gaps = list(dict.fromkeys(f"{c.backend} ({c.reason})" for c in untested if not c.is_a_check))
-    if not gaps and not any(new.backend == "nccl" for _, new in compared):
-        gaps.append("nccl (it did not run)")
-    if forked := sum(not any(attempt.fresh for attempt in new.attempts) for _, new in compared):
-        gaps.append(f"interpreter teardown in {forked} forked cells (--fresh covers it)")
-    if names := list(dict.fromkeys(" ".join(cell.params.values()) for cell in skipped)):
-        gaps.append(f"{counted(len(names), 'skipped test')} ({some_of(names)})")
-    return [*gaps, "speed and memory"]
-
-
-def _warnings(before: Column, after: Column, waivers: _Waivers, changes: list[Change]) -> list[str]:
-    warnings = [
         f"the waiver for {waiver.scenario} matches no regression"
         for waiver, selector in waivers
-        if not any(change.waived and selector.covers(change.place) for change in changes)
+        if not any(
+            change.waived
+            and selector.covers(change.place)
+            and (not waiver.metric or change.metric in waiver.metric)
+            for change in changes
+        )
     ]
-    shared = {cell.scenario for cell in before.cells.values()} & {
-        cell.scenario for cell in after.cells.values()
-    }
-    if edited := sorted(n for n in shared if before.run.about(n).digest != after.run.about(n).digest):
-        warnings.append(f"the two runs had different versions of {', '.join(edited)}")
-    changed = {side.id for c in changes if c.change is not ChangeKind.UNJUDGED for side in (c.from_, c.to)}
-    cells = [cell for column in (before, after) for cell in column.cells.values() if cell.id in changed]
-    if forked := sum(cell.verdict.ran and not any(a.fresh for a in cell.attempts) for cell in cells):
-        warnings.append(f"{forked} changed cells ran forked only; `matrix qualify` or --fresh confirms them")
-    cards = [
-        {c.build.gpu for c in side.cells.values() if c.build and c.build.gpu} for side in (before, after)
-    ]
-    if all(cards) and cards[0] != cards[1]:
-        old, new = (", ".join(sorted(names)) for names in cards)
-        warnings.append(f"the old side ran on {old} and the target on {new}, so a change may be the card's")
-    notes = (note for side in (before, after) for cell in side.cells.values() for note in cell.notes)
-    builds = (cell.build for side in (before, after) for cell in side.cells.values() if cell.build)
-    overridden = (note for build in builds for note in build.overrides)
+
+
+def _change_of_verdict(pairing: Pairing, finding: Finding, after: Column, waivers: _Waivers) -> Change:
+    control, subject = pairing.control_first
+    if finding.kind is ChangeKind.FIX and any(
+        each.verdict.fails for each in after.siblings(subject, "control")
+    ):
+        return _change(pairing, ChangeKind.UNJUDGED, "go", "it passes, but its control fails", waivers)
+    assert finding.kind is not None
+    detail = explain(control, subject, finding)
+    if pairing.about.handoff and finding.effect == "no-go" and finding.example:
+        whose = "its own checkpoint" if pairing.way is Way.OWN else f"what {subject.params[WRITER]} wrote"
+        act = "write a checkpoint" if finding.example.stage == "write" else f"read {whose}"
+        python = "".join(f" ({note})" for note in subject.notes if note.startswith(OTHER_PYTHON))
+        detail = f"torch {subject.torch} cannot {act}{python}: {detail}"
+    return _change(pairing, finding.kind, finding.effect, detail, waivers)
+
+
+def _change_of_a_number(pairing: Pairing, finding: NumberFinding, waivers: _Waivers) -> Change:
+    kind = ChangeKind.REGRESSION if finding.effect == "no-go" else ChangeKind.UNJUDGED
+    change = _change(pairing, kind, finding.effect, finding.detail, waivers, finding.metric)
+    return change.model_copy(update={"step": finding.step})
+
+
+def _never_handed_over(missing: list[Pairing]) -> list[Change]:
+    """As in two runs that were made apart. A sweep of ours only narrows the scope by that."""
+    detail = (
+        "no checkpoint passed {} the target. That takes one run with both sides, as `matrix qualify` makes"
+    )
     return [
-        *warnings,
-        *dict.fromkeys([*overridden, *(n for n in notes if n.startswith((LEFT_BEHIND, SURVIVED, LEFT_OUT)))]),
+        _change(
+            each,
+            ChangeKind.UNJUDGED,
+            "incomplete",
+            detail.format("from" if each.way is Way.BACK else "to"),
+            [],
+        )
+        for each in missing
+        if (each.about.require_rollback if each.way is Way.BACK else not each.about.built_in)
     ]
+
+
+def _change(
+    pairing: Pairing,
+    kind: ChangeKind,
+    effect: Decision,
+    detail: str | None,
+    waivers: _Waivers,
+    metric: str | None = None,
+) -> Change:
+    effect = effect if pairing.gates else "go"
+    waiver = _waiver(pairing, kind, metric, waivers) if effect != "go" else None
+    return Change(
+        **place_keys(pairing.new),
+        change=kind_of(pairing, kind),
+        from_=Side(id=pairing.old.id or None, verdict=pairing.old.verdict),
+        to=Side(id=pairing.new.id or None, verdict=pairing.new.verdict),
+        waived=waiver is not None,
+        waiver=waiver.reason if waiver else None,
+        effect="go" if waiver else effect,
+        detail=detail,
+        metric=metric,
+    )

@@ -87,7 +87,15 @@ def _slice(seen: Observation, params: Params, size_given: int | None) -> Slice:
 
 
 def _of_rank(rank: RankObservation, check: Check | None) -> RankObservation:
-    plain = replace(rank, checks={}, announced=())
+    plain = replace(rank, checks={}, announced=(), series=(), paces=())
+    # The memory is that of the process which ran the check. Its CPU time only the check can know.
+    spent = check.cpu_seconds if check else None
+    plain = replace(
+        plain,
+        usage={rank.rank: replace(rank.usage[rank.rank], cpu_seconds=spent)}
+        if rank.rank in rank.usage
+        else {},
+    )
     if check is None:  # it never got there
         return replace(plain, failures=())
     # A group of the rank's own process serves the later checks too.

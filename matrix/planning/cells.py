@@ -11,8 +11,10 @@ from matrix.environments.request import TorchRequest
 from matrix.errors import InputError, did_you_mean
 from matrix.place import Params, Place
 from matrix.planning.capacity import Need
+from matrix.planning.writers import on_one_python
 from matrix.spec.config import DEFAULT_STARTUP_TIMEOUT, Backend, Config
 from matrix.spec.fields import values_among
+from matrix.spec.handoff import WRITER
 from matrix.spec.scenario import Claim, Scenario
 from matrix.verdicts import Verdict
 
@@ -27,6 +29,7 @@ class Cell:
     nodes: int | None  # as asked for
     config: Config
     torch_was_brought: bool = False  # by the scenario: nobody asked for this release
+    writer: TorchRequest | None = None  # of the checkpoint that `torch` reads
 
     @property
     def place(self) -> Place:
@@ -37,6 +40,10 @@ class Cell:
     @property
     def id(self) -> str:
         return self.place.id
+
+    @property
+    def torches(self) -> tuple[TorchRequest, ...]:
+        return (self.torch, self.writer) if self.writer else (self.torch,)
 
     @property
     def need(self) -> Need:
@@ -54,6 +61,9 @@ class Cell:
             return f"needs backend {' or '.join(requires.backends)}"
         if requires.torch and release and not requires.torch.holds(release):
             return f"needs torch {requires.torch}"
+        if requires.torch and self.writer and self.writer.release:
+            if not requires.torch.holds(self.writer.release):
+                return f"needs torch {requires.torch}"
         if requires.world_size and not requires.world_size.holds(self.world_size):
             return f"needs world size {requires.world_size}"
         if self.nodes and self.nodes > 1 and not self.scenario.definition.program.spans_nodes:
@@ -68,7 +78,8 @@ class Cell:
 
     def expected(self, nodes: int) -> Verdict | None:
         definition = self.scenario.definition
-        if self.torch.is_prerelease or (definition.affects is None and not definition.claims):
+        is_prerelease = self.torch.is_prerelease or (self.writer is not None and self.writer.is_prerelease)
+        if is_prerelease or (definition.affects is None and not definition.claims):
             return None
         for verdict, claims in (
             (Verdict.REPRODUCED, definition.affects or ()),
@@ -97,7 +108,14 @@ class Cell:
         if release is None or not claims:
             return []
         place = replace(self.place, nodes=nodes)  # claims speak of the nodes that it had
-        return [c for c in claims if c.selector.covers(place) and (c.torch is None or c.torch.holds(release))]
+        writer = self.writer and self.writer.release
+        return [
+            claim
+            for claim in claims
+            if claim.selector.covers(place)
+            and (claim.torch is None or claim.torch.holds(release))
+            and (claim.written_by is None or (writer and claim.written_by.holds(writer)))
+        ]
 
     @property
     def fingerprint(self) -> str:
@@ -117,6 +135,8 @@ class Cell:
             later.append(config.startup_timeout)
         if config.skip_patches:
             later.append(config.skip_patches)
+        if self.writer:
+            later.append((self.writer.key, self.writer.env))
         return digest(scenario_digest(self.scenario), torch.key, torch.env, settings, *later)
 
 
@@ -140,7 +160,15 @@ def scenario_digest(scenario: Scenario) -> str:
     # At its default, a key that the first release lacked must not make that release's runs look edited.
     definition, project, requirements = scenario.definition, scenario.project, scenario.requirements
     later = {"project", "link"} | ({"needs_group"} if definition.needs_group else set())
-    keys = definition.model_dump(exclude=cosmetic | later)
+    later |= {"metrics"} | (set() if definition.handoff else {"handoff"})
+    # These change what is made of a result, and not the result.
+    gates = {"max_slowdown", "max_memory_growth", "require_rollback"}
+    keys = definition.model_dump(exclude=cosmetic | later | gates)
+    if definition.metrics:
+        keys["metrics"] = {name: metric.pattern for name, metric in definition.metrics.items()}
+    for claim in (claim for key in ("affects", "refuses", "unaffected") for claim in keys[key] or ()):
+        if claim["written_by"] is None:
+            del claim["written_by"]
     del keys["requires"]["requirements"]
     files = [project.digest, sorted(definition.model_fields_set & {"launch", "timeout"})] if project else []
     return digest(
@@ -160,22 +188,45 @@ def plan_cells(
     only_params: Mapping[str, Sequence[str]] | None = None,
     brought: Mapping[Scenario, Brought] | None = None,
     config: Config | None = None,
+    writers: Sequence[TorchRequest] = (),
 ) -> list[Cell]:
+    """Without `writers`, each torch reads the checkpoints of each."""
     config = config or Config()
     rows = _rows(scenarios, only_params or {})
     added = {scenario: (brought or {}).get(scenario, Brought()) for scenario in scenarios}
     axes = {
-        scenario: ([*more.torches, *torches], [*backends, *more.backends], world_sizes)
-        for scenario, more in added.items()
+        scenario: ([*more.torches, *torches], [*backends, *more.backends]) for scenario, more in added.items()
     }
-    total = sum(len(axes[each][0]) * len(axes[each][1]) for each, _ in rows) * len(world_sizes)
+    builds = {each: _readers_and_writers(each, axes[each][0], writers) for each in scenarios}
+    total = sum(len(builds[each]) * len(axes[each][1]) for each, _ in rows) * len(world_sizes)
     if total > limits.CELLS:
         raise InputError(f"that is {total:,} cells, and the limit is {limits.CELLS:,}; narrow an axis")
     return [
-        Cell(scenario, params, torch, backend, size, nodes, config, torch in added[scenario].torches)
+        Cell(
+            scenario,
+            Params(params, **{WRITER: writer.label}) if writer else params,
+            torch,
+            backend,
+            size,
+            nodes,
+            config,
+            torch in added[scenario].torches,
+            writer,
+        )
         for scenario, params in rows
-        for torch, backend, size in itertools.product(*axes[scenario])
+        for (torch, writer), backend, size in itertools.product(
+            builds[scenario], axes[scenario][1], world_sizes
+        )
     ]
+
+
+def _readers_and_writers(
+    scenario: Scenario, torches: Sequence[TorchRequest], writers: Sequence[TorchRequest]
+) -> list[tuple[TorchRequest, TorchRequest | None]]:
+    if not scenario.definition.handoff:
+        return [(torch, None) for torch in torches]
+    build = on_one_python({*torches, *writers})
+    return [(build[reader], build[writer]) for writer in writers or torches for reader in torches]
 
 
 def _rows(scenarios: Sequence[Scenario], only: Mapping[str, Sequence[str]]) -> list[tuple[Scenario, Params]]:

@@ -25,11 +25,12 @@ class Download:
     megabytes: int
     packages: list[str]
     cuda: str | None = None  # the name of a build from PyTorch's own index
+    python: str | None = None  # where checkpoints ask for another than its usual one
 
 
 def choose_builds(runnable: Iterable[Cell], cards: Sequence[Card], one_kind: bool = False) -> Choices:
     """A CUDA build for each torch that needs one. `one_kind`: the torches are to be compared."""
-    torches = dict.fromkeys(c.torch for c in runnable if c.backend.tensors == "cuda" or c.torch.cuda)
+    torches = dict.fromkeys(t for c in runnable for t in c.torches if c.backend.tensors == "cuda" or t.cuda)
     if one_kind and len({card.capability for card in cards}) > 1:
         problem = (
             f"both sides must run on one kind of card, and there are {listed(cards)}. "
@@ -41,7 +42,9 @@ def choose_builds(runnable: Iterable[Cell], cards: Sequence[Card], one_kind: boo
 
 
 def lack_of_a_build(cell: Cell, choices: Choices) -> str | None:
-    return choices[cell.torch].problem if cell.backend.tensors == "cuda" else None
+    if cell.backend.tensors != "cuda":
+        return None
+    return next(filter(None, (choices[torch].problem for torch in cell.torches)), None)
 
 
 def build_of(torch: TorchRequest, choices: Choices) -> str | None:
@@ -54,7 +57,8 @@ def downloads_for(runnable: list[Cell], choices: Choices) -> list[Download]:
         wants_some = (
             cell.scenario.definition.requires.packages or cell.scenario.project or cell.scenario.requirements
         )
-        packages.setdefault(cell.torch, set()).update(packages_of(cell).names if wants_some else ())
+        for torch in cell.torches:
+            packages.setdefault(torch, set()).update(packages_of(cell).names if wants_some else ())
     return [
         describe_download(request, build_of(request, choices), sorted(specs))
         for request, specs in sorted(packages.items(), key=lambda item: item[0].release or ())
@@ -70,7 +74,9 @@ def describe_download(request: TorchRequest, cuda: str | None, packages: list[st
     cached = source == "python" or bool(lock and cache.is_built(builder.folder_name(request, lock)))
     small = "+cpu" in (request.version or "") or source == "conda"
     size = 0 if cached else releases.megabytes("conda" if small else source, request.release)[0]
-    return Download(request.label, request.version, source, cached, size, packages, named)
+    return Download(
+        request.label, request.version, source, cached, size, packages, named, request.python_preferred
+    )
 
 
 def in_words(download: Download) -> str:
@@ -78,5 +84,8 @@ def in_words(download: Download) -> str:
     if download.source == "python":
         state = "used as it is"
     origin = f"{download.cuda}, from PyTorch's index" if download.cuda else download.source
+    origin += (
+        f", for checkpoints on Python {download.python} if it has such a build" if download.python else ""
+    )
     packages = f"; with {', '.join(download.packages)}" if download.packages else ""
     return f"torch {download.torch} ({origin}): {state}{packages}"

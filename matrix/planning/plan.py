@@ -11,11 +11,14 @@ from matrix.environments.request import TorchRequest
 from matrix.errors import InputError
 from matrix.planning.brought import brought_by
 from matrix.planning.cells import Cell, plan_cells
+from matrix.planning.demands import with_demands
 from matrix.planning.torches import TorchResolver
+from matrix.planning.writers import named_writers
 from matrix.spec import config as configs
 from matrix.spec import discovery
 from matrix.spec.config import Backend, Config, TorchEntry
 from matrix.spec.discovery import BareKeys
+from matrix.spec.handoff import WRITER
 from matrix.spec.options import Options
 from matrix.spec.scenario import Scenario
 
@@ -43,8 +46,12 @@ def make_plan(options: Options, *, online: bool, pinned: Mapping[str, str] | Non
     ]
     sizes = config.world_sizes or configs.DEFAULT_WORLD_SIZES
     brought = {each: brought_by(each, config, resolver, torches, backends) for each in scenarios}
+    params, writers = _params(options), []
+    if WRITER in params and any(each.definition.handoff for each in scenarios):
+        writers = named_writers(params.pop(WRITER), torches, resolver)
+        scenarios = [each for each in scenarios if each.definition.handoff]
     cells = plan_cells(
-        scenarios, list(torches), backends, sizes, config.nodes, _params(options), brought, config
+        scenarios, list(torches), backends, sizes, config.nodes, params, brought, config, writers
     )
     chosen = list(dict.fromkeys(cell.scenario for cell in cells))
     for scenario in chosen:
@@ -74,7 +81,7 @@ def _select_scenarios(config: Config, options: Options) -> list[Scenario]:
     scenarios = [each for each in scenarios if not set(config.skip_tags) & set(each.definition.tags)]
     if not scenarios:
         raise InputError("--skip-tag leaves no scenario")
-    return scenarios
+    return with_demands(scenarios, config)
 
 
 def _check_files(scenario: Scenario) -> None:

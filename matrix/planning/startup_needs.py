@@ -8,6 +8,7 @@ from functools import cache
 
 from matrix import placeholders
 from matrix.spec.bundle import Bundle
+from matrix.spec.handoff import FOLDER
 from matrix.spec.scenario import Scenario
 
 HEAVY_MODULES = (
@@ -42,9 +43,8 @@ def startup_needs_of(scenario: Scenario) -> StartupNeeds:
     definition = scenario.definition
     code = _needs_of_code(scenario.bundle)
     program = definition.program
-    env_by_rank = any(
-        placeholders.PER_ATTEMPT & set(placeholders.names_in(v)) for v in definition.env.values()
-    )
+    per_attempt = placeholders.PER_ATTEMPT | ({FOLDER} if definition.handoff else set())
+    env_by_rank = any(per_attempt & set(placeholders.names_in(v)) for v in definition.env.values())
     cannot_fork = (
         program.starts_own_ranks or not program.in_python or scenario.shell or scenario.project or env_by_rank
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from matrix import placeholders
 from matrix.digests import digest
@@ -47,6 +48,9 @@ class Step:
     patches: tuple[str, ...]
     wanted_output: tuple[str, ...]
     skipped_patches: tuple[str, ...] = ()
+    metrics: tuple[tuple[str, str | None], ...] = ()  # each name, with its pattern
+    is_timed: bool = False  # its work is to be told from its start-up
+    handoff: Literal["write", "read"] | None = None
     # For a program that reports checks.
     only: Params = field(default_factory=Params)
     done: tuple[Params, ...] = ()  # those that it is to leave out
@@ -81,6 +85,18 @@ class Step:
 
 def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
     """An attempt runs them in order, up to the first that does not pass."""
+    handoff = cell.scenario.definition.handoff
+    if handoff is None or cell.writer is None:
+        return (_step(cell, fresh),)
+    writing = replace(cell, torch=cell.writer, world_size=handoff.write_world_size or cell.world_size)
+    reading = replace(cell, world_size=handoff.read_world_size or cell.world_size)
+    return (
+        replace(_step(writing, fresh, handoff.write), handoff="write"),
+        replace(_step(reading, fresh, handoff.read), handoff="read"),
+    )
+
+
+def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step:
     scenario, backend, config = cell.scenario, cell.backend, cell.config
     definition, needs = scenario.definition, startup_needs_of(scenario)
     values = Params(
@@ -90,6 +106,7 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
     variables = (scenario.shell.variables if scenario.shell else {}) | column | definition.env
     variables |= definition.program.variables
     program, timeout = definition.program, config.timeout or definition.timeout
+    program = replace(program, args=(*program.args, *more_arguments))
     # Nobody has said how long a job may take, so it may go on for as long as it gets on.
     open_ended = (
         bool(scenario.project) and not config.timeout and "timeout" not in definition.model_fields_set
@@ -116,6 +133,8 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
         takes_turns=needs.fixed_ports or scenario.shell is not None,
         patches=_patches(program, config.skip_patches),
         skipped_patches=config.skip_patches,
+        metrics=tuple((name, metric.pattern) for name, metric in definition.metrics.items()),
+        is_timed=definition.is_gated,
         only=Params({name: value for name, value in cell.params.items() if name == program.check_param}),
         stops_at=frozenset(OwnGroup if program.check_param and program.launch is None else ()),
         wanted_output=tuple(
@@ -124,7 +143,7 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
     )
     # Forking has never been tried on a GPU.
     fresh = fresh or config.fresh or needs.needs_fresh or backend.needs_gpus
-    return (step.started_fresh() if fresh else step,)
+    return step.started_fresh() if fresh else step
 
 
 def packages_of(cell: Cell) -> Wanted:

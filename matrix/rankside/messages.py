@@ -104,6 +104,10 @@ class BodyStarted(NamedTuple):
 class BodyEnded(NamedTuple):
     used_cuda: bool
     torch_version: str | None
+    cpu_seconds: float
+    peak_memory: int | None  # in bytes
+    peak_gpu_memory: int | None
+    work_seconds: float | None  # only where it was timed
 
 
 class HasRank(NamedTuple):

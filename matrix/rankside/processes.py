@@ -28,6 +28,12 @@ def read(path: str) -> str:
         return ""
 
 
+def memory(pid: int | str, key: str) -> int | None:
+    """In bytes: VmRSS for what is resident now, VmHWM for its peak. getrusage's peak may be the parent's."""
+    words = read(f"/proc/{pid}/status").partition(f"{key}:")[2].split(None, 1)
+    return int(words[0]) << 10 if words else None
+
+
 def threads(pid: int) -> list[str]:
     try:
         return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]

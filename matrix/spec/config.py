@@ -14,6 +14,7 @@ from matrix.errors import Axis, InputError, did_you_mean
 from matrix.rankside.in_rank import patches
 from matrix.spec import fields, yamlfile
 from matrix.spec.fields import Lowercase, Model, Phrase, Word
+from matrix.spec.numbers import Metrics, Percentage, Tolerance
 
 Source = Literal["auto", "conda", "pypi"]
 DEFAULT_TORCH = ("2.1.2", "2.7.1", "2.13.0")
@@ -165,6 +166,12 @@ class Config(Model):
     fresh: bool = False
     skip_patches: Annotated[fields.Words, AfterValidator(_patches)] = ()
     strict: bool = False
+    metrics: Metrics = {}
+    rtol: Tolerance | None = None
+    atol: Tolerance | None = None
+    max_slowdown: Percentage | None = None
+    max_memory_growth: Percentage | None = None
+    require_rollback: bool = False
     address: Phrase | None = None
     min_nodes: fields.Size = 1
     wait_for_nodes: Annotated[float, Field(ge=0, le=limits.TIMEOUT_SECONDS)] | None = None

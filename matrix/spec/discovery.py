@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -107,7 +108,8 @@ def _scenario_file(folder: Path) -> Path | None:
 
 def _from_catalogue(pattern: str) -> list[Scenario]:
     folders = sorted(folder for folder in catalogue_folder().iterdir() if fnmatchcase(folder.name, pattern))
-    return [row for folder in folders if _scenario_file(folder) for row in _load_folder(folder, folder.name)]
+    rows = (row for folder in folders if _scenario_file(folder) for row in _load_folder(folder, folder.name))
+    return [replace(row, built_in=True) for row in rows]
 
 
 def _from_disk(folder: Path, depth: int = 3) -> list[Scenario]:
@@ -156,7 +158,8 @@ def bare_scenario(path: Path, keys: BareKeys) -> Scenario:
     requirements = jobs.requirements_of(definition, Path(), Path(keys.project or "."))
     if jobs.is_a_job(definition, requirements):
         return jobs.job_from_flags(keys, path)
-    bundle = Bundle(path.parent, (path.name, *keys.args))
+    added = (*definition.handoff.write, *definition.handoff.read) if definition.handoff else ()
+    bundle = Bundle(path.parent, (path.name, *keys.args, *added))
     name, shell = jobs.row_name(keys, path.stem), shell_of(path, bundle, os.environ)
     return Scenario(
         name, definition, bundle, (str(path), *keys.flags()), str(path), shell, None, requirements

@@ -3,6 +3,7 @@
 from matrix import placeholders
 from matrix.errors import InputError
 from matrix.spec import fields
+from matrix.spec.handoff import WRITER
 from matrix.spec.options import Options
 from matrix.spec.signature import split_pasted
 
@@ -30,6 +31,8 @@ class BareKeys(fields.Model):
     launch: str | None = None
     env: tuple[str, ...] = ()
     package: tuple[str, ...] = ()
+    write: str | None = None
+    read: str | None = None
     args: tuple[str, ...] = ()
     param: tuple[str, ...] = ()  # it makes an axis of each that the other keys use
 
@@ -51,6 +54,7 @@ class BareKeys(fields.Model):
         for name, flag in _FLAGS.items():
             for value in fields.as_list(getattr(self, name) or ()):
                 words += [flag, value]
+        words += [word for key, text in self._handoff().items() for word in (f"--{key}", text)]
         words += ["--hang"] * self.hang + ["--no-group"] * self.no_group
         return words + (["--", *self.args] if self.args else [])
 
@@ -68,16 +72,25 @@ class BareKeys(fields.Model):
             "params": self._axes(),
             "requires": {key: value for key, value in requires.items() if value},
             "error": signature,
+            "handoff": self._handoff(),
         }
         given: dict[str, object] = {key: value for key, value in keys.items() if value}
         return self.program | given | ({"needs_group": False} if self.no_group else {})
 
+    def _handoff(self) -> dict[str, str]:
+        given = {key: text for key in ("write", "read") if (text := getattr(self, key)) is not None}
+        if len(given) == 1:
+            raise InputError("--write and --read go together; give '' for one that adds no argument")
+        return given
+
     def _axes(self) -> dict[str, list[str]]:
         used = placeholders.names_in(
-            " ".join([self.shell_command or "", *self.args, *self.env, *self.package])
+            " ".join(
+                [self.shell_command or "", *self.args, *self.env, *self.package, *self._handoff().values()]
+            )
         )
         axes: dict[str, list[str]] = {}
         for name, _, values in (item.partition("=") for item in self.param):
-            if name.strip() in used:
+            if name.strip() in used and not (self._handoff() and name.strip() == WRITER):
                 axes.setdefault(name.strip(), []).extend(fields.comma_list(values))
         return axes

@@ -36,6 +36,13 @@ class Options:
     strict: bool = False
     out: str | None = None
     resume: bool = False
+    # What must stay the same across an upgrade.
+    metrics: tuple[str, ...] = ()
+    rtol: str | None = None
+    atol: str | None = None
+    max_slowdown: str | None = None
+    max_memory_growth: str | None = None
+    require_rollback: bool = False
     # The scenario keys of a job or a bare script.
     shell_command: str | None = None  # a run folder has the subcommand under "command"
     module: str | None = None
@@ -52,6 +59,8 @@ class Options:
     no_group: bool = False
     env: tuple[str, ...] = ()
     package: tuple[str, ...] = ()
+    write: str | None = None
+    read: str | None = None
     args: tuple[str, ...] = ()
     # Only for `qualify`, and for `bisect`.
     from_: str | None = None

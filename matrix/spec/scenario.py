@@ -15,6 +15,8 @@ from matrix.place import Params, ScenarioName, Selector
 from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import Bundle
 from matrix.spec.fields import Counts, Lowercase, Model, Phrase, Phrases, Releases, Words
+from matrix.spec.handoff import FOLDER, WRITER, Handoff
+from matrix.spec.numbers import Metrics, Percentage
 from matrix.spec.programs import PROGRAMS, Program, Script
 from matrix.spec.project import Project
 from matrix.spec.requirements import Requirements
@@ -50,6 +52,7 @@ class Claim(Model):
     backends: Words | None = None
     world_size: Counts | None = None
     nodes: Counts | None = None
+    written_by: Releases | None = None
     params: dict[str, fields.Chosen] = {}  # tuples, once its Definition has been read
     evidence: Annotated[Literal["measured", "reported"], Lowercase] = "measured"
     intermittent: bool = False
@@ -89,6 +92,11 @@ class Definition(Model):
     timeout: fields.Seconds = DEFAULT_TIMEOUT
     requires: Requires = Field(default_factory=Requires)
     brings: Brings = Field(default_factory=Brings)
+    metrics: Metrics = {}
+    max_slowdown: Percentage | None = None
+    max_memory_growth: Percentage | None = None
+    handoff: Handoff | None = None
+    require_rollback: bool = False
     error: Signatures = ()
     unsupported: Signatures = ()
     affects: Claims | None = None  # an empty list means "must pass everywhere"
@@ -110,6 +118,16 @@ class Definition(Model):
         return (*(self.affects or ()), *self.refuses, *self.unaffected)
 
     @property
+    def texts(self) -> tuple[str, ...]:
+        """All in which placeholders are filled."""
+        added = (*self.handoff.write, *self.handoff.read) if self.handoff else ()
+        return (*self.program.texts, *added, *self.env.values())
+
+    @property
+    def is_gated(self) -> bool:
+        return (self.max_slowdown, self.max_memory_growth) != (None, None)
+
+    @property
     def may_hang(self) -> bool:
         return any(signature.describes_a_hang for signature in self.error)
 
@@ -120,11 +138,23 @@ class Definition(Model):
         return self
 
     @model_validator(mode="after")
+    def _hands_something_over(self) -> "Definition":
+        if self.handoff and self.program.check_param:
+            raise ValueError("a test suite cannot write and read a checkpoint; name a command or a script")
+        if self.handoff and not any(FOLDER in placeholders.names_in(text) for text in self.texts):
+            raise ValueError(
+                f"nothing tells the job where its checkpoint goes: put {{{FOLDER}}} in the arguments, "
+                f"as in --write '--save {{{FOLDER}}}' --read '--resume {{{FOLDER}}}'"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _names_resolve(self) -> "Definition":
+        reserved = placeholders.BUILT_IN | ({FOLDER, WRITER} if self.handoff else set())
         known = {name: set[str]() for grid in self.params for name in grid}
         for name, values in (item for grid in self.params for item in grid.items()):
             known[name].update(values)
-            if name in placeholders.BUILT_IN or not re.fullmatch(r"[A-Za-z_]\w*", name):
+            if name in reserved or not re.fullmatch(r"[A-Za-z_]\w*", name):
                 raise ValueError(f"params: '{name}' cannot be the name of a parameter")
         if sum(math.prod(map(len, grid.values())) for grid in self.params) > limits.CELLS:
             raise ValueError(f"params: more combinations than the limit of {limits.CELLS:,} cells")
@@ -134,10 +164,8 @@ class Definition(Model):
             used = [name for name in dict.fromkeys(placeholders.names_in(spec)) if name in known]
             for chosen in itertools.product(*(known[name] for name in used)):
                 fields.check_requirement(placeholders.fill(spec, dict(zip(used, chosen, strict=True))))
-        names = (
-            placeholders.BUILT_IN | set(known) | (placeholders.OF_A_JOB if self.program.is_a_job else set())
-        )
-        for text in (*self.program.texts, *self.env.values()):
+        names = reserved | set(known) | (placeholders.OF_A_JOB if self.program.is_a_job else set())
+        for text in self.texts:
             for name in set(placeholders.names_in(text)) - names:
                 if hint := did_you_mean(name, names):
                     raise ValueError(f"unknown placeholder {{{name}}} in '{text}'{hint}")
@@ -162,6 +190,7 @@ class Scenario:
     shell: Shell | None = None  # only a bare script has one
     project: Project | None = None  # only a job has one. Its bundle then has only what reports quote
     requirements: Requirements | None = None
+    built_in: bool = False  # it is from the catalogue
 
     @cached_property
     def starts_own_ranks(self) -> bool:

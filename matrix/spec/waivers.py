@@ -13,6 +13,7 @@ class Waiver(fields.Model):
     backend: fields.Words | None = None
     world_size: fields.Counts | None = None
     params: dict[str, fields.Chosen] = {}
+    metric: fields.Phrases | None = None
 
     def selector(self, rows: Sequence[Mapping[str, str]]) -> Selector:
         """With its text split into the values that these rows of its scenario have.

@@ -11,10 +11,20 @@ from matrix.place import Params, Place, ScenarioName
 from matrix.store.folder import QUALIFICATION
 from matrix.store.journal import check_format
 from matrix.store.results import FORMAT, Record
+from matrix.text import bytes_in_words, counted, seconds_in_words
 from matrix.verdicts import Verdict
 
 Decision = Literal["go", "no-go", "incomplete"]
 EXIT_CODES = {"go": ExitCode.OK, "no-go": ExitCode.SURPRISE, "incomplete": ExitCode.INCOMPLETE}
+Quantity = Literal["seconds", "cpu_seconds", "work_seconds", "step_seconds", "peak_memory", "peak_gpu_memory"]
+_QUANTITIES: dict[Quantity, str] = {
+    "seconds": "wall time",
+    "cpu_seconds": "CPU time",
+    "work_seconds": "time after start-up",
+    "step_seconds": "time a step",
+    "peak_memory": "peak memory",
+    "peak_gpu_memory": "peak GPU memory",
+}
 
 
 class ChangeKind(str, Enum):
@@ -24,6 +34,7 @@ class ChangeKind(str, Enum):
     FIX = "fix"
     DROPPED = "dropped"
     UNJUDGED = "unjudged"
+    NO_ROLLBACK = "no-rollback"
 
 
 class _WithFrom(Record):
@@ -47,11 +58,78 @@ class Change(_WithFrom):
     waiver: str | None = Field(default=None, description="The waiver's reason")
     effect: Decision = Field(default="go", description="What this change alone makes of the decision")
     detail: str | None = None
+    metric: str | None = Field(default=None, description="For a number: its name, seconds or peak_memory")
+    step: int | None = Field(default=None, description="The first at which that metric differs")
 
     @property
     def place(self) -> Place:
         """Without a torch, since it has two."""
         return Place(ScenarioName(self.scenario), Params(self.params), "", self.backend, self.world_size)
+
+
+class _Measured(_WithFrom):
+    scenario: str
+    params: dict[str, str] = {}
+    backend: str
+    world_size: int
+    stage: Literal["write", "read"] | None = Field(default=None, description="Of a checkpoint")
+    effect: Decision = Field(default="go", description="Before any waiver, and whether or not it gates")
+
+
+class Line(Record):
+    """The first rank's series in one attempt, thinned for drawing."""
+
+    steps: list[int]
+    values: list[float | None] = Field(description="Null: NaN or infinite")
+    are_steps: bool = Field(description="False: the job's steps repeat, so these only count its values")
+
+
+class SeriesComparison(_Measured):
+    metric: str
+    context: str | None = None
+    summary: str
+    step: int | None = None
+    from_: list[Line] = Field(validation_alias="from", serialization_alias="from")
+    to: list[Line]
+
+    @property
+    def label(self) -> str:
+        return f"{self.metric}, {self.context}" if self.context else self.metric
+
+
+class Cost(_Measured):
+    quantity: Quantity
+    from_: float = Field(validation_alias="from", serialization_alias="from", description="Seconds or bytes")
+    to: float
+    ratio: float
+    limit: float | None = Field(default=None, description="Null: it is only shown. 0.1 is 10%")
+    interval: tuple[float, float] | None = Field(default=None, description="Of the ratio, at 95%")
+    rounds: int | None = None
+    alternated: bool = False
+    leak: bool | None = Field(default=None, description="Null: it was not looked for, or could not be")
+    memory: tuple[list[int], list[int]] | None = Field(default=None, description="Each side's, along the way")
+
+    @property
+    def is_memory(self) -> bool:
+        return self.quantity.endswith("memory")
+
+    @property
+    def label(self) -> str:
+        stages = {None: "", "write": " while writing", "read": " when resumed"}
+        return _QUANTITIES[self.quantity] + stages[self.stage]
+
+    def amount(self, value: float) -> str:
+        return bytes_in_words(value) if self.is_memory else seconds_in_words(value)
+
+    def in_words(self) -> str:
+        text = f"{self.label} {self.amount(self.from_)} to {self.amount(self.to)}"
+        if self.limit is None:
+            return text
+        spread = (
+            f"95% interval {self.interval[0]:.2f} to {self.interval[1]:.2f} over " if self.interval else ""
+        )
+        rounds = counted(self.rounds or 0, "round")
+        return f"{text}: {self.ratio:.2f}x ({spread}{rounds}; limit {1 + self.limit:.3g}x)"
 
 
 class PackageChange(_WithFrom):
@@ -71,6 +149,8 @@ class Qualification(_WithFrom):
     warnings: list[str] = []
     changes: list[Change]
     packages: list[PackageChange] = Field(default=[], description="Those beside torch that differ")
+    series: list[SeriesComparison] = []
+    costs: list[Cost] = []
 
 
 class Boundary(_WithFrom):
@@ -82,6 +162,7 @@ class Boundary(_WithFrom):
     from_: Verdict = Field(validation_alias="from", serialization_alias="from")
     to: Verdict
     skipped: list[str] = Field(default=[], description="Releases between the two that could not be judged")
+    detail: str | None = Field(default=None, description="How a metric differs, if that is the change")
 
 
 class Bisection(Record):

@@ -5,13 +5,15 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from matrix.errors import InputError, RunFolderError
+from matrix.observation import Series
+from matrix.rankside import folders
 from matrix.redaction import Redactor
 from matrix.store import journal
 from matrix.store.journal import JOURNAL
@@ -21,6 +23,7 @@ from matrix.store.results import CellResult, Record, Run, RunInfo
 RESULTS = "results.json"
 QUALIFICATION = "qualification.json"
 BISECTION = "bisect.json"
+CHECKPOINTS = "handoff"
 DEFAULT_PARENT = Path("matrix-runs")
 
 
@@ -152,6 +155,20 @@ class RunFolder:
         except OSError as error:
             raise RunFolderError(f"cannot write {self.path / name}: {error.strerror}") from error
         return name
+
+    def write_series(self, cell_id: str, attempt: int, series: Sequence[Series]) -> str:
+        from matrix.store.series import write_series  # numpy is slow to import
+
+        name = f"series/{cell_id}/attempt{attempt}.npz"
+        write_series(self.path / name, series)
+        return name
+
+    def drop_checkpoints(self) -> None:
+        """Only where this run has put some: the folder may be the user's own, with anything in it."""
+        for path in (self.path / CHECKPOINTS).glob("write-" + "[0-9a-f]" * 12):
+            folders.remove(str(path))
+        with contextlib.suppress(OSError):
+            (self.path / CHECKPOINTS).rmdir()
 
     def finish(self) -> None:
         try:

@@ -29,8 +29,9 @@ class State:
         self.cells.update((cell.id, cell) for cell in cells)
 
     def as_run(self) -> Run:
-        """A cell that only ran checks is shown as those."""
-        suites = {cell.part_of for cell in self.cells.values()}
+        """A cell that only ran checks is shown as those, unless it has numbers of its own to show."""
+        measured = {name for name, about in self.info.scenarios.items() if about.asks_for_numbers}
+        suites = {cell.part_of for cell in self.cells.values() if cell.scenario not in measured}
         shown = [
             cell
             for cell in self.cells.values()

@@ -58,6 +58,27 @@ class RankResult(Record):
     outcome: Cause | None = None
     log: str | None = Field(default=None, description="Relative to the run folder")
     stack: str | None = None
+    cpu_seconds: float | None = Field(default=None, description="Of the rank's own process")
+    peak_memory: int | None = Field(default=None, description="Resident, in bytes")
+    peak_gpu_memory: int | None = Field(default=None, description="What torch had allocated, in bytes")
+
+
+class SeriesInfo(Record):
+    metric: str
+    rank: int
+    points: int
+    first: str = Field(description="As text, since JSON has no NaN")
+    last: str
+    from_a_bar: bool = False
+
+
+class Timing(Record):
+    """An attempt without its start-up."""
+
+    work_seconds: float | None = Field(description="From joining the group to the end, without imports")
+    step_seconds: float | None = Field(description="From the first step that it printed to the last")
+    steps: int | None = Field(description="In that time")
+    memory: list[int] = Field(description="Along the way, in bytes, of the rank that grew most")
 
 
 class Initialised(Record):
@@ -79,6 +100,23 @@ class Attempt(Record):
     )
     initialised: list[Initialised] = Field(default=[], description="What the script gave init_process_group")
     ranks: list[RankResult] = []
+    cpu_seconds: float | None = Field(default=None, description="Of all its ranks")
+    series: list[SeriesInfo] = []
+    series_file: str | None = Field(
+        default=None, description="A NumPy archive in the run folder, with stepsN and valuesN for series N"
+    )
+    timing: Timing | None = None
+    alone: bool = Field(default=False, description="It was run to be measured, with no other cell beside it")
+    stage: Literal["write", "read"] | None = Field(default=None, description="Of a checkpoint")
+    writing: "Attempt | None" = Field(default=None, description="What wrote the checkpoint that it read")
+
+    @property
+    def peak_memory(self) -> int | None:
+        return max((rank.peak_memory or 0 for rank in self.ranks), default=0) or None
+
+    @property
+    def peak_gpu_memory(self) -> int | None:
+        return max((rank.peak_gpu_memory or 0 for rank in self.ranks), default=0) or None
 
 
 class Build(Record):
@@ -104,6 +142,7 @@ class CellResult(Record):
     torch: str
     torch_version: str | None = None
     build: Build | None = None
+    writer_build: Build | None = Field(default=None, description="Of the torch that wrote its checkpoint")
     backend: str
     world_size: int
     nodes: int = 1
@@ -178,6 +217,19 @@ class CellResult(Record):
         return f"{self.name} ({self.where})"
 
 
+class MetricInfo(Record):
+    pattern: str | None = None
+    rtol: float | None = None
+    atol: float | None = None
+
+
+class HandoffInfo(Record):
+    write: list[str]
+    read: list[str]
+    write_world_size: int | None = None
+    read_world_size: int | None = None
+
+
 class ScenarioInfo(Record):
     title: str
     source: str | None = None
@@ -199,6 +251,20 @@ class ScenarioInfo(Record):
         default={}, description="The files that the script imports or names, with the text of short modules"
     )
     digest: str | None = None
+    built_in: bool = Field(default=False, description="It is from the catalogue")
+    metrics: dict[str, MetricInfo] = {}
+    max_slowdown: float | None = Field(default=None, description="0.1 is 10%")
+    max_memory_growth: float | None = None
+    handoff: HandoffInfo | None = None
+    require_rollback: bool = False
+
+    @property
+    def is_gated(self) -> bool:
+        return (self.max_slowdown, self.max_memory_growth) != (None, None)
+
+    @property
+    def asks_for_numbers(self) -> bool:
+        return bool(self.metrics) or self.is_gated
 
 
 class TorchInfo(Record):
@@ -241,6 +307,16 @@ class Run(RunInfo):
     def about(self, scenario: str) -> ScenarioInfo:
         return self.scenarios.get(scenario) or ScenarioInfo(title=scenario, selector=[scenario])
 
+    def unseen_metrics(self) -> list[tuple[CellResult, str]]:
+        """Those that a cell was to give, and passed without."""
+        return [
+            (cell, name)
+            for cell in self.cells
+            if cell.verdict is Verdict.PASSED and not cell.part_of and cell.scenario in self.scenarios
+            for name in self.scenarios[cell.scenario].metrics
+            if not any(each.metric == name for attempt in cell.attempts for each in attempt.series)
+        ]
+
     def exit_code(self) -> ExitCode:
         if any(cell.is_surprise for cell in self.cells):
             return ExitCode.SURPRISE
@@ -250,5 +326,6 @@ class Run(RunInfo):
             or not any(verdict.ran for verdict in verdicts)
             or (self.strict and Verdict.UNTESTED in verdicts)
             or any(cell.pending for cell in self.cells)
+            or self.unseen_metrics()
         )
         return ExitCode.INCOMPLETE if incomplete else ExitCode.OK

@@ -100,6 +100,20 @@ class RankOrder:
     env: dict[str, str]
     default_env: dict[str, str]  # yields to the user's values
     wanted_output: tuple[str, ...]
+    metrics: tuple[tuple[str, str | None], ...]  # each name, with its pattern
+    is_timed: bool
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of a file in a checkpoint, or one of its folders or links."""
+
+    name: str
+    mode: int
+    offset: int = 0
+    size: int = 0
+    content: bytes = b""  # a listing leaves it out
+    link: str | None = None
 
 
 @dataclass(frozen=True)

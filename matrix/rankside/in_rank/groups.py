@@ -10,7 +10,7 @@ from typing import Any, Callable
 from urllib.parse import parse_qs, urlparse
 
 from ..messages import GroupJoined, GroupRequested, SubgroupRequested
-from . import reporter
+from . import reporter, stopwatch
 
 
 def watch(c10d: Any) -> None:
@@ -31,6 +31,7 @@ def _watch_init(original: Callable[..., Any]) -> Callable[..., Any]:
         reporter.mark_running()
         result = original(*args, **kwargs)
         reporter.report(GroupJoined())
+        stopwatch.group_joined()
         return result
 
     return init_process_group

@@ -15,7 +15,7 @@ import time
 from typing import Any, Callable, NoReturn
 
 from ..messages import ChildCodeRead, ChildExited, ChildSignalled, ExitCalled, IsWorker
-from . import exceptions, groups, reporter, source, test_runners
+from . import exceptions, groups, reporter, source, stopwatch, test_runners, transcript
 from .imports import after_import
 
 real_exit = os._exit
@@ -38,6 +38,8 @@ def install() -> None:
     os.register_at_fork(after_in_child=reporter.connect)
     atexit.register(reporter.report_end)  # registered before the script's handlers, so it runs after them
     reporter.connect()
+    stopwatch.start()
+    transcript.start()
 
 
 def _watch_main_thread() -> None:

@@ -75,7 +75,7 @@ class _Reporter:
         self._write(checks=[{_PARAM: item.nodeid} for item in session.items])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._ending = {}
+        self._ending, self._cpu_before = {}, time.process_time()
         self._write(start={_PARAM: nodeid})
 
     @pytest.hookimpl(hookwrapper=True)
@@ -98,7 +98,7 @@ class _Reporter:
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self._any_ended, self._any_failed = True, self._any_failed or "error" in self._ending
-        self._write(end={_PARAM: nodeid}, **self._ending)
+        self._write(end={_PARAM: nodeid}, cpu_seconds=time.process_time() - self._cpu_before, **self._ending)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:

@@ -13,9 +13,11 @@ import socket
 import sys
 import threading
 import time
+from typing import Any
 
-from .. import wire
+from .. import processes, wire
 from ..messages import DEEP_SAMPLE, BodyEnded, HasRank, Report
+from . import stopwatch
 from .sampler import Sampler
 
 SOCKET_VARIABLE = "MATRIX_SLOT_SOCKET"
@@ -72,7 +74,17 @@ def report_end() -> None:
     if not _ended:
         _ended = True
         cuda = sys.modules.get("torch.cuda")
-        report(BodyEnded(bool(getattr(cuda, "_initialized", False)), torch_version()))
+        used_cuda, worked = bool(getattr(cuda, "_initialized", False)), stopwatch.seconds()
+        peak, on_gpu = processes.memory("self", "VmHWM"), _peak_gpu_memory(cuda) if used_cuda else None
+        report(BodyEnded(used_cuda, torch_version(), sum(os.times()[:2]), peak, on_gpu, worked))
+
+
+def _peak_gpu_memory(cuda: Any) -> int | None:
+    """From the allocator's own counters, which asks nothing of the device."""
+    try:
+        return int(sum(map(cuda.max_memory_allocated, range(cuda.device_count()))))
+    except Exception:  # the script may have left CUDA in any state
+        return None
 
 
 def mark_running() -> None:

@@ -8,6 +8,7 @@ from matrix.placeholders import fill
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.rankside.in_rank import patches
+from matrix.spec import handoff
 from matrix.spec.conditions import release_of
 from matrix.supervision.in_driver.share import NodeShare, Placement
 from matrix.supervision.in_slot.slot import Slot
@@ -88,7 +89,7 @@ class Layout:
             values["local_world_size"] = str(position.local_world_size)
             import_path = (workspace.own_packages, *interpreter.import_path)
             interpreter = replace(interpreter, import_path=import_path, commands=workspace.commands)
-        values |= step.placeholders
+        values |= step.placeholders | ({handoff.FOLDER: runtime.handoff} if runtime.handoff else {})
         cwd = os.path.join(workspace.copy, folder.path)
         program = step.program.filled(values)
         program = replace(program, target=folder.script) if folder.script else program.within(cwd)
@@ -111,6 +112,8 @@ class Layout:
             env=self._variables(share, workspace, position, port),
             default_env=self._default_variables(share, workspace),
             wanted_output=step.wanted_output,
+            metrics=step.metrics,
+            is_timed=step.is_timed,
         )
 
     def _variables(

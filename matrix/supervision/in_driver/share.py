@@ -32,6 +32,7 @@ class Runtime:
     fork_server: ForkServer
     interface: str | None  # the one with the node's address
     project: str | None = None  # the snapshot of a job's
+    handoff: str | None = None  # the folder for a checkpoint
 
 
 Placement = dict[NodeShare, Runtime]  # rank 0's node comes first

@@ -16,11 +16,12 @@ from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
 from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
 from matrix.errors import InputError
+from matrix.rankside import folders
 from matrix.redaction import is_harmless
 from matrix.spec.project import Entry, write_entries
-from matrix.supervision import snapshots
+from matrix.supervision import pieces, snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers
-from matrix.supervision.orders import ForkServer, Interpreter, Variables
+from matrix.supervision.orders import ForkServer, Interpreter, Piece, Variables
 from matrix.supervision.variables import node_variables
 
 logger = logging.getLogger(__name__)
@@ -125,6 +126,24 @@ class Host:
             self._cache, installed, tree, target, self._news_of(", ".join(installed.lock["local"]))
         )
         return built, packages.versions_in(target)
+
+    def new_handoff(self, name: str) -> str:
+        folder = os.path.join(self._fork_servers.scratch, name)
+        folders.remove(folder)
+        os.mkdir(folder)
+        return folder
+
+    def list_handoff(self, folder: str) -> list[Piece]:
+        return pieces.listing(folder)
+
+    def read_handoff(self, folder: str, batch: list[Piece]) -> list[Piece]:
+        return pieces.read(folder, batch)
+
+    def write_handoff(self, folder: str, batch: list[Piece]) -> None:
+        pieces.write(folder, batch)
+
+    def remove_handoff(self, folder: str) -> None:
+        folders.remove(folder)
 
     def compile_cache(self, environment: Environment, request: TorchRequest) -> str:
         name = os.path.basename(environment.folder) if environment.folder else request.key

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field, replace
 
-from matrix.observation import Group, Phase, Tests
+from matrix.observation import Group, Phase, Tests, Usage
 from matrix.rankside import messages, wire
 from matrix.rankside.messages import ExceptionRaised, Sample
 from matrix.supervision.orders import RankOrder
@@ -29,6 +29,8 @@ class Process:
     ended: bool = False
     reports_its_end: bool = True  # otherwise its exit is its end
     used_cuda: bool | None = None
+    usage: Usage = Usage()  # as last seen
+    work_seconds: float | None = None
     code: int | None = None
     code_was_read: bool = False  # by its parent, which could then judge for itself
     died_at: float = 0.0
@@ -94,8 +96,9 @@ class ProcessTree:
                 process.unread_samples.append(report)
             case messages.BodyStarted():
                 process.started = True
-            case messages.BodyEnded(used_cuda, torch_version):
+            case messages.BodyEnded(used_cuda, torch_version, cpu_seconds, peak, on_gpu, work_seconds):
                 process.ended, process.used_cuda, process.torch_version = True, used_cuda, torch_version
+                process.usage, process.work_seconds = Usage(cpu_seconds, peak, on_gpu), work_seconds
             case messages.HasRank(rank) if self.is_job:  # the helpers of a rank inherit its number
                 if not any(other.connected and other.rank == rank for other in self.by_pid.values()):
                     process.rank, process.was_given_a_rank = rank, True

@@ -15,10 +15,11 @@ from functools import partial
 
 from matrix.errors import TransientError
 from matrix.observation import RankObservation, Waiting, tally_of
-from matrix.rankside.in_rank import reporter
+from matrix.rankside.in_rank import reporter, stopwatch, transcript
 from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
-from matrix.supervision.in_slot import crashes, stacks
+from matrix.supervision.in_slot import crashes, stacks, usage
 from matrix.supervision.in_slot.activity import Activity
+from matrix.supervision.in_slot.meter import Meter
 from matrix.supervision.in_slot.output import Output
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 from matrix.supervision.in_slot.results_file import VARIABLE as RESULTS_VARIABLE
@@ -37,7 +38,10 @@ class Rank:
     def __init__(self, order: RankOrder) -> None:
         self._order, self._number = order, order.first_rank
         self._output = Output(order.wanted_output)
-        self._results = ResultsFile(f"{order.workspace.folder}/results{self._number}", self._number)
+        self._meter = Meter(order)
+        self._results = ResultsFile(
+            f"{order.workspace.folder}/results{self._number}", self._number, self._meter.take_result
+        )
         self._selector = selectors.PollSelector()
         self._closing = contextlib.ExitStack()
         self._connections: dict[int, socket.socket] = {}
@@ -57,26 +61,34 @@ class Rank:
 
     def _launch(self) -> KeptProcess:
         order = self._order
-        listener = self._closing.enter_context(socket.socket(socket.AF_UNIX))
-        path = os.path.join(order.workspace.folder, f"rank{self._number}")
-        listener.bind(path)
-        listener.listen(1024)
-        self._selector.register(listener, selectors.EVENT_READ, partial(self._accept, listener))
+        variables = {reporter.SOCKET_VARIABLE: self._listen("rank", self._take_reports_from)}
+        if self._meter.is_on and order.rank is None:
+            variables[transcript.SOCKET_VARIABLE] = self._listen("said", self._take_transcript_from)
+        if order.is_timed:
+            variables[stopwatch.VARIABLE] = "1"
         output, theirs = os.pipe()
         self._closing.callback(os.close, output)
         self._selector.register(output, selectors.EVENT_READ, partial(self._read_output, output))
         try:
-            kept = KeptProcess(order.fork_server, self._request(path), [theirs])
+            kept = KeptProcess(order.fork_server, self._request(variables), [theirs])
         finally:
             os.close(theirs)
         self._closing.callback(self._make_sure_it_is_gone, kept)
         self._selector.register(kept.connection, selectors.EVENT_READ, partial(self._note_end, kept.wait))
         return kept
 
-    def _request(self, own_socket: str) -> Exec | ForkRank:
+    def _listen(self, name: str, take: Callable[[socket.socket, Process], None]) -> str:
+        listener = self._closing.enter_context(socket.socket(socket.AF_UNIX))
+        path = os.path.join(self._order.workspace.folder, f"{name}{self._number}")
+        listener.bind(path)
+        listener.listen(1024)
+        self._selector.register(listener, selectors.EVENT_READ, partial(self._accept, listener, take))
+        return path
+
+    def _request(self, variables: dict[str, str]) -> Exec | ForkRank:
         order = self._order
         inherited = interpreter_variables(order.interpreter, order.default_env)
-        own = {**order.env, reporter.SOCKET_VARIABLE: own_socket, RESULTS_VARIABLE: self._results.path}
+        own = {**order.env, **variables, RESULTS_VARIABLE: self._results.path}
         if order.fresh:
             python = f"{order.workspace.commands}/python" if order.is_job else order.interpreter.python
             return Exec(
@@ -98,6 +110,8 @@ class Rank:
         self._release_launcher()
         results = self._results
         results.read()
+        usage.sample(self._tree)
+        self._meter.sample_memory(self._tree)
         heartbeat = self._activity.heartbeat(self._output.take_news(), bool(results.checks))
         latest = " ".join((results.running or {}).values()) or self._output.last_line()
         return replace(heartbeat, latest=latest, tally=tally_of(results.checks.values()))
@@ -174,13 +188,28 @@ class Rank:
             with contextlib.suppress(OSError):
                 fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._output.add(chunk)
+        if self._meter.is_on:
+            self._meter.take_output(chunk, self._tree)
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _accept(self, listener: socket.socket, take: Callable[[socket.socket, Process], None]) -> None:
         connection, _ = listener.accept()
         pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
-        process = self._tree.process(pid)
+        take(connection, self._tree.process(pid))
+
+    def _take_transcript_from(self, connection: socket.socket, process: Process) -> None:
+        def read() -> None:
+            if chunk := connection.recv(1 << 20):
+                self._meter.take_output(chunk, self._tree, process)
+            else:
+                self._selector.unregister(connection)
+                connection.close()
+
+        self._closing.callback(connection.close)
+        self._selector.register(connection, selectors.EVENT_READ, read)
+
+    def _take_reports_from(self, connection: socket.socket, process: Process) -> None:
         process.connected = True
-        self._connections[pid] = connection
+        self._connections[process.pid] = connection
         reader = partial(self._read_reports, connection, process, bytearray())
         self._selector.register(connection, selectors.EVENT_READ, reader)
 
@@ -229,6 +258,13 @@ class Rank:
             replace(w, stack=tidy(self._order, w.stack), place=tidy(self._order, w.place))
             for w in self._waiting
         )
+        series, paces = self._meter.finish(tree)
         return replace(
-            seen, printed=frozenset(self._output.printed), waiting=waiting, survivors=self._kept.survivors
+            seen,
+            printed=frozenset(self._output.printed),
+            waiting=waiting,
+            survivors=self._kept.survivors,
+            usage=usage.by_rank(tree),
+            series=series,
+            paces=paces,
         )

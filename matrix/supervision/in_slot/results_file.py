@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +15,8 @@ VARIABLE = "MATRIX_RESULTS"
 
 
 class ResultsFile:
-    def __init__(self, path: str, rank: int) -> None:
-        self.path, self._rank = path, rank
+    def __init__(self, path: str, rank: int, take_value: Callable[[dict[str, Any]], None]) -> None:
+        self.path, self._rank, self._take_value = path, rank, take_value
         self.checks: dict[Params, Check] = {}
         self.announced: list[Params] = []
         self._offset = self._lines = 0
@@ -34,7 +35,7 @@ class ResultsFile:
                 self._offset, self._lines = self._offset + len(line), self._lines + 1
                 try:
                     self._take(json.loads(line) if line.strip() else {})
-                except (ValueError, TypeError, KeyError, AttributeError, IndexError) as error:
+                except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
                     raise InfraError(
                         f"line {self._lines} of {VARIABLE} is not as documented: {error!r}"
                     ) from None
@@ -42,6 +43,8 @@ class ResultsFile:
             raise InfraError(f"it reports more checks than the limit of {limits.CELLS:,} cells")
 
     def _take(self, line: dict[str, Any]) -> None:
+        if "metric" in line:
+            self._take_value(line)
         at = float(line.get("at") or time.time())
         self.announced += map(_params, line.get("checks", ()))
         if "start" in line:
@@ -52,7 +55,12 @@ class ResultsFile:
             failures = (*check.failures, *([self._failure(line["error"], at)] if "error" in line else []))
             skipped = str(line["skipped"]) if "skipped" in line else None
             self.checks[params] = replace(
-                check, ended=at, failures=failures, skipped=skipped, output=str(line.get("output", ""))
+                check,
+                ended=at,
+                failures=failures,
+                skipped=skipped,
+                output=str(line.get("output", "")),
+                cpu_seconds=float(line["cpu_seconds"]) if "cpu_seconds" in line else None,
             )
 
     def _failure(self, error: dict[str, Any], at: float) -> Failure:

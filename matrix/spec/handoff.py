@@ -1,0 +1,13 @@
+"""The key that has a job write a checkpoint on one torch and read it on another."""
+
+from matrix.spec import fields
+
+FOLDER = "handoff"  # the placeholder
+WRITER = "written_by"  # the param
+
+
+class Handoff(fields.Model):
+    write: fields.Arguments
+    read: fields.Arguments
+    write_world_size: fields.Size | None = None  # in place of the cell's
+    read_world_size: fields.Size | None = None
