@@ -31,7 +31,7 @@ def test_each_call_that_takes_tensors_meets_every_value(planned, scenario):
         assert len({frozenset(values) for values in met.values()}) == 1, axis
 
 
-@pytest.mark.parametrize(("name", "copies"), [("ranks.py", 3), ("tensors.py", 2)])
+@pytest.mark.parametrize(("name", "copies"), [("ranks.py", 4), ("tensors.py", 2)])
 def test_the_folders_keep_the_same_copy_of_shared_code(name, copies):
     texts = [path.read_text() for path in REPOSITORY.glob(f"scenarios/sweep-*/{name}")]
     assert texts == texts[:1] * copies

@@ -11,9 +11,12 @@ from matrix.engine.runner import Runner
 from matrix.errors import ExitCode, InputError
 from matrix.planning.plan import Plan
 from matrix.reports import note, table
+from matrix.spec.handoff import WRITER
 from matrix.spec.options import Options
 from matrix.store import folder as folders
 from matrix.store.folder import RunFolder
+
+_NO_GATES = "bisect follows verdicts and metrics, not time or memory; `matrix qualify` measures two releases"
 
 
 @click.command(cls=WithScriptArguments)
@@ -37,9 +40,14 @@ class _Bisect(Task):
             raise InputError(f"bisect follows one test of a suite; name it with --param {name}=ID")
         if not plan.config.torch or len(plan.torches) < 2:
             raise InputError("bisect needs two or more releases in --torch, such as 2.5..2.13")
+        if plan.options.max_slowdown or plan.options.max_memory_growth:
+            raise InputError(_NO_GATES)
 
     def run_cells(self, plan: Plan, runner: Runner) -> None:
-        self._bisection = Bisector(runner, plan.cells).search(plan.options.exhaustive)
+        if plan.scenarios[0].definition.is_gated:
+            runner.say(_NO_GATES)
+        every_writer = any(item.partition("=")[0].strip() == WRITER for item in plan.options.param)
+        self._bisection = Bisector(runner, plan.cells, every_writer).search(plan.options.exhaustive)
 
     def report(self, folder: RunFolder) -> int:
         bisection, run = self._bisection, folder.state.as_run()

@@ -38,10 +38,10 @@ def report_command(path: Path, form: str, everything: bool) -> None:
     elif form == "affects":
         click.echo(printable(ranges.render(run)))
     elif form == "table":
-        blocks = [] if only_compared else [table.render(run, everything)]
+        blocks = [] if only_compared else [table.render(run, everything, qualification)]
         if qualification:
             target = run.labels[-1] if run.options.get("command") == "qualify" else ""
-            blocks.append(note.render(qualification, Column(run, target)))
+            blocks.append(note.render(qualification, Column(run, target), with_grids=False))
         click.echo("\n\n".join(blocks))
     else:
         module = importlib.import_module(f"matrix.reports.{_MODULES[form]}")

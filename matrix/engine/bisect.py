@@ -1,5 +1,6 @@
 """Find the releases between which a scenario changes verdict, building few environments."""
 
+from matrix.engine.bisect_metrics import MetricReader
 from matrix.engine.runner import Runner
 from matrix.judging import bisection
 from matrix.place import Place
@@ -13,11 +14,14 @@ _ATTEMPTS_IF_FLAKY = 20
 
 
 class Bisector:
-    def __init__(self, runner: Runner, cells: list[Cell]) -> None:
+    def __init__(self, runner: Runner, cells: list[Cell], every_writer: bool = False) -> None:
+        """Unless `every_writer`, a checkpoint is followed from the oldest release alone."""
         self._runner, self._scenario = runner, cells[0].scenario
         ordered = sorted(
             cells, key=lambda cell: (cell.torch.release or (10**6,), not cell.torch.is_prerelease)
         )
+        ordered = [c for c in ordered if every_writer or c.writer in (None, ordered[0].torch)]
+        self._metrics = MetricReader(runner)
         self._labels = list(dict.fromkeys(cell.torch.label for cell in ordered))
         self._series: dict[Place, list[Cell]] = {}
         for cell in ordered:
@@ -39,6 +43,8 @@ class Bisector:
     def _try(self, positions: set[int]) -> None:
         self._runner.run([series[p] for series in self._series.values() for p in sorted(positions)])
         self._tried |= positions
+        for series in self._series.values() if self._scenario.definition.metrics else ():
+            self._metrics.settle([series[p] for p in sorted(self._tried)])
         if self._flaky:
             self._repeat_where_it_matters()
 
@@ -71,11 +77,12 @@ class Bisector:
 
     def _readings(self, series: list[Cell]) -> bisection.Readings:
         ruled_out: dict[int, bool | None] = {p: None for p, cell in enumerate(series) if cell.ruled_out()}
-        return ruled_out | {p: self._shows(self._result(series[p])) for p in self._tried}
+        return ruled_out | {p: self._shows(series[p]) for p in self._tried}
 
-    def _shows(self, result: CellResult) -> bool | None:
+    def _shows(self, cell: Cell) -> bool | None:
+        result = self._result(cell)
         if result.verdict is Verdict.PASSED:
-            return False
+            return self._metrics.differs(cell)
         # With no signature to look for, any failure is the bug.
         bug = Verdict.REPRODUCED if self._scenario.definition.error else Verdict.OTHER_FAILURE
         return True if result.verdict.fails and any(a.verdict is bug for a in result.attempts) else None
@@ -89,12 +96,15 @@ class Bisector:
         judged = (
             sum(r is not None for r in self._readings(series).values()) for series in self._series.values()
         )
+        tried = (series[p] for series in self._series.values() for p in sorted(self._tried))
+        unjudged = [cell for cell in tried if self._shows(cell) is None]
         return Bisection(
             scenario=self._scenario.name,
             boundaries=[self._boundary(*each) for each in sorted(found, key=lambda each: each[:2])],
             tried=[label for p, label in enumerate(self._labels) if p in self._tried],
             not_tried=[label for p, label in enumerate(self._labels) if p not in self._tried],
             answered=max(judged) >= 2,
+            not_judged=list(dict.fromkeys(filter(None, map(self._metrics.detail, unjudged)))),
         )
 
     def _boundary(self, low: int, high: int, series: list[Cell]) -> Boundary:
@@ -108,4 +118,5 @@ class Bisector:
             from_=before.verdict,
             to=after.verdict,
             skipped=self._labels[low + 1 : high],
+            detail=self._metrics.detail(series[high]) or self._metrics.detail(series[low]),
         )

@@ -94,8 +94,12 @@ def _of_bars(curves: Sequence[Curve]) -> Table:
             return _of_one_rank(changes)
     # Whether the first or the last value under a count is its own depends on how the job drives the bar.
     firsts = [_keep(curve, _begins_a_run(curve.steps)) for curve in curves]
-    lasts = [_keep(curve, _begins_a_run(curve.steps[::-1])[::-1]) for curve in curves]
+    lasts = [last_under_each_count(curve) for curve in curves]
     return min(map(_of_one_rank, (firsts, lasts)), key=lambda table: np.sum(table.values != table.values[0]))
+
+
+def last_under_each_count(curve: Curve) -> Curve:
+    return _keep(curve, _begins_a_run(curve.steps[::-1])[::-1])
 
 
 def _begins_a_run(items: Steps | Numbers) -> NDArray[np.bool_]:

@@ -1,8 +1,11 @@
 """Each metric of two cells to a finding, and to the lines that a report can draw."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from matrix.judging import series
+from matrix.judging.alignment import have_the_same_steps, last_under_each_count
 from matrix.judging.columns import Column
 from matrix.judging.measures import NumberFinding, Stage, place_keys, stages_of
 from matrix.judging.pairings import Pairing, Way
@@ -44,6 +47,8 @@ def compare_metrics(
                 step=judgement.step,
                 from_=_lines(sides[0]),
                 to=_lines(sides[1]),
+                position=judgement.position,
+                gap=_gap(sides[0][0], sides[1][0]),
             )
             detail = f"{record.label}: {judgement.summary}"
             found.append(
@@ -67,12 +72,9 @@ def _judge(
     if None in old + new:
         return Judgement("incomplete", "its values are not in the run folder")
     if unseen := [side for side, attempts in ((names.old, old), (names.new, new)) if not all(attempts)]:
-        advice = (
-            "Check that its pattern matches a line of the job's log"
-            if metric.pattern
-            else f"Have the job print it, as in '{name} 0.31', or give a pattern: --metric '{name}=REGEX'"
+        return Judgement(
+            "incomplete", f"it was never seen on {' or on '.join(unseen)}. {metric.advice(name)}"
         )
-        return Judgement("incomplete", f"it was never seen on {' or on '.join(unseen)}. {advice}")
     return series.compare([*filter(None, old)], [*filter(None, new)], metric, names)
 
 
@@ -80,8 +82,16 @@ def _lines(attempts: list[list[Curve] | None]) -> list[Line]:
     return [thinned(curves[0]) for curves in attempts[:_MAX_DRAWN] if curves]
 
 
+def _gap(old: list[Curve] | None, new: list[Curve] | None) -> Line | None:
+    if not (old and new and have_the_same_steps([old[0], new[0]])) or old[0].from_a_bar:
+        return None
+    with np.errstate(all="ignore"):
+        return thinned(replace(new[0], values=new[0].values - old[0].values))
+
+
 def thinned(curve: Curve) -> Line:
     """With the lowest and the highest value of each stretch, so that no spike is lost."""
+    curve = last_under_each_count(curve) if curve.from_a_bar else curve
     steps, values = curve.steps, curve.values
     if (steps == NO_STEP).any() or (np.diff(steps) <= 0).any():
         steps = np.arange(1, len(steps) + 1)

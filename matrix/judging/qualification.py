@@ -202,4 +202,5 @@ def _change(
         effect="go" if waiver else effect,
         detail=detail,
         metric=metric,
+        going_back=pairing.way is Way.BACK,
     )

@@ -1,7 +1,7 @@
 """Whether a metric is the same on two sides, given how much it varies by itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Judgement:
     summary: str
     step: int | None = None
     wanted_attempts: int = 0  # on each side, before it can be relied on
+    position: int | None = None  # of that step among the values, from 1
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class _Comparison:
                 at = int(beginnings[0 if was_finite else -1])
                 step = int(at + 1 if curve.steps[at] == NO_STEP else curve.steps[at])
                 summary = f"it is {curve.values[at]} at step {step} on {self._names.new} alone"
-                return Judgement("no-go", summary, step, self._more)
+                return Judgement("no-go", summary, step, self._more, at + 1)
         return None
 
     def _other_steps(self) -> Judgement | None:
@@ -109,7 +110,7 @@ class _Comparison:
                 f"the sides print other steps from step {step} on: "
                 f"{counted(len(now), 'value')} on {self._names.new}, against {len(was):,}"
             )
-            return self._unless_unrepeated(Judgement("no-go", summary, step, self._more))
+            return self._unless_unrepeated(Judgement("no-go", summary, step, self._more, at + 1))
         return None
 
     def _allowed(self, standard: Numbers) -> Numbers:
@@ -157,14 +158,14 @@ class _Comparison:
         is_steady = len(differing) == len(beyond)
         summary += "" if is_steady else f", in {len(differing)} of {len(beyond)} attempts"
         wanted = self._more if is_steady else self._next_look
-        return self._unless_unrepeated(Judgement("no-go", summary, self._table.step(first), wanted))
+        return self._unless_unrepeated(self._no_go_at(first, summary, wanted))
 
     def _unless_unrepeated(self, found: Judgement) -> Judgement:
         if (count := len(self._attempts[0])) > 1:
             summary = f"{found.summary}. {count} attempts on {self._names.old} agree with each other"
-            return Judgement(found.effect, summary, found.step, found.wanted_attempts)
+            return replace(found, summary=summary)
         summary = f"{found.summary}. One attempt cannot tell that from the job's own noise: give --repeat 3"
-        return Judgement("incomplete", summary, found.step, found.wanted_attempts)
+        return replace(found, effect="incomplete", summary=summary)
 
     def _through_noise(self) -> Judgement:
         """Steps of one attempt are not independent, so each attempt gives one mean for each part."""
@@ -202,7 +203,11 @@ class _Comparison:
             f"it leaves the job's own noise at {self._table.where(first)}: on average {_against(now, was)}, "
             f"over {self._fewest} attempts on each side"
         )
-        return Judgement("no-go", summary, self._table.step(first))
+        return self._no_go_at(first, summary)
+
+    def _no_go_at(self, column: int, summary: str, wanted: int = 0) -> Judgement:
+        position = int(self._table.positions[column]) + 1
+        return Judgement("no-go", summary, self._table.step(column), wanted, position)
 
 
 def _decimals(values: Numbers) -> int:

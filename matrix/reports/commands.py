@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 
+from matrix.spec.handoff import WRITER
 from matrix.spec.options import Options
 from matrix.store.results import CellResult, Run
 
@@ -17,7 +18,12 @@ def rerun_command(run: Run, cell: CellResult) -> str:
     words += ["--backend", cell.backend, "--world-size", str(cell.world_size)]
     for name, value in cell.params.items():
         words += ["--param", f"{name}={value}"]
+    for torch in run.torches:  # a writer that its name alone would not find
+        if torch.label == cell.params.get(WRITER) != cell.torch and torch.entry != torch.label:
+            words += ["--torch", torch.entry]
     options = Options.from_json(run.options)
+    for metric in options.metrics if run.about(cell.scenario).metrics else ():
+        words += ["--metric", metric]
     if cell.build and cell.build.source == "pypi":  # `auto` might choose otherwise for this cell alone
         options = replace(options, source="pypi")
     if cell.build and cell.build.source == "pytorch":

@@ -12,7 +12,7 @@ from matrix.text import printable
 
 COLUMNS = (
     "id scenario params torch torch_version backend world_size nodes verdict expected surprise "
-    "attempts hits seconds reason cause change effect waived"
+    "attempts hits seconds reason cause change effect waived cpu_seconds peak_memory peak_gpu_memory metric"
 ).split()
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -35,8 +35,12 @@ def _row(cell: CellResult, change: Change | None) -> dict[str, object]:
         "hits": cell.hits,
         "seconds": round(sum(attempt.seconds for attempt in cell.attempts), 2),
         "cause": cell.cause.summary() if cell.cause else None,
+        "cpu_seconds": round(sum(attempt.cpu_seconds or 0 for attempt in cell.attempts), 2) or None,
+        "peak_memory": max((attempt.peak_memory or 0 for attempt in cell.attempts), default=0) or None,
+        "peak_gpu_memory": max((each.peak_gpu_memory or 0 for each in cell.attempts), default=0) or None,
     }
     if change:
+        row["metric"] = change.metric
         row |= {"change": change.change.value, "effect": change.effect, "waived": change.waived}
     return row
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from matrix.reports import note, page_data
+from matrix.reports import checkpoint_grid, note, numbers, page_data, plots
 from matrix.reports.excerpts import excerpt
 from matrix.reports.grid import rows_of
 from matrix.reports.markup import is_web_address
@@ -20,7 +20,7 @@ from matrix.text import counted
 from matrix.verdicts import Verdict
 
 _FILES = Path(__file__).with_name("page")
-_STYLES = ("page.css", "heatmap.css", "panel.css")
+_STYLES = ("page.css", "heatmap.css", "panel.css", "numbers.css")
 _SCRIPTS = ("common.js", "panel.js", "heatmap.js", "controls.js")
 _MAX_PROSE = 1_000
 
@@ -38,6 +38,7 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
     templates.filters["counted"] = counted
     style, script = _joined(_STYLES), _joined(_SCRIPTS)
     changes = changes_by_cell(qualification)
+    figures, undrawn = plots.figures_of(qualification) if qualification else ([], 0)
     return templates.get_template("page.html").render(
         run=run,
         qualification=qualification,
@@ -48,6 +49,14 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
         tally=tally(run),
         untested=by_reason([cell for cell in run.cells if cell.verdict is Verdict.UNTESTED]),
         broken=by_reason([cell for cell in run.cells if cell.verdict is Verdict.INFRA_ERROR]),
+        unseen=numbers.unseen(run),
+        urgent=note.URGENT,
+        figures=figures,
+        undrawn=undrawn,
+        frame=plots,
+        costs=plots.costs_by_row(qualification) if qualification else {},
+        grids=checkpoint_grid.grids_of(run, changes),
+        corner=checkpoint_grid.CORNER,
         rows=rows_of(run),
         index=_embedded(page_data.index(run, changes)),
         details=_embedded(page_data.details(run, changes, folder)),

@@ -6,7 +6,7 @@ from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from matrix.errors import ExitCode
-from matrix.reports import note
+from matrix.reports import note, numbers
 from matrix.reports.commands import rerun_command
 from matrix.reports.excerpts import excerpt
 from matrix.reports.target import changes_by_cell, describe
@@ -95,7 +95,7 @@ def _of_gaps(run: Run) -> list[_Case]:
     """Skipped cells alone would leave an incomplete run green."""
     pending = sum(cell.pending for cell in run.cells)
     untested = sum(cell.verdict is Verdict.UNTESTED and not cell.pending for cell in run.cells)
-    gaps = []
+    gaps = numbers.unseen(run)
     if pending:
         gaps.append(f"the run stopped before {counted(pending, 'cell')}")
     if untested and run.strict:

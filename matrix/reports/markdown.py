@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from matrix.place import ScenarioName
-from matrix.reports import note, ranges
+from matrix.reports import checkpoint_grid, note, numbers, ranges
 from matrix.reports.excerpts import excerpt
 from matrix.reports.grid import rows_of
 from matrix.reports.markup import escape, fenced, folded, link, table
@@ -26,7 +26,8 @@ _SHOWS_BEST = [Verdict.UNSUPPORTED, Verdict.OTHER_FAILURE, Verdict.FLAKY, Verdic
 def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
     blocks = _decision(run, qualification) if qualification else []
     if run.cells:
-        blocks += [*_results(run), *_findings(run, qualification), *_environment(run)]
+        blocks += [*_results(run), *([] if qualification else map(escape, numbers.of_a_run(run)))]
+        blocks += [*_checkpoints(run, qualification), *_findings(run, qualification), *_environment(run)]
     return "\n\n".join(blocks or ["The run stopped before it had a plan."]) + "\n"
 
 
@@ -39,6 +40,11 @@ def _decision(run: Run, qualification: Qualification) -> list[str]:
             lines.append(f"- **{escape(item.scenario)}** ({escape(item.where)}){source}")
             lines += [f"  - {escape(excerpt(detail, _MAX_MESSAGE))}" for detail in item.details]
         blocks += [f"### {title} ({len(items)})", "\n".join(lines)]
+    if rows := numbers.of_a_qualification(qualification):
+        lines = []
+        for name, texts in rows.items():
+            lines += [f"- {escape(name)}", *(f"  - {escape(text)}" for text in texts)]
+        blocks += ["### Measured", "\n".join(lines)]
     return [*blocks, *map(escape, note.small_print(qualification))]
 
 
@@ -49,6 +55,14 @@ def _results(run: Run) -> list[str]:
         if reasons := by_reason([cell for cell in run.cells if cell.verdict is verdict]):
             lines.append(excerpt(f"{title}: {'; '.join(reasons)}.", _MAX_TRACEBACK))
     return ["## Results", table(["scenario", "backend", "ranks", *run.labels], rows), *map(escape, lines)]
+
+
+def _checkpoints(run: Run, qualification: Qualification | None) -> list[str]:
+    grids, blocks = checkpoint_grid.grids_of(run, changes_by_cell(qualification)), []
+    for grid in grids.all[:_MAX_FINDINGS]:
+        blocks += [escape(grid.title), table([checkpoint_grid.CORNER, *grid.readers], grid.texts())]
+    causes = [f"{number}. {escape(cause)}" for number, cause in enumerate(grids.causes[:_MAX_FINDINGS], 1)]
+    return ["## Checkpoints", *blocks, *["\n".join(causes)] * bool(causes)] if blocks else []
 
 
 def _findings(run: Run, qualification: Qualification | None) -> list[str]:

@@ -1,12 +1,16 @@
 """A qualification or a bisection as a short note."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from matrix.judging.qualification import Column
+from matrix.reports import checkpoint_grid, numbers
+from matrix.reports.target import changes_by_cell
+from matrix.spec.handoff import WRITER
 from matrix.spec.programs import Pytest
 from matrix.store.decisions import Bisection, Boundary, Change, ChangeKind, Qualification
-from matrix.store.results import CellResult
+from matrix.store.results import CellResult, Run
 from matrix.text import counted, listed, printable, wrap
 from matrix.verdicts import Verdict
 
@@ -44,7 +48,10 @@ def _title(change: Change) -> str:
         return "Waived"
     if change.effect == "incomplete":
         return "Not judged"
+    if change.change is ChangeKind.REGRESSION and (change.metric or WRITER in change.params):
+        return "Numbers that changed" if change.metric else "Checkpoints that break"
     return {
+        ChangeKind.NO_ROLLBACK: "No way back",
         ChangeKind.REGRESSION: "Bugs gained",
         ChangeKind.NEW_FAILURE: "Bugs in what is new",
         ChangeKind.UNJUDGED: "Not judged",
@@ -54,21 +61,32 @@ def _title(change: Change) -> str:
     }[change.change]
 
 
-_ORDER = ["Bugs gained", "Waived", "Bugs in what is new", "Not judged", "Bugs lost", "Failing in another way"]
+URGENT = [
+    "Bugs gained",
+    "Numbers that changed",
+    "Checkpoints that break",
+    "No way back",
+    "Waived",
+    "Bugs in what is new",
+    "Not judged",
+]
+_ORDER = [*URGENT, "Bugs lost", "Failing in another way"]
 
 
 def sections(qualification: Qualification, after: Column) -> dict[str, list[Item]]:
     groups: dict[str, dict[str, list[Change]]] = {title: {} for title in _ORDER}
     for change in qualification.changes:
-        # The tests of a suite have little in common, so each cause gets an entry.
-        is_a_suite = after.run.about(change.scenario).program == Pytest.key
-        key = f"{change.scenario}\0{change.detail if is_a_suite else ''}"
+        # Tests, numbers and kinds of checkpoint have little in common, so each cause gets an entry.
+        detail = change.detail if after.run.about(change.scenario).program == Pytest.key else ""
+        if change.metric or WRITER in change.params:
+            detail = re.sub(r"rank \d+", "", change.detail or "")
+        key = f"{change.scenario}\0{detail}"
         groups.setdefault(_title(change), {}).setdefault(key, []).append(change)
     by_id = {cell.id: cell for cell in after.cells.values()}
     found = {
         title: [_changed(each, after, by_id) for each in group.values()] for title, group in groups.items()
     }
-    changed = {change.to.id for change in qualification.changes}
+    changed = {change.to.id for change in qualification.changes if not change.metric}
     remaining: dict[str, list[CellResult]] = {}
     for cell in after.cells.values():
         if any(a.verdict is Verdict.REPRODUCED for a in cell.attempts) and cell.id not in changed:
@@ -101,7 +119,7 @@ def _where(cells: Iterable[Change | CellResult | Boundary]) -> str:
     combinations: dict[str, None] = {}
     for cell in cells:
         sizes.setdefault(cell.backend, set()).add(cell.world_size)
-        combinations[" ".join(cell.params.values())] = None
+        combinations[" ".join(value for name, value in cell.params.items() if name != WRITER)] = None
     text = "; ".join(f"{backend}, world size {listed(sorted(found))}" for backend, found in sizes.items())
     named = [name for name in combinations if name]
     if len(named) > _MAX_PARAMS_NAMED:
@@ -120,7 +138,14 @@ def _workarounds(cells: list[CellResult], after: Column) -> list[str]:
     )
 
 
-def render(qualification: Qualification, after: Column) -> str:
+def grids(qualification: Qualification, run: Run) -> checkpoint_grid.Grids:
+    sides = [
+        label for label in run.labels if Column(run, label).name in (qualification.from_, qualification.to)
+    ]
+    return checkpoint_grid.grids_of(run, changes_by_cell(qualification), sides)
+
+
+def render(qualification: Qualification, after: Column, with_grids: bool = True) -> str:
     blocks = [wrap(headline(qualification))]
     for title, items in sections(qualification, after).items():
         lines = [f"{title} ({len(items)})"]
@@ -128,6 +153,13 @@ def render(qualification: Qualification, after: Column) -> str:
             lines.append(wrap(f"{item.scenario} ({item.where})", "  ", "      "))
             lines += [wrap(detail, "    ", "      ", lines=6) for detail in item.details]
             lines += [f"    {printable(item.source)}"] if item.source else []
+        blocks.append("\n".join(lines))
+    if with_grids and (found := grids(qualification, after.run)).all:
+        blocks.append(checkpoint_grid.render(found))
+    if rows := numbers.of_a_qualification(qualification):
+        lines = ["Measured"]
+        for name, texts in rows.items():
+            lines += [wrap(name, "  ", "      "), *(wrap(text, "    ", "      ") for text in texts)]
         blocks.append("\n".join(lines))
     changes = counted(len(qualification.changes), "change") if qualification.changes else "no change"
     footer = [
@@ -141,6 +173,10 @@ def render_bisection(bisection: Bisection) -> str:
     grouped: dict[str, list[Boundary]] = {}
     for boundary in bisection.boundaries:
         text = f"{boundary.from_} on {boundary.before}, {boundary.to} on {boundary.after}"
+        if boundary.detail and boundary.from_ is boundary.to:
+            text = f"it changes between {boundary.before} and {boundary.after}. {boundary.detail}"
+        if WRITER in boundary.params:
+            text = f"reading what {boundary.params[WRITER]} wrote, {text}"
         skipped = f"; {listed(boundary.skipped)} could not be judged" if boundary.skipped else ""
         grouped.setdefault(text + skipped, []).append(boundary)
     lines = [f"{bisection.scenario}: {text} ({_where(members)})" for text, members in grouped.items()]
@@ -148,6 +184,7 @@ def render_bisection(bisection: Bisection) -> str:
         lines = [f"{bisection.scenario}: no answer, since fewer than two releases could be judged."]
     elif not lines:
         lines = [f"{bisection.scenario}: no change of verdict among the releases tried."]
+    lines += [f"Not judged: {reason}." for reason in bisection.not_judged]
     if bisection.not_tried:
         lines.append(
             f"Not tried: {', '.join(bisection.not_tried)}. A bug can come and go there: see --exhaustive."

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from matrix.reports import ranges
+from matrix.reports import numbers, ranges
 from matrix.reports.commands import rerun_command
 from matrix.reports.excerpts import excerpt, read_log
 from matrix.reports.grid import interest
@@ -12,7 +12,7 @@ from matrix.reports.standalone import standalone_commands
 from matrix.reports.target import describe
 from matrix.store.decisions import Change
 from matrix.store.results import Attempt, Cause, CellResult, RankResult, Run
-from matrix.text import printable
+from matrix.text import bytes_in_words, printable, seconds_in_words
 from matrix.verdicts import Verdict
 
 MAX_TEXT = 16_000
@@ -51,12 +51,12 @@ class Texts:
 def index(run: Run, changes: dict[str, Change]) -> Json:
     scenarios, labels = ranges.by_scenario(run), run.labels
     versions = {cell.torch: cell.torch_version for cell in run.cells if cell.torch_version}
-    numbers: dict[str, int] = {name: number for number, name in enumerate(scenarios)}
+    places: dict[str, int] = {name: number for number, name in enumerate(scenarios)}
     return {
         "torches": [{"label": _line(label), "version": _line(versions.get(label))} for label in labels],
         "scenarios": [_scenario(run, name, cells) for name, cells in scenarios.items()],
         "cells": [
-            _cell(cell, changes.get(cell.id), numbers[cell.scenario], labels.index(cell.torch))
+            _cell(cell, changes.get(cell.id), places[cell.scenario], labels.index(cell.torch))
             for cell in run.cells
         ],
     }
@@ -125,7 +125,8 @@ def _details(run: Run, cell: CellResult, change: Change | None, texts: Texts) ->
         nodes=cell.nodes,
         expected=cell.expected and cell.expected.value,
         reason=_line(cell.reason),
-        change=change and _line(describe(change)),
+        change=change and _line(describe(change) + (f". {change.detail}" if change.metric else "")),
+        metrics=_line("; ".join(numbers.series_in_words(cell))),
         notes=_line(
             "; ".join(filter(None, [cell.disagreement, *cell.notes, *(build.overrides if build else ())]))
         ),
@@ -154,14 +155,22 @@ def _attempt(number: int, attempt: Attempt, texts: Texts) -> Json:
         seconds=round(attempt.seconds, 2),
         fresh=attempt.fresh,
         guilty=attempt.cause.rank if attempt.cause else None,
-        ranks=[_rank(rank, texts) for rank in attempt.ranks],
+        ranks=[_rank(rank, texts, attempt.stage) for rank in attempt.ranks],
+        writers=[_rank(rank, texts, "write") for rank in attempt.writing.ranks] if attempt.writing else None,
     )
 
 
-def _rank(rank: RankResult, texts: Texts) -> Json:
+def _rank(rank: RankResult, texts: Texts, stage: str | None) -> Json:
     outcome = rank.outcome
+    used = [
+        rank.cpu_seconds and f"{seconds_in_words(rank.cpu_seconds)} of CPU",
+        rank.peak_memory and f"peak {bytes_in_words(rank.peak_memory)}",
+        rank.peak_gpu_memory and f"on the GPU {bytes_in_words(rank.peak_gpu_memory)}",
+    ]
     return _sparse(
         rank=rank.rank,
+        writes=stage == "write",
+        used=", ".join(map(str, filter(None, used))) or None,
         node=_line(rank.node),
         gpus=_line(", ".join(rank.gpus)),
         outcome=outcome and _line(_how(outcome)),

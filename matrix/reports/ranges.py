@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import re
 from dataclasses import replace
 
 from matrix.environments import releases
 from matrix.place import Place, ScenarioName
 from matrix.spec.conditions import dotted, is_prerelease, release_of
+from matrix.spec.handoff import WRITER
 from matrix.store.results import CellResult, Run, ScenarioInfo
 from matrix.text import listed
 from matrix.verdicts import Verdict
@@ -117,6 +119,8 @@ def _not_tested(cells: list[CellResult], ran: list[CellResult]) -> list[str]:
 
 def affects_block(cells: list[CellResult]) -> str:
     released = [cell for cell in cells if cell.torch_version and not is_prerelease(cell.torch_version)]
+    # A claim names a writer by its release, which a nightly or a build of the user's own lacks.
+    released = [c for c in released if not c.writer_build or re.fullmatch(r"[\d.]+", c.params[WRITER])]
     steady = [cell for cell in released if cell.verdict is not Verdict.FLAKY]
     sections = {
         "affects": _entries([c for c in steady if _shows_the_bug(c)])
@@ -132,8 +136,10 @@ def affects_block(cells: list[CellResult]) -> str:
 def _entries(cells: list[CellResult], intermittent: bool = False) -> list[str]:
     lines = []
     for (place, versions), sizes in _group(cells, with_params=True).items():
-        backend, nodes, params = place.backend, place.nodes or 1, place.params
+        backend, nodes, params = place.backend, place.nodes or 1, dict(place.params)
         lines += [f"  - torch: {json.dumps(versions)}", f"    backends: {json.dumps([backend])}"]
+        if WRITER in params and any(cell.writer_build for cell in cells):
+            lines.append(f"    {WRITER}: {json.dumps(params.pop(WRITER))}")
         lines.append(f"    world_size: {sorted(sizes)}")
         lines += [f"    nodes: {nodes}"] * (nodes > 1) + [f"    params: {json.dumps(params)}"] * bool(params)
         lines += ["    intermittent: true"] * intermittent

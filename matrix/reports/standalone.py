@@ -7,6 +7,7 @@ from dataclasses import replace
 from matrix import placeholders
 from matrix.environments.resolution import BUILT_AGAINST_TORCH
 from matrix.spec.conditions import dotted, is_prerelease, release_of
+from matrix.spec.handoff import FOLDER, WRITER
 from matrix.spec.programs import PROGRAMS, Script
 from matrix.store.results import BackendInfo, CellResult, Run
 
@@ -24,7 +25,32 @@ def standalone_commands(run: Run, cell: CellResult) -> str:
         files = [_comment("In the project's folder")]
     # They come first, so that the torch under test then replaces whichever they pin.
     wanted = [shlex.join(["pip", "install", "-r", file]) for file in about.requirements]
-    return "\n".join([*wanted, *_install(run, cell), *flagged, *files, *_launch(run, cell)])
+    lines = [*wanted, *([f"mkdir {_folder(cell)}"] if about.handoff else [])]
+    for half, arguments in _halves(run, cell):
+        lines += [*_install(run, half), *flagged, *files, *_launch(run, half, arguments)]
+    return "\n".join(lines)
+
+
+def _halves(run: Run, cell: CellResult) -> list[tuple[CellResult, list[str]]]:
+    """Each with the arguments that it adds. A checkpoint is written before it is read."""
+    handoff = run.about(cell.scenario).handoff
+    if handoff is None or WRITER not in cell.params:
+        return [(cell, [])]
+    label = cell.params[WRITER]
+    version = next((torch.version for torch in run.torches if torch.label == label), None)
+    writer = cell.model_copy(update={"torch": label, "torch_version": version, "build": cell.writer_build})
+    halves = (
+        (writer, handoff.write_world_size, handoff.write),
+        (cell, handoff.read_world_size, handoff.read),
+    )
+    return [
+        (half.model_copy(update={"world_size": size or cell.world_size}), arguments)
+        for half, size, arguments in halves
+    ]
+
+
+def _folder(cell: CellResult) -> str:
+    return "/tmp/handoff-" + re.sub(r"\W", "", cell.id)[-12:]
 
 
 def _comment(text: str) -> str:
@@ -49,16 +75,17 @@ def _install(run: Run, cell: CellResult) -> list[str]:
     return [f"{install}  {_comment(python)}" if python else install]
 
 
-def _launch(run: Run, cell: CellResult) -> list[str]:
+def _launch(run: Run, cell: CellResult, arguments: list[str]) -> list[str]:
     about = run.about(cell.scenario)
     backend = run.backends.get(cell.backend) or BackendInfo(
         backend=cell.backend.removesuffix("-cuda"), device="cpu" if cell.backend == "gloo" else "cuda"
     )
     values = cell.params | {"backend": backend.backend, "device": backend.device}
     values |= {"world_size": str(cell.world_size), "master_port": _PORT}
+    values |= {FOLDER: _folder(cell)} if about.handoff else {}
     variables = {"MATRIX_BACKEND": backend.backend, "MATRIX_DEVICE": backend.device}
     program = PROGRAMS.get(about.program, Script)(
-        about.script, tuple(about.args), cell.launch or about.launch
+        about.script, (*about.args, *arguments), cell.launch or about.launch
     )
     if program.check_param in cell.params:
         program = replace(program, target=cell.params[program.check_param])

@@ -7,9 +7,11 @@ from tabulate import tabulate
 
 from matrix.judging.attempts import NOTHING_CHECKED
 from matrix.place import ScenarioName
-from matrix.reports import ranges
+from matrix.reports import checkpoint_grid, numbers, ranges
 from matrix.reports.commands import rerun_command
 from matrix.reports.grid import Row, rows_of
+from matrix.reports.target import changes_by_cell
+from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
 from matrix.text import WIDTH, counted, printable, wrap
 from matrix.verdicts import Verdict
@@ -20,10 +22,19 @@ _NARROWEST_NAMES = 30
 _LEGEND = "bug: reproduced, other: other-failure, unsup: unsupported, ran: finished, k/n: flaky"
 
 
-def render(run: Run, everything: bool = False) -> str:
+def render(run: Run, everything: bool = False, qualification: Qualification | None = None) -> str:
     if not run.cells:
         return "The run stopped before it had a plan."
-    sections = [grid(run), "\n".join(_summary(run)), *_findings(run), *_surprises(run, everything)]
+    grids = checkpoint_grid.grids_of(run, changes_by_cell(qualification))
+    others = run.model_copy(update={"cells": [c for c in run.cells if c.scenario not in grids.scenarios]})
+    sections = [
+        grid(others) if others.cells else "",
+        checkpoint_grid.render(grids),
+        "\n".join(_summary(run)),
+        "" if qualification else "\n".join(map(wrap, numbers.of_a_run(run))),
+        *_findings(others),
+        *_surprises(run, everything),
+    ]
     return "\n\n".join(section for section in sections if section)
 
 

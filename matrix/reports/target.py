@@ -1,7 +1,7 @@
 """The part of a run that a qualification decided about."""
 
 from matrix.judging.qualification import Column
-from matrix.store.decisions import Change, Qualification
+from matrix.store.decisions import Change, ChangeKind, Qualification
 from matrix.store.results import Run
 
 
@@ -12,10 +12,18 @@ def target_column(run: Run, qualification: Qualification) -> Column:
 
 
 def changes_by_cell(qualification: Qualification | None) -> dict[str, Change]:
-    """By the id of the cell on the target."""
-    return {change.to.id: change for change in qualification.changes if change.to.id} if qualification else {}
+    """The worst of each cell, by its id. That cell is the target's, unless the old side is what fails."""
+    weight = {"go": 0, "incomplete": 1, "no-go": 2}
+    changes = sorted(
+        reversed(qualification.changes if qualification else []),
+        key=lambda change: (weight[change.effect], change.change is not ChangeKind.UNJUDGED),
+    )
+    sides = ((change.from_ if change.going_back else change.to, change) for change in changes)
+    return {side.id: change for side, change in sides if side.id}
 
 
 def describe(change: Change) -> str:
     waiver = f", waived: {change.waiver}" if change.waived else ""
+    if change.metric or change.going_back:
+        return change.change.value + (f" in {change.metric}" if change.metric else "") + waiver
     return f"{change.change.value} ({change.from_.verdict} before, {change.to.verdict} now){waiver}"

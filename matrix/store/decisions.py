@@ -60,6 +60,9 @@ class Change(_WithFrom):
     detail: str | None = None
     metric: str | None = Field(default=None, description="For a number: its name, seconds or peak_memory")
     step: int | None = Field(default=None, description="The first at which that metric differs")
+    going_back: bool = Field(
+        default=False, description="It is about the old side reading the target's checkpoint"
+    )
 
     @property
     def place(self) -> Place:
@@ -89,8 +92,10 @@ class SeriesComparison(_Measured):
     context: str | None = None
     summary: str
     step: int | None = None
+    position: int | None = Field(default=None, description="Of that step among the values, from 1")
     from_: list[Line] = Field(validation_alias="from", serialization_alias="from")
     to: list[Line]
+    gap: Line | None = Field(default=None, description="The target's first attempt minus the old side's")
 
     @property
     def label(self) -> str:
@@ -172,6 +177,7 @@ class Bisection(Record):
     tried: list[str]
     not_tried: list[str]
     answered: bool = Field(description="False: fewer than two releases could be judged")
+    not_judged: list[str] = Field(default=[], description="Why a metric could not be compared")
 
 
 def load_qualification(run_path: Path) -> Qualification | None:

@@ -222,6 +222,12 @@ class MetricInfo(Record):
     rtol: float | None = None
     atol: float | None = None
 
+    def advice(self, name: str) -> str:
+        """For when it was never seen."""
+        if self.pattern:
+            return "Check that its pattern matches a line of the job's log"
+        return f"Have the job print it, as in '{name} 0.31', or give a pattern: --metric '{name}=REGEX'"
+
 
 class HandoffInfo(Record):
     write: list[str]

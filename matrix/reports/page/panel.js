@@ -11,6 +11,7 @@ function fillPanel(cell, close) {
     Cell: placeOf(cell) + (more.nodes > 1 ? `, ${more.nodes} nodes` : ""),
     Change: more.change,
     Expected: cell.surprise ? `${more.expected ?? "no undocumented failure"}, so this is a surprise` : more.expected,
+    Metrics: more.metrics,
     Cause: cell.cause,
     Reason: more.reason,
     Notes: more.notes,
@@ -56,6 +57,7 @@ function showAttempt(holder, more, shown) {
   );
   const others = more.attempted - tabs.length;
   const ranks = shown.ranks.map((rank) => rankColumn(rank, rank.rank === shown.guilty, more.nodes > 1));
+  ranks.push(...(shown.writers ?? []).map((rank) => rankColumn(rank, false, more.nodes > 1)));
   holder.replaceChildren(
     element("div", { class: "attempts" }, tabs, others && `and ${others} more in results.json`),
     element("div", { class: "ranks" }, ranks),
@@ -70,7 +72,7 @@ function showAttempt(holder, more, shown) {
 
 function rankColumn(rank, guilty, spread) {
   const classes = ["rank", rank.outcome && "failed", rank.echo && "echo", guilty && "guilty"];
-  const where = [spread && rank.node, rank.gpus && `GPU ${rank.gpus}`].filter(Boolean).join(", ");
+  const where = [spread && rank.node, rank.gpus && `GPU ${rank.gpus}`, rank.used].filter(Boolean).join(", ");
   const block = (title, key, hint) =>
     rank[key] !== undefined && [
       element("h4", { title: hint }, title),
@@ -82,7 +84,7 @@ function rankColumn(rank, guilty, spread) {
     element(
       "h3",
       {},
-      `Rank ${rank.rank} `,
+      `${rank.writes ? "Writer's rank" : "Rank"} ${rank.rank} `,
       element("span", { class: "outcome" }, rank.outcome ? `✕ ${rank.outcome}` : "✓ no failure"),
       guilty && element("span", { class: "tag blocks" }, "cause"),
       rank.echo && element("span", { class: "tag", title: "A consequence of another rank's failure" }, "echo"),

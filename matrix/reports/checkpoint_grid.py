@@ -1,0 +1,113 @@
+"""Writers down and readers across, with the kinds of checkpoint that fare alike folded into one grid."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from tabulate import tabulate
+
+from matrix.judging.attempts import OTHER_PYTHON
+from matrix.reports.excerpts import excerpt
+from matrix.spec.handoff import WRITER
+from matrix.store.decisions import Change, ChangeKind
+from matrix.store.results import CellResult, Run
+from matrix.text import WIDTH, printable, wrap
+from matrix.verdicts import Verdict
+
+CORNER = "writer \\ reader"
+_MAX_CAUSE = 300
+_WORDS = {Verdict.PASSED: "loads", Verdict.NOT_APPLICABLE: "-", Verdict.UNSUPPORTED: "refused"}
+
+
+@dataclass(frozen=True)
+class Square:
+    text: str
+    verdict: Verdict  # for its colour
+    cell_id: str = field(compare=False, default="")
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    readers: list[str]
+    rows: dict[str, list[Square]]  # by writer
+
+    def texts(self) -> list[list[str]]:
+        return [[writer, *(each.text for each in squares)] for writer, squares in self.rows.items()]
+
+
+@dataclass(frozen=True)
+class Grids:
+    all: list[Grid]
+    causes: list[str]  # a square's number counts in these, from 1
+    scenarios: set[str]
+
+
+def grids_of(run: Run, changes: Mapping[str, Change], labels: Collection[str] | None = None) -> Grids:
+    """`labels`: only among these torches."""
+    rows: dict[tuple[str, str], dict[str, list[CellResult]]] = {}
+    for cell in run.cells:
+        writer = cell.params.get(WRITER)
+        if writer and run.about(cell.scenario).handoff and (not labels or {writer, cell.torch} <= {*labels}):
+            kind = " ".join(value for name, value in cell.params.items() if name != WRITER)
+            axes = cell.scenario.partition("/")[0], f"{cell.backend}, world size {cell.world_size}"
+            name = kind or cell.scenario.partition("/")[2]
+            rows.setdefault(axes, {}).setdefault(f"{name}\0{cell.scenario}", []).append(cell)
+    found, causes = Grids([], [], set()), dict[str, int]()
+    for (family, where), kinds in rows.items():
+        alike: list[tuple[Grid, list[str]]] = []
+        for key, cells in kinds.items():
+            if len(cells) > 1 and any(cell.verdict.ran for cell in cells):
+                found.scenarios.add(cells[0].scenario)
+                grid = _grid(cells, changes, causes)
+                if grid not in (each for each, _ in alike):
+                    alike.append((grid, []))
+                next(names for each, names in alike if each == grid).append(key.partition("\0")[0])
+        for grid, names in alike:
+            title = f"{family} ({where})" + (f": {', '.join(names)}" if any(names) else "")
+            found.all.append(Grid(title, grid.readers, grid.rows))
+    found.causes.extend(causes)
+    return found
+
+
+def _grid(cells: list[CellResult], changes: Mapping[str, Change], causes: dict[str, int]) -> Grid:
+    squares = {(c.params[WRITER], c.torch): _square(c, changes.get(c.id), causes) for c in cells}
+    writers, readers = (list(dict.fromkeys(pair[side] for pair in squares)) for side in (0, 1))
+    absent = Square(Verdict.UNTESTED.value, Verdict.UNTESTED)
+    return Grid("", readers, {w: [squares.get((w, reader), absent) for reader in readers] for w in writers})
+
+
+def _square(cell: CellResult, change: Change | None, causes: dict[str, int]) -> Square:
+    verdict = cell.verdict
+    text = _WORDS.get(verdict, "fails" if verdict.fails and verdict is not Verdict.FLAKY else verdict.value)
+    if verdict is Verdict.PASSED and change and change.metric and cell.params[WRITER] != cell.torch:
+        is_unjudged = change.change is ChangeKind.UNJUDGED
+        text, verdict = ("not judged", Verdict.UNTESTED) if is_unjudged else ("differs", Verdict.REPRODUCED)
+    elif verdict.fails:
+        text += f" ({causes.setdefault(_cause(cell), len(causes) + 1)})"
+    return Square(text + " !" * cell.is_surprise, verdict, cell.id)
+
+
+def _cause(cell: CellResult) -> str:
+    text = (
+        re.sub(r"^rank \d+: ", "", cell.cause.summary()) if cell.cause else cell.reason or cell.verdict.value
+    )
+    stage = "While writing: " * all(attempt.stage == "write" for attempt in cell.attempts)
+    python = f" ({OTHER_PYTHON})" * any(note.startswith(OTHER_PYTHON) for note in cell.notes)
+    return stage + excerpt(text, _MAX_CAUSE) + python
+
+
+def render(grids: Grids) -> str:
+    blocks = [f"{wrap(grid.title)}\n{_table(grid)}" for grid in grids.all]
+    causes = [wrap(f"({number}) {cause}", "", "    ") for number, cause in enumerate(grids.causes, 1)]
+    return "\n\n".join(filter(None, [*blocks, "\n".join(causes)]))
+
+
+def _table(grid: Grid) -> str:
+    """In several parts, if it is too wide."""
+    rows = [list(map(printable, row)) for row in [[CORNER, *grid.readers], *grid.texts()]]
+    widths = [max(map(len, column)) + 4 for column in zip(*rows, strict=True)]
+    count = max(1, (WIDTH - widths[0]) // max(widths[1:]))
+    parts = ([[row[0], *row[at : at + count]] for row in rows] for at in range(1, len(widths), count))
+    tables = (tabulate(part, "firstrow", disable_numparse=True) for part in parts)
+    return "\n".join(line.rstrip() for line in "\n\n".join(tables).splitlines())

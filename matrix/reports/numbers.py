@@ -1,0 +1,63 @@
+"""Metrics, time and memory in a few lines."""
+
+from matrix.spec.handoff import WRITER
+from matrix.store.decisions import Cost, Qualification, SeriesComparison
+from matrix.store.results import CellResult, Run
+from matrix.text import counted
+
+_MAX_ROWS = 10
+
+
+def row_name(measured: SeriesComparison | Cost) -> str:
+    params = "".join(f", {value}" for name, value in measured.params.items() if name != WRITER)
+    return f"{measured.scenario} ({measured.backend}, world size {measured.world_size}{params})"
+
+
+def of_a_qualification(qualification: Qualification) -> dict[str, list[str]]:
+    """By row. What stands in the upgrade's way is among its changes, and is not said again."""
+    rows: dict[str, list[str]] = {}
+    shown: dict[str, list[str]] = {}
+    for each in qualification.series:
+        if each.effect == "go":
+            rows.setdefault(row_name(each), []).append(f"{each.label}: {each.summary}")
+    for cost in qualification.costs:
+        if cost.limit is None:
+            shown.setdefault(row_name(cost), []).append(cost.in_words())
+        elif cost.effect == "go":
+            rows.setdefault(row_name(cost), []).append(cost.in_words() + "; no leak" * (cost.leak is False))
+    for name, amounts in shown.items():
+        rows.setdefault(name, []).append(f"with start-up: {', '.join(amounts)}")
+    if (more := len(rows) - _MAX_ROWS) > 0:
+        return dict(list(rows.items())[:_MAX_ROWS]) | {f"and {more:,} more in qualification.json": []}
+    return rows
+
+
+def series_in_words(cell: CellResult) -> list[str]:
+    """The first rank's, in the last attempt that had any."""
+    series = next((attempt.series for attempt in reversed(cell.attempts) if attempt.series), [])
+    firsts = {each.metric: each for each in reversed(series)}
+    return [
+        f"{each.metric} went from {each.first} to {each.last} in {counted(each.points, 'value')}"
+        for each in reversed(firsts.values())
+    ]
+
+
+def of_a_run(run: Run) -> list[str]:
+    lines = [f"{cell.title}: {'; '.join(found)}." for cell in run.cells if (found := series_in_words(cell))]
+    if (more := len(lines) - _MAX_ROWS) > 0:
+        lines = [*lines[:_MAX_ROWS], f"... and {more:,} more in results.json."]
+    asked = any(about.asks_for_numbers for about in run.scenarios.values())
+    if asked and run.options.get("command") == "run":
+        lines.append("A run records numbers and judges none. `matrix qualify` and `matrix compare` do that.")
+    return lines + unseen(run)
+
+
+def unseen(run: Run) -> list[str]:
+    counts: dict[tuple[str, str], int] = {}
+    for cell, name in run.unseen_metrics():
+        counts[cell.scenario, name] = counts.get((cell.scenario, name), 0) + 1
+    return [
+        f"The metric {name} was never seen in {counted(count, 'cell')} of {scenario}. "
+        f"{run.about(scenario).metrics[name].advice(name)}."
+        for (scenario, name), count in counts.items()
+    ]

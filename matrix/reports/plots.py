@@ -1,0 +1,129 @@
+"""Where the HTML page's lines, ticks and bars go. `page/numbers.html` draws them."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from matrix.reports.numbers import row_name
+from matrix.store.decisions import Cost, Decision, Line, Qualification, SeriesComparison
+
+WIDTH, LEFT, RIGHT, TOP, BELOW = 560, 70, 16, 18, 22
+_MAX_FIGURES = 24
+_FEW_POINTS = 40  # up to here, each gets a dot
+_LARGEST = 1e300  # so that the difference of two values is finite
+_ORDER = {"no-go": 0, "incomplete": 1, "go": 2}
+
+
+@dataclass(frozen=True)
+class Stroke:
+    side: str
+    path: Markup
+    dots: Markup
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    height: int
+    strokes: list[Stroke]
+    across: list[tuple[float, str]]  # ticks, each with its place
+    down: list[tuple[float, str]]
+    mark: tuple[float, str] | None
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    row: str
+    effect: Decision
+    caption: str
+    plots: list[Plot]
+
+
+def figures_of(qualification: Qualification) -> tuple[list[Figure], int]:
+    """The worst first, and how many had no room."""
+    found: list[SeriesComparison | Cost] = [*qualification.series]
+    found += [cost for cost in qualification.costs if cost.memory]
+    found.sort(key=lambda each: _ORDER[each.effect])
+    drawn = [_of_memory(e) if isinstance(e, Cost) else _of_series(e) for e in found[:_MAX_FIGURES]]
+    return drawn, len(found) - len(drawn)
+
+
+def _of_series(series: SeriesComparison) -> Figure:
+    lines = [*(("old", line) for line in series.from_), *(("new", line) for line in series.to)]
+    by_step = all(line.are_steps for _, line in lines)
+    at = series.step if by_step else series.position
+    mark = None if at is None else (at, f"step {series.step}")
+    plots = [_plot(f"{series.metric} by {'step' if by_step else 'order of printing'}", lines, 200, mark)]
+    if series.gap and any(series.gap.values):
+        plots.append(_plot("the target minus the old side", [("gap", series.gap)], 110, mark))
+    return Figure(series.label, row_name(series), series.effect, series.summary, [*filter(None, plots)])
+
+
+def _of_memory(cost: Cost) -> Figure:
+    lines = [
+        (side, Line(steps=_percentages(len(sizes)), values=[size / 2**20 for size in sizes], are_steps=False))
+        for side, sizes in zip(("old", "new"), cost.memory or (), strict=True)
+    ]
+    plot = _plot("MB of one rank, by percent of the run", lines, 200, None)
+    caption = "It grows with every step on the target." if cost.leak else "No leak was found."
+    return Figure(
+        cost.label.removeprefix("peak "), row_name(cost), cost.effect, caption, [plot] if plot else []
+    )
+
+
+def _percentages(count: int) -> list[int]:
+    return [round(100 * (part + 0.5) / count) for part in range(count)]
+
+
+def _plot(
+    title: str, lines: Sequence[tuple[str, Line]], height: int, mark: tuple[int, str] | None
+) -> Plot | None:
+    values = [value for _, line in lines for value in line.values if value is not None]
+    if not values:
+        return None
+    steps = [step for _, line in lines for step in line.steps] + ([mark[0]] if mark else [])
+    x, across = _axis(steps, LEFT, WIDTH - RIGHT, 6, whole=True)
+    y, down = _axis(values, height - BELOW, TOP, 4 if height > 150 else 2)
+    strokes = []
+    for side, line in lines:
+        points = zip(line.steps, line.values, strict=True)
+        runs = [
+            [f"{x(step)} {y(value or 0)}" for step, value in run]
+            for is_finite, run in itertools.groupby(points, lambda point: point[1] is not None)
+            if is_finite
+        ]
+        dotted = (point for run in runs if len(run) == 1 or len(line.steps) <= _FEW_POINTS for point in run)
+        path, dots = "".join(f"M{'L'.join(run)}" for run in runs), "".join(f"M{point}h0" for point in dotted)
+        strokes.append(Stroke(side, Markup(path), Markup(dots)))
+    return Plot(title, height, strokes, across, down, mark and (x(mark[0]), mark[1]))
+
+
+def _axis(
+    values: Sequence[float], start: float, end: float, count: int, whole: bool = False
+) -> tuple[Callable[[float], float], list[tuple[float, str]]]:
+    """How a value becomes a place, and ticks at round values."""
+    low, high = (min(max(each, -_LARGEST), _LARGEST) for each in (min(values), max(values)))
+    if high - low <= 1e-12 * abs(high) + 1e-300:
+        low, high = low - max(1, abs(low) / 10), high + max(1, abs(high) / 10)
+
+    def place(value: float) -> float:
+        return round(start + (end - start) * ((min(max(value, low), high) - low) / (high - low)), 1)
+
+    rough = max((high - low) / count, whole)
+    power = math.floor(math.log10(rough))
+    stride = next(each * 10.0**power for each in (1, 2, 5, 10) if each * 10.0**power >= rough * 0.8)
+    ticks = [stride * each for each in range(math.ceil(low / stride), math.floor(high / stride) + 1)]
+    digits = max(1, math.floor(math.log10(max(abs(low), abs(high)))) - power + 1)
+    return place, [(place(tick), f"{tick:,.0f}" if whole else f"{tick:.{max(digits, 4)}g}") for tick in ticks]
+
+
+def costs_by_row(qualification: Qualification) -> dict[str, list[Cost]]:
+    rows: dict[str, list[Cost]] = {}
+    for cost in sorted(qualification.costs, key=lambda cost: _ORDER[cost.effect]):
+        if row_name(cost) in rows or len(rows) < _MAX_FIGURES:
+            rows.setdefault(row_name(cost), []).append(cost)
+    return rows
