@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-OLD_TORCH, TORCH = "2.1.2", "2.7.1"
+OLD_TORCH, TORCH, NEW_TORCH = "2.1.2", "2.7.1", "2.13.0"
 COMMAND = [sys.executable, "-m", "matrix"]
 PRELUDE = """\
 import os, sys, time
@@ -129,3 +129,11 @@ def write_jobs(project, parent, jobs):
 
 def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def qualified(out, *arguments, sides=(TORCH, NEW_TORCH), **options):
+    """The finished command, and its qualification.json."""
+    finished = run(
+        out, "--from", sides[0], "--to", sides[1], *arguments, command="qualify", torch=None, **options
+    )
+    return finished, json.loads((finished.folder / "qualification.json").read_text())

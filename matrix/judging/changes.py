@@ -121,14 +121,17 @@ def _harmless_change(
     return kind if effect == "go" or (now in excused and was not in BUGS) else None
 
 
+def without_incidentals(message: str) -> str:
+    """Without the ports, paths and numbers that differ from run to run."""
+    return re.sub(r"#(, #)+", "#", _INCIDENTAL.sub("#", message))
+
+
 def _manner(cell: CellResult) -> tuple[object, ...]:
-    """How it fails, without the ports, paths and numbers that differ from run to run."""
+    """How it fails."""
     cause = cell.cause
     if cause is None:
         return ()
     first_line = (cause.message or "").strip().partition("\n")[0]
-    message = (
-        "" if cause.kind in ("hang", "timeout") else re.sub(r"#(, #)+", "#", _INCIDENTAL.sub("#", first_line))
-    )
+    message = "" if cause.kind in ("hang", "timeout") else without_incidentals(first_line)
     refused = cell.verdict is Verdict.UNSUPPORTED
     return refused, cause.kind, cause.exception, cause.signal, cause.phase, message

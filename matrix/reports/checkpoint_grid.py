@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tabulate import tabulate
 
 from matrix.judging.attempts import OTHER_PYTHON
+from matrix.judging.changes import without_incidentals
 from matrix.reports.excerpts import excerpt
 from matrix.spec.handoff import WRITER
 from matrix.store.decisions import Change, ChangeKind
@@ -15,7 +16,9 @@ from matrix.text import WIDTH, printable, wrap
 from matrix.verdicts import Verdict
 
 CORNER = "writer \\ reader"
-_MAX_CAUSE = 300
+_MAX_CAUSE = 600
+_ON_PYTHONS = f"* The two builds differ in their Python, so {OTHER_PYTHON}. Try --source pypi."
+_Causes = dict[str, tuple[int, str]]  # by what stays the same in its message: a number, and an example
 _WORDS = {Verdict.PASSED: "loads", Verdict.NOT_APPLICABLE: "-", Verdict.UNSUPPORTED: "refused"}
 
 
@@ -42,6 +45,11 @@ class Grids:
     causes: list[str]  # a square's number counts in these, from 1
     scenarios: set[str]
 
+    @property
+    def footnotes(self) -> list[str]:
+        texts = (square.text for grid in self.all for row in grid.rows.values() for square in row)
+        return [_ON_PYTHONS] * any("*" in text for text in texts)
+
 
 def grids_of(run: Run, changes: Mapping[str, Change], labels: Collection[str] | None = None) -> Grids:
     """`labels`: only among these torches."""
@@ -53,7 +61,7 @@ def grids_of(run: Run, changes: Mapping[str, Change], labels: Collection[str] | 
             axes = cell.scenario.partition("/")[0], f"{cell.backend}, world size {cell.world_size}"
             name = kind or cell.scenario.partition("/")[2]
             rows.setdefault(axes, {}).setdefault(f"{name}\0{cell.scenario}", []).append(cell)
-    found, causes = Grids([], [], set()), dict[str, int]()
+    found, causes = Grids([], [], set()), _Causes()
     for (family, where), kinds in rows.items():
         alike: list[tuple[Grid, list[str]]] = []
         for key, cells in kinds.items():
@@ -66,48 +74,50 @@ def grids_of(run: Run, changes: Mapping[str, Change], labels: Collection[str] | 
         for grid, names in alike:
             title = f"{family} ({where})" + (f": {', '.join(names)}" if any(names) else "")
             found.all.append(Grid(title, grid.readers, grid.rows))
-    found.causes.extend(causes)
+    found.causes.extend(text for _, text in causes.values())
     return found
 
 
-def _grid(cells: list[CellResult], changes: Mapping[str, Change], causes: dict[str, int]) -> Grid:
+def _grid(cells: list[CellResult], changes: Mapping[str, Change], causes: _Causes) -> Grid:
     squares = {(c.params[WRITER], c.torch): _square(c, changes.get(c.id), causes) for c in cells}
     writers, readers = (list(dict.fromkeys(pair[side] for pair in squares)) for side in (0, 1))
     absent = Square(Verdict.UNTESTED.value, Verdict.UNTESTED)
     return Grid("", readers, {w: [squares.get((w, reader), absent) for reader in readers] for w in writers})
 
 
-def _square(cell: CellResult, change: Change | None, causes: dict[str, int]) -> Square:
+def _square(cell: CellResult, change: Change | None, causes: _Causes) -> Square:
     verdict = cell.verdict
     text = _WORDS.get(verdict, "fails" if verdict.fails and verdict is not Verdict.FLAKY else verdict.value)
     if verdict is Verdict.PASSED and change and change.metric and cell.params[WRITER] != cell.torch:
         is_unjudged = change.change is ChangeKind.UNJUDGED
         text, verdict = ("not judged", Verdict.UNTESTED) if is_unjudged else ("differs", Verdict.REPRODUCED)
-    elif verdict.fails:
-        text += f" ({causes.setdefault(_cause(cell), len(causes) + 1)})"
+    elif verdict.fails and verdict is not Verdict.UNSUPPORTED:
+        text += f" ({_number_of_its_cause(cell, causes)})"
+        text += "*" * any(note.startswith(OTHER_PYTHON) for note in cell.notes)
     return Square(text + " !" * cell.is_surprise, verdict, cell.id)
 
 
-def _cause(cell: CellResult) -> str:
-    text = (
-        re.sub(r"^rank \d+: ", "", cell.cause.summary()) if cell.cause else cell.reason or cell.verdict.value
-    )
-    stage = "While writing: " * all(attempt.stage == "write" for attempt in cell.attempts)
-    python = f" ({OTHER_PYTHON})" * any(note.startswith(OTHER_PYTHON) for note in cell.notes)
-    return stage + excerpt(text, _MAX_CAUSE) + python
+def _number_of_its_cause(cell: CellResult, causes: _Causes) -> int:
+    text = re.sub(r"^rank \d+: ", "", cell.cause.summary()) if cell.cause else cell.reason or ""
+    text = "While writing: " * all(attempt.stage == "write" for attempt in cell.attempts) + text
+    return causes.setdefault(without_incidentals(text), (len(causes) + 1, excerpt(text, _MAX_CAUSE)))[0]
 
 
 def render(grids: Grids) -> str:
     blocks = [f"{wrap(grid.title)}\n{_table(grid)}" for grid in grids.all]
     causes = [wrap(f"({number}) {cause}", "", "    ") for number, cause in enumerate(grids.causes, 1)]
-    return "\n\n".join(filter(None, [*blocks, "\n".join(causes)]))
+    return "\n\n".join(filter(None, [*blocks, "\n".join([*causes, *map(wrap, grids.footnotes)])]))
 
 
 def _table(grid: Grid) -> str:
     """In several parts, if it is too wide."""
     rows = [list(map(printable, row)) for row in [[CORNER, *grid.readers], *grid.texts()]]
-    widths = [max(map(len, column)) + 4 for column in zip(*rows, strict=True)]
-    count = max(1, (WIDTH - widths[0]) // max(widths[1:]))
-    parts = ([[row[0], *row[at : at + count]] for row in rows] for at in range(1, len(widths), count))
-    tables = (tabulate(part, "firstrow", disable_numparse=True) for part in parts)
+    tables, at = [], 1
+    while at < len(rows[0]):
+        for end in range(len(rows[0]), at, -1):
+            table = tabulate([[row[0], *row[at:end]] for row in rows], "firstrow", disable_numparse=True)
+            if len(table.splitlines()[1]) <= WIDTH:
+                break
+        tables.append(table)
+        at = end
     return "\n".join(line.rstrip() for line in "\n\n".join(tables).splitlines())

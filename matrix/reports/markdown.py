@@ -62,7 +62,8 @@ def _checkpoints(run: Run, qualification: Qualification | None) -> list[str]:
     for grid in grids.all[:_MAX_FINDINGS]:
         blocks += [escape(grid.title), table([checkpoint_grid.CORNER, *grid.readers], grid.texts())]
     causes = [f"{number}. {escape(cause)}" for number, cause in enumerate(grids.causes[:_MAX_FINDINGS], 1)]
-    return ["## Checkpoints", *blocks, *["\n".join(causes)] * bool(causes)] if blocks else []
+    blocks += ["\n".join(causes), *map(escape, grids.footnotes)]
+    return ["## Checkpoints", *filter(None, blocks)] if grids.all else []
 
 
 def _findings(run: Run, qualification: Qualification | None) -> list[str]:

@@ -1,9 +1,9 @@
 """A qualification or a bisection as a short note."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from matrix.judging.changes import without_incidentals
 from matrix.judging.qualification import Column
 from matrix.reports import checkpoint_grid, numbers
 from matrix.reports.target import changes_by_cell
@@ -79,7 +79,7 @@ def sections(qualification: Qualification, after: Column) -> dict[str, list[Item
         # Tests, numbers and kinds of checkpoint have little in common, so each cause gets an entry.
         detail = change.detail if after.run.about(change.scenario).program == Pytest.key else ""
         if change.metric or WRITER in change.params:
-            detail = re.sub(r"rank \d+", "", change.detail or "")
+            detail = change.detail if change.metric else without_incidentals(change.detail or "")
         key = f"{change.scenario}\0{detail}"
         groups.setdefault(_title(change), {}).setdefault(key, []).append(change)
     by_id = {cell.id: cell for cell in after.cells.values()}
