@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from benchmark import ways
+from benchmark import gates, ways
 from benchmark.ways import MATRIX, Timed, seconds_of, with_matrix
 
 from matrix.spec import discovery
@@ -177,6 +177,12 @@ class Bench:
             f"  the rest is {(ours - ray) / plain:.2f}x plain pytest under torchrun, which took {plain:.1f} s"
         )
 
+    def gates(self) -> None:
+        gates.count_decisions(self.scratch, NEWEST)
+
+    def series(self) -> None:
+        gates.time_a_long_series(self.scratch, NEWEST)
+
     def long(self) -> None:
         command, out = ways.run_command(self.scratch, self.light_cells(3000, [NEWEST], "2"))
         megabytes, census = 0, []
@@ -211,7 +217,7 @@ def _census(driver: psutil.Process) -> tuple[int, int]:
 
 
 def main() -> int:
-    parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite"]
+    parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")

@@ -207,6 +207,20 @@ class TestNodesThatComeAndGo:
         logs = "".join(run.log(cell, rank) for rank in range(2))
         assert logs.count("one.case") == 2 and "] ***" in logs and "w0rker-s3cret" not in logs
 
+    def test_a_checkpoint_of_two_nodes_reaches_readers_that_share_no_disk(self, by_hand):
+        head, worker = by_hand
+        join(worker, head)
+        command = f"matrix run sweep-checkpoints {AXES} --backend gloo --nodes 2 --world-size 2 --out handed"
+        run = head.results(
+            head.run(f"{command} --param kind=dcp-fsdp2,dcp-fsdp2-to-1,dcp-tp-from-1"), "handed"
+        )
+        assert [cell["verdict"] for cell in run.cells] == ["passed"] * 3
+        attempt = run.cell("sweep-checkpoints")["attempts"][0]
+        assert [len({rank["node"] for rank in half["ranks"]}) for half in (attempt["writing"], attempt)] == [
+            2,
+            2,
+        ]
+
     def test_a_jobs_torchrun_spans_the_nodes_and_a_linked_path_that_one_lacks_is_named(self, by_hand):
         head, worker = by_hand
         join(worker, head)

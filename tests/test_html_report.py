@@ -11,7 +11,8 @@ from selenium.webdriver import Keys
 
 from matrix.judging.qualification import Column, qualify
 from matrix.reports import html_page, page_data
-from matrix.store.results import Cause, RankResult, ScenarioInfo
+from matrix.store.decisions import Cost, Line, SeriesComparison
+from matrix.store.results import Cause, HandoffInfo, RankResult, ScenarioInfo
 from matrix.verdicts import Verdict
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
@@ -234,3 +235,41 @@ def test_a_log_outside_the_run_folder_is_not_embedded(tmp_path):
     passed = cell("passed")
     passed.attempts[0].ranks = [RankResult(rank=0, node="n", log="../outside")]
     assert "a private text" not in html_page.render(run_of(passed), None, tmp_path / "run")
+
+
+def test_series_are_drawn_with_their_first_difference_and_a_square_opens_its_cell(page):
+    about = ScenarioInfo(title="job", handoff=HandoffInfo(write=[], read=[]))
+    cells = [
+        cell(
+            "other-failure" if (writer, reader) == ("2.10.0", "2.7.1") else "passed",
+            torch=reader,
+            params={"written_by": writer},
+            id=f"{writer} to {reader}",
+            message=HOSTILE,
+        )
+        for writer in ("2.7.1", "2.10.0")
+        for reader in ("2.7.1", "2.10.0")
+    ]
+    run, qualification = decided(*cells, scenarios={"bug": about})
+    place = {"scenario": "bug", "backend": "gloo", "world_size": 2}
+    old, new, flat, extreme, empty = (
+        Line(steps=[1, 2, 3], values=values, are_steps=True)
+        for values in ([3, 2, 1], [3, 2.5, None], [0, 0, 0], [-1e308, 1e308, 5e-324], [None] * 3)
+    )
+    qualification.series = [
+        SeriesComparison(**place, metric=HOSTILE, summary="differs", step=2, from_=[old], to=[new]),
+        *(
+            SeriesComparison(**place, metric="odd", summary="", from_=[e], to=[e])
+            for e in (flat, extreme, empty)
+        ),
+    ]
+    qualification.costs = [Cost(**place, quantity="seconds", from_=1, to=2, ratio=2)]
+    page.show(run, qualification)
+    assert page.texts("#numbers text.first") == ["step 2"] and not page.texts("#numbers img")
+    assert page.one("path.first").rect["x"] == pytest.approx(
+        page.one("path.line.new").rect["x"] + page.one("path.line.new").rect["width"], abs=3
+    )
+    assert page.one("rect.new").rect["width"] == pytest.approx(2 * page.one("rect.old").rect["width"], abs=2)
+    assert page.texts(".checkpoints .tile") == ["loads", "loads", "fails (1)", "loads"]
+    page.one(".checkpoints .other-failure").click()
+    assert "no-rollback" in page.one("#panel").text

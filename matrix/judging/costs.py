@@ -18,8 +18,9 @@ _QUANTITIES: dict[Quantity, Any] = {
 }
 
 
-def costs_of(pairings: Sequence[Pairing]) -> list[Cost]:
-    """For each scenario of the user's, and for the catalogue as a whole."""
+def costs_of(pairings: Sequence[Pairing], gated: Sequence[Cost]) -> list[Cost]:
+    """For each scenario of the user's, and for the catalogue as a whole. What a gate measured is left out."""
+    measured = {(cost.scenario, cost.backend, cost.world_size, cost.quantity) for cost in gated}
     groups: dict[tuple[str, str, int], list[tuple[list[Attempt], list[Attempt]]]] = {}
     shown = {pairing.new.id for pairing in pairings}
     for pairing in pairings:
@@ -38,7 +39,7 @@ def costs_of(pairings: Sequence[Pairing]) -> list[Cost]:
     for (name, backend, size), pairs in groups.items():
         for quantity, total in _QUANTITIES.items():
             was, now = (total(_typical(pair[side], quantity) for pair in pairs) for side in (0, 1))
-            if was and now:
+            if was and now and (name, backend, size, quantity) not in measured:
                 found.append(
                     Cost(
                         scenario=name,

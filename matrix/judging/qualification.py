@@ -60,7 +60,7 @@ def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qu
         changes=changes,
         packages=small_print.package_changes(compared),
         series=series,
-        costs=costs + costs_of(pairings.all),
+        costs=costs + costs_of(pairings.all, costs),
     )
 
 

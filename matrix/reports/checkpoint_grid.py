@@ -94,7 +94,7 @@ def _square(cell: CellResult, change: Change | None, causes: _Causes) -> Square:
     elif verdict.fails and verdict is not Verdict.UNSUPPORTED:
         text += f" ({_number_of_its_cause(cell, causes)})"
         text += "*" * any(note.startswith(OTHER_PYTHON) for note in cell.notes)
-    return Square(text + " !" * cell.is_surprise, verdict, cell.id)
+    return Square(text + " !" * (cell.is_surprise and not change), verdict, cell.id)
 
 
 def _number_of_its_cause(cell: CellResult, causes: _Causes) -> int:

@@ -17,9 +17,13 @@ def of_a_qualification(qualification: Qualification) -> dict[str, list[str]]:
     """By row. What stands in the upgrade's way is among its changes, and is not said again."""
     rows: dict[str, list[str]] = {}
     shown: dict[str, list[str]] = {}
+    alike: dict[tuple[str, str, str | None, str], list[SeriesComparison]] = {}
     for each in qualification.series:
         if each.effect == "go":
-            rows.setdefault(row_name(each), []).append(f"{each.label}: {each.summary}")
+            alike.setdefault((row_name(each), each.metric, each.stage, each.summary), []).append(each)
+    for (name, metric, _, summary), members in alike.items():
+        label = f"{metric}, in {len(members)} pairs of resumed runs" if members[1:] else members[0].label
+        rows.setdefault(name, []).append(f"{label}: {summary}")
     for cost in qualification.costs:
         if cost.limit is None:
             shown.setdefault(row_name(cost), []).append(cost.in_words())
