@@ -10,7 +10,7 @@ from support import matrix, write_scenario
 from matrix.judging.qualification import Column, qualify, rounds_wanted
 from matrix.reports.commands import rerun_command
 from matrix.reports.standalone import standalone_commands
-from matrix.store.results import Attempt, HandoffInfo, MetricInfo, RankResult, ScenarioInfo, Timing
+from matrix.store.results import Attempt, Build, HandoffInfo, MetricInfo, RankResult, ScenarioInfo, Timing
 from matrix.verdicts import Verdict
 
 pytestmark = pytest.mark.quick
@@ -61,6 +61,13 @@ def test_a_gate_needs_the_whole_interval_on_one_side_of_its_limit(old, new, want
 def test_only_a_doubt_asks_for_more_rounds():
     assert rounds_wanted(*columns({}, {})) == []
     assert [rounds for _, rounds in rounds_wanted(*columns({}, {"seconds": (0.8, 1.4, 1.1)}))] == [5]
+
+
+def test_a_gate_warns_of_builds_from_two_sources():
+    sides = columns({}, {})
+    for each, source in zip(sides[0].run.cells, ("conda", "pypi"), strict=True):
+        each.build = Build(source=source, python="3.11")
+    assert ["may be the build's" in warning for warning in qualify(*sides).warnings] == [True]
 
 
 def test_a_gate_on_runs_that_were_not_measured_is_incomplete():

@@ -51,3 +51,15 @@ def test_it_resumes_and_keeps_what_had_finished(project):
     for was, now in zip(before[:8], after.cells[:8], strict=True):
         assert [each["seconds"] for each in now["attempts"]] == [each["seconds"] for each in was["attempts"]]
         assert (now["id"], now["verdict"], now["cause"]) == (was["id"], was["verdict"], was["cause"])
+
+
+@pytest.mark.quick
+def test_stored_series_costs_and_checkpoints_are_judged_as_they_were(tmp_path):
+    sample = REPOSITORY / "tests" / "samples" / "format-1" / "numbers"
+    sides = [sample / "run", sample / "run", "--from", "2.7.1", "--to", "2.13.0"]
+    assert matrix("compare", *sides, "--out", tmp_path).returncode == 1
+    was, now = (json.loads((each / "qualification.json").read_text()) for each in (sample / "run", tmp_path))
+    assert [(each["metric"], each["step"]) for each in now["changes"]] == [("loss", 3)]
+    assert [cost["ratio"] for cost in now["costs"]] == pytest.approx([cost["ratio"] for cost in was["costs"]])
+    assert "differs" in matrix("report", sample / "run", "--format", "html").stdout
+    assert matrix("plan", sample / "job").returncode == 0

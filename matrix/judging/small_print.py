@@ -36,7 +36,7 @@ def not_covered(pairs: list[Pair], compared: list[Pair]) -> list[str]:
     if not gaps and not any(new.backend == "nccl" for _, new in compared):
         gaps.append("nccl (it did not run)")
     if forked := sum(not any(attempt.fresh for attempt in new.attempts) for _, new in compared):
-        gaps.append(f"interpreter teardown in {forked} forked cells (--fresh covers it)")
+        gaps.append(f"interpreter teardown in {counted(forked, 'forked cell')} (--fresh covers it)")
     if names := list(dict.fromkeys(" ".join(cell.params.values()) for cell in skipped)):
         gaps.append(f"{counted(len(names), 'skipped test')} ({some_of(names)})")
     return gaps
@@ -75,6 +75,13 @@ def warnings(before: Column, after: Column, changes: list[Change], costs: list[C
     warnings = []
     if any(cost.limit is not None and not cost.alternated for cost in costs):
         warnings.append("the sides did not take turns, so a change of speed may be the machine's")
+    sources = [{c.build.source for c in side.cells.values() if c.build} for side in (before, after)]
+    if any(cost.limit is not None for cost in costs) and all(sources) and sources[0] != sources[1]:
+        old, new = (", ".join(sorted(names)) for names in sources)
+        warnings.append(
+            f"the old side's build is from {old} and the target's from {new}, "
+            "so a change of time or memory may be the build's (--source picks one for both)"
+        )
     shared = {cell.scenario for cell in before.cells.values()} & {
         cell.scenario for cell in after.cells.values()
     }

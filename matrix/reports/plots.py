@@ -70,6 +70,7 @@ def _of_memory(cost: Cost) -> Figure:
     ]
     plot = _plot("MB of one rank, by percent of the run", lines, 200, None)
     caption = "It grows with every step on the target." if cost.leak else "No leak was found."
+    caption = "It varies too much to be judged." if cost.effect == "incomplete" else caption
     return Figure(
         cost.label.removeprefix("peak "), row_name(cost), cost.effect, caption, [plot] if plot else []
     )
