@@ -16,13 +16,12 @@ from matrix.judging.decision_table import (
     outcome_of,
     outcome_without_a_run,
 )
-from matrix.store.decisions import ChangeKind, Decision
+from matrix.store.decisions import SEVERITY, ChangeKind, Decision
 from matrix.store.results import Attempt, CellResult
 from matrix.verdicts import Verdict
 
 _INCIDENTAL = re.compile(r"\S*/\S+|0x[0-9a-f]+|(?<![A-Za-z\d])-?\d+(\.\d+)?(e[-+]?\d+)?")
 _ATTEMPTS_TO_MISS_A_BUG = 20
-_WEIGHT = {"go": 0, "incomplete": 1, "no-go": 2}
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def classify(before: CellResult, after: CellResult) -> Finding:
             example = attempts[new.index(hits[0])] if attempts else None
             is_new_bug = not before.intermittent and bool({*hits} & (FAILURES - UNDOCUMENTED))
             findings.append(_weigh(Finding(*TABLE[row][hits[0]], counts, example), row, is_new_bug))
-    worst = max(findings, key=lambda finding: _WEIGHT[finding.effect], default=Finding(None, "go"))
+    worst = max(findings, key=lambda finding: SEVERITY[finding.effect], default=Finding(None, "go"))
     if worst.effect == "go":
         worst = replace(worst, kind=_harmless_change(before, after, old, new, excused))
     as_claimed = all(not cell.verdict.ran or cell.verdict is cell.expected for cell in (before, after))

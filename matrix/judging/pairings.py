@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from matrix.judging.columns import Column, Pair, pairs_of
-from matrix.place import Params, Place
-from matrix.spec.handoff import WRITER
+from matrix.place import Place
+from matrix.spec.handoff import WRITER, without_the_writer
 from matrix.store.results import CellResult, ScenarioInfo
 from matrix.verdicts import Verdict
 
@@ -47,7 +47,7 @@ def pairings_of(before: Column, after: Column) -> Pairings:
     for old, new in pairs_of(before, after):
         about = abouts.get(new.scenario) or abouts.setdefault(new.scenario, after.run.about(new.scenario))
         if about.handoff and (writer := new.params.get(WRITER)) in (before.label, after.label):
-            others = Params({name: value for name, value in new.params.items() if name != WRITER})
+            others = without_the_writer(new.params)
             row = replace((new if new.id else old).place.without("torch"), params=others)
             by_writer.setdefault(row, {})[str(writer)] = old, new
         else:

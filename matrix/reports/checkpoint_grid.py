@@ -8,8 +8,9 @@ from tabulate import tabulate
 
 from matrix.judging.attempts import OTHER_PYTHON
 from matrix.judging.changes import without_incidentals
+from matrix.place import ScenarioName
 from matrix.reports.excerpts import excerpt
-from matrix.spec.handoff import WRITER
+from matrix.spec.handoff import WRITER, without_the_writer
 from matrix.store.decisions import Change, ChangeKind
 from matrix.store.results import CellResult, Run
 from matrix.text import WIDTH, printable, wrap
@@ -53,24 +54,24 @@ class Grids:
 
 def grids_of(run: Run, changes: Mapping[str, Change], labels: Collection[str] | None = None) -> Grids:
     """`labels`: only among these torches."""
-    rows: dict[tuple[str, str], dict[str, list[CellResult]]] = {}
+    rows: dict[tuple[str, str], dict[tuple[str, str], list[CellResult]]] = {}
     for cell in run.cells:
         writer = cell.params.get(WRITER)
         if writer and run.about(cell.scenario).handoff and (not labels or {writer, cell.torch} <= {*labels}):
-            kind = " ".join(value for name, value in cell.params.items() if name != WRITER)
-            axes = cell.scenario.partition("/")[0], f"{cell.backend}, world size {cell.world_size}"
-            name = kind or cell.scenario.partition("/")[2]
-            rows.setdefault(axes, {}).setdefault(f"{name}\0{cell.scenario}", []).append(cell)
+            name = ScenarioName(cell.scenario)
+            axes = name.family, f"{cell.backend}, world size {cell.world_size}"
+            kind = " ".join(without_the_writer(cell.params).values()) or name.variant
+            rows.setdefault(axes, {}).setdefault((name, kind), []).append(cell)
     found, causes = Grids([], [], set()), _Causes()
     for (family, where), kinds in rows.items():
         alike: list[tuple[Grid, list[str]]] = []
-        for key, cells in kinds.items():
+        for (scenario, kind), cells in kinds.items():
             if len(cells) > 1 and any(cell.verdict.ran for cell in cells):
-                found.scenarios.add(cells[0].scenario)
+                found.scenarios.add(scenario)
                 grid = _grid(cells, changes, causes)
                 if grid not in (each for each, _ in alike):
                     alike.append((grid, []))
-                next(names for each, names in alike if each == grid).append(key.partition("\0")[0])
+                next(names for each, names in alike if each == grid).append(kind)
         for grid, names in alike:
             title = f"{family} ({where})" + (f": {', '.join(names)}" if any(names) else "")
             found.all.append(Grid(title, grid.readers, grid.rows))

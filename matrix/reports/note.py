@@ -7,7 +7,7 @@ from matrix.judging.changes import without_incidentals
 from matrix.judging.qualification import Column
 from matrix.reports import checkpoint_grid, numbers
 from matrix.reports.target import changes_by_cell
-from matrix.spec.handoff import WRITER
+from matrix.spec.handoff import WRITER, without_the_writer
 from matrix.spec.programs import Pytest
 from matrix.store.decisions import Bisection, Boundary, Change, ChangeKind, Qualification
 from matrix.store.results import CellResult, Run
@@ -119,7 +119,7 @@ def _where(cells: Iterable[Change | CellResult | Boundary]) -> str:
     combinations: dict[str, None] = {}
     for cell in cells:
         sizes.setdefault(cell.backend, set()).add(cell.world_size)
-        combinations[" ".join(value for name, value in cell.params.items() if name != WRITER)] = None
+        combinations[" ".join(without_the_writer(cell.params).values())] = None
     text = "; ".join(f"{backend}, world size {listed(sorted(found))}" for backend, found in sizes.items())
     named = [name for name in combinations if name]
     if len(named) > _MAX_PARAMS_NAMED:
@@ -138,7 +138,7 @@ def _workarounds(cells: list[CellResult], after: Column) -> list[str]:
     )
 
 
-def grids(qualification: Qualification, run: Run) -> checkpoint_grid.Grids:
+def _grids(qualification: Qualification, run: Run) -> checkpoint_grid.Grids:
     sides = [
         label for label in run.labels if Column(run, label).name in (qualification.from_, qualification.to)
     ]
@@ -154,7 +154,7 @@ def render(qualification: Qualification, after: Column, with_grids: bool = True)
             lines += [wrap(detail, "    ", "      ", lines=6) for detail in item.details]
             lines += [f"    {printable(item.source)}"] if item.source else []
         blocks.append("\n".join(lines))
-    if with_grids and (found := grids(qualification, after.run)).all:
+    if with_grids and (found := _grids(qualification, after.run)).all:
         blocks.append(checkpoint_grid.render(found))
     if rows := numbers.of_a_qualification(qualification):
         lines = ["Measured"]

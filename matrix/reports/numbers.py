@@ -1,6 +1,8 @@
 """Metrics, time and memory in a few lines."""
 
-from matrix.spec.handoff import WRITER
+from collections import Counter
+
+from matrix.spec.handoff import without_the_writer
 from matrix.store.decisions import Cost, Qualification, SeriesComparison
 from matrix.store.results import CellResult, Run
 from matrix.text import counted
@@ -9,7 +11,7 @@ _MAX_ROWS = 10
 
 
 def row_name(measured: SeriesComparison | Cost) -> str:
-    params = "".join(f", {value}" for name, value in measured.params.items() if name != WRITER)
+    params = "".join(f", {value}" for value in without_the_writer(measured.params).values())
     return f"{measured.scenario} ({measured.backend}, world size {measured.world_size}{params})"
 
 
@@ -57,9 +59,7 @@ def of_a_run(run: Run) -> list[str]:
 
 
 def unseen(run: Run) -> list[str]:
-    counts: dict[tuple[str, str], int] = {}
-    for cell, name in run.unseen_metrics():
-        counts[cell.scenario, name] = counts.get((cell.scenario, name), 0) + 1
+    counts = Counter((cell.scenario, name) for cell, name in run.unseen_metrics())
     return [
         f"The metric {name} was never seen in {counted(count, 'cell')} of {scenario}. "
         f"{run.about(scenario).metrics[name].advice(name)}."

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from matrix.reports.numbers import row_name
-from matrix.store.decisions import Cost, Decision, Line, Qualification, SeriesComparison
+from matrix.store.decisions import SEVERITY, Cost, Decision, Line, Qualification, SeriesComparison
 
 WIDTH, LEFT, RIGHT, TOP, BELOW = 560, 70, 16, 18, 22
 _MAX_FIGURES = 24
 _FEW_POINTS = 40  # up to here, each gets a dot
 _LARGEST = 1e300  # so that the difference of two values is finite
-_ORDER = {"no-go": 0, "incomplete": 1, "go": 2}
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def figures_of(qualification: Qualification) -> tuple[list[Figure], int]:
     """The worst first, and how many had no room."""
     found: list[SeriesComparison | Cost] = [*qualification.series]
     found += [cost for cost in qualification.costs if cost.memory]
-    found.sort(key=lambda each: _ORDER[each.effect])
+    found.sort(key=lambda each: -SEVERITY[each.effect])
     drawn = [_of_memory(e) if isinstance(e, Cost) else _of_series(e) for e in found[:_MAX_FIGURES]]
     return drawn, len(found) - len(drawn)
 
@@ -124,7 +123,7 @@ def _axis(
 
 def costs_by_row(qualification: Qualification) -> dict[str, list[Cost]]:
     rows: dict[str, list[Cost]] = {}
-    for cost in sorted(qualification.costs, key=lambda cost: _ORDER[cost.effect]):
+    for cost in sorted(qualification.costs, key=lambda cost: -SEVERITY[cost.effect]):
         if row_name(cost) in rows or len(rows) < _MAX_FIGURES:
             rows.setdefault(row_name(cost), []).append(cost)
     return rows

@@ -1,7 +1,7 @@
 """The part of a run that a qualification decided about."""
 
 from matrix.judging.qualification import Column
-from matrix.store.decisions import Change, ChangeKind, Qualification
+from matrix.store.decisions import SEVERITY, Change, ChangeKind, Qualification
 from matrix.store.results import Run
 
 
@@ -13,10 +13,9 @@ def target_column(run: Run, qualification: Qualification) -> Column:
 
 def changes_by_cell(qualification: Qualification | None) -> dict[str, Change]:
     """The worst of each cell, by its id. That cell is the target's, unless the old side is what fails."""
-    weight = {"go": 0, "incomplete": 1, "no-go": 2}
     changes = sorted(
         reversed(qualification.changes if qualification else []),
-        key=lambda change: (weight[change.effect], change.change is not ChangeKind.UNJUDGED),
+        key=lambda change: (SEVERITY[change.effect], change.change is not ChangeKind.UNJUDGED),
     )
     sides = ((change.from_ if change.going_back else change.to, change) for change in changes)
     return {side.id: change for side, change in sides if side.id}

@@ -1,9 +1,16 @@
 """The key that has a job write a checkpoint on one torch and read it on another."""
 
+from collections.abc import Mapping
+
+from matrix.place import Params
 from matrix.spec import fields
 
 FOLDER = "handoff"  # the placeholder
 WRITER = "written_by"  # the param
+
+
+def without_the_writer(params: Mapping[str, str]) -> Params:
+    return Params({name: value for name, value in params.items() if name != WRITER})
 
 
 class Handoff(fields.Model):

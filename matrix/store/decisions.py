@@ -15,6 +15,7 @@ from matrix.text import bytes_in_words, counted, seconds_in_words
 from matrix.verdicts import Verdict
 
 Decision = Literal["go", "no-go", "incomplete"]
+SEVERITY = {"go": 0, "incomplete": 1, "no-go": 2}
 EXIT_CODES = {"go": ExitCode.OK, "no-go": ExitCode.SURPRISE, "incomplete": ExitCode.INCOMPLETE}
 Quantity = Literal["seconds", "cpu_seconds", "work_seconds", "step_seconds", "peak_memory", "peak_gpu_memory"]
 _QUANTITIES: dict[Quantity, str] = {
