@@ -76,7 +76,7 @@ def report_end() -> None:
         cuda = sys.modules.get("torch.cuda")
         used_cuda, worked = bool(getattr(cuda, "_initialized", False)), stopwatch.seconds()
         peak, on_gpu = processes.memory("self", "VmHWM"), _peak_gpu_memory(cuda) if used_cuda else None
-        report(BodyEnded(used_cuda, torch_version(), sum(os.times()[:2]), peak, on_gpu, worked))
+        report(BodyEnded(used_cuda, torch_version(), time.process_time(), peak, on_gpu, worked))
 
 
 def _peak_gpu_memory(cuda: Any) -> int | None:
