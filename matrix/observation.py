@@ -42,8 +42,9 @@ class Failure:
     chain: tuple[Raised, ...] = ()  # the exception, then its causes
     signal: str | None = None
     traceback: str | None = None
-    incidental: bool = False  # in a dying daemon thread: it can match a signature, but fails nothing
+    incidental: bool = False  # in a thread beside the work: it can match a signature, but fails nothing
     fatal: bool = True  # it ended its process, which the exception of a thread or of one test does not
+    idle_thread: Literal["daemon", "joined"] | None = None  # it was in one that had done none of the work
 
     @property
     def reports_a_child(self) -> bool:
@@ -174,6 +175,27 @@ class Pace:
 
 
 @dataclass(frozen=True)
+class Mishap:
+    """An error after which the job went on: a process or a thread that died, or a logged traceback."""
+
+    kind: Literal["process", "thread", "logged"]
+    exception: str | None  # or the signal
+    message: str
+    traceback: str | None = None
+    program: str | None = None  # of a process
+
+
+@dataclass(frozen=True)
+class Work:
+    """What the processes of a rank did. `rankside.in_rank.work` names the counts."""
+
+    counts: dict[str, int]
+    uncountable: frozenset[str]
+    last_at: float
+    mishaps: tuple[Mishap, ...]
+
+
+@dataclass(frozen=True)
 class RankObservation:
     rank: int
     log: str = ""
@@ -196,6 +218,7 @@ class RankObservation:
     paces: tuple[Pace, ...] = ()
     uses: tuple[Use, ...] = ()
     unrecorded: str | None = None  # why those are not all
+    work: Work | None = None  # None: it was not counted
 
     @property
     def tally(self) -> str:
@@ -223,6 +246,7 @@ class Observation:
     fresh: bool
     timeout: float
     patches: tuple[str, ...] = ()
+    ignored_its_checkpoint: bool = False  # it was handed one, and opened none of its files
 
     @property
     def failures(self) -> list[Failure]:

@@ -1,5 +1,6 @@
 """matrix qualify, matrix compare"""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -101,8 +102,8 @@ def compare_command(
         after.run, before.run, load_config(None, {key: value or None for key, value in gates.items()})
     )
     qualification = qualify(before, after, _waivers(waivers))
-    if out and (out / folders.QUALIFICATION).exists() and (out / folders.RESULTS).exists():
-        raise InputError(f"{out}: holds the qualification of its own run; choose another --out")
+    if out and os.path.lexists(out / folders.QUALIFICATION):
+        raise InputError(f"{out}: already holds a {folders.QUALIFICATION}; choose another --out")
     return _conclude(qualification, after, folders.make_folder(out))
 
 

@@ -19,7 +19,9 @@ def find_earlier_run(options: Options) -> tuple[Options, RunInfo]:
     if options.resume:
         path = path or folders.latest_folder()
     elif path and folders.holds_a_run(path):
-        raise InputError(f"{path}: already holds a run; go on with it by --resume, or choose another --out")
+        raise InputError(
+            f"{path}: already holds a run or its answer; go on with it by --resume, or choose another --out"
+        )
     earlier = folders.read_state(path, with_cells=False).info if path and options.resume else RunInfo()
     return replace(options, out=str(path) if path else None), earlier
 

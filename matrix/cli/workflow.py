@@ -16,6 +16,7 @@ from matrix.cluster.address import choose_address
 from matrix.engine.console import Console
 from matrix.engine.run_info import describe_run, redactor_for
 from matrix.engine.runner import Connect, Runner
+from matrix.engine.stale import disown_stale_results
 from matrix.errors import InfraError, RunFolderError
 from matrix.planning.plan import Plan, make_plan
 from matrix.reports import table
@@ -36,6 +37,7 @@ def execute(task: "Task", options: Options) -> int:
     folder = _open_run_folder(plan)
     with _runner_that_cleans_up(task, plan, cluster, folder) as runner:
         folder.describe(describe_run(task.command, plan, earlier))
+        disown_stale_results(folder, plan.scenarios)
         task.run_cells(plan, runner)
         folder.drop_checkpoints()  # a run that is stopped keeps them, for --resume
     return task.report(folder)

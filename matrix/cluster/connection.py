@@ -36,6 +36,7 @@ _EMBEDDED = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
 }
+_PACKAGE = Path(__file__).resolve().parent.parent
 _OBJECT_STORE_BYTES = 300 << 20
 _MANY_ACTORS = "worker processes have been started"  # more ranks than cores is our normal state
 
@@ -79,7 +80,8 @@ def _start_embedded(stack: contextlib.ExitStack) -> None:
             num_cpus=local.cores(),
             include_dashboard=False,
             object_store_memory=_OBJECT_STORE_BYTES,
-            _temp_dir=keeper.scratch,
+            _temp_dir=f"{keeper.scratch}/r",  # Ray opens its own folder to everyone, so ours stays around it
+            job_config=ray_internals.job_config([str(_PACKAGE.parent)]),
         )
     except Exception as error:
         raise InfraError(f"the embedded Ray did not start: {error}") from error
@@ -108,12 +110,12 @@ def _join(address: str, stack: contextlib.ExitStack) -> None:
 
     ray_internals.prepare_to_join()
     stack.callback(ray.shutdown)
-    package = Path(__file__).resolve().parent.parent
     try:
         # The nodes run this very code, whichever version is installed there.
         _init(
             address=address,
-            runtime_env={"py_modules": [str(package)], "excludes": ["catalogue", "__pycache__"]},
+            runtime_env={"py_modules": [str(_PACKAGE)], "excludes": ["catalogue", "__pycache__"]},
+            job_config=ray_internals.job_config([]),
         )
     except Exception as error:
         raise InfraError(f"cannot join the cluster at {address}: {_advice(error)}") from error

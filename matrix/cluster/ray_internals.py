@@ -43,6 +43,17 @@ def keep_out_of_the_way(on_notice: Callable[[dict[str, Any], bool], None]) -> No
     _replace(_find("utils"), "set_sigterm_handler", lambda sigterm_handler: None)
 
 
+def job_config(import_path: list[str]) -> Any:
+    """Ray would put our working folder first on its workers' path, where a matrix.py hides our package."""
+
+    class WithOurPath(ray.job_config.JobConfig):
+        def _serialize(self) -> Any:
+            self._py_driver_sys_path = import_path
+            return super()._serialize()
+
+    return WithOurPath()
+
+
 def prepare_to_join() -> None:
     # The head of Ray 2.59 or 2.60 uses a token that it finds. A driver that names its address does not.
     setup = "authentication.authentication_token_setup"

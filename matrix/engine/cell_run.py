@@ -12,7 +12,7 @@ from matrix.engine.checks import Checks
 from matrix.engine.context import RunContext
 from matrix.engine.step_run import StepRunner
 from matrix.errors import BuildError, InfraError, Untestable
-from matrix.judging import sharing, stand_in
+from matrix.judging import sharing, stand_in, tally
 from matrix.judging.attempts import conclude
 from matrix.judging.judge import Outcome
 from matrix.place import Params
@@ -22,6 +22,7 @@ from matrix.store.results import Attempt, CellResult
 from matrix.verdicts import Verdict
 
 logger = logging.getLogger(__name__)
+_MISHAPS_NOTED = 3
 _GLOO_CUDA = (
     "gloo is initialised alike for CPU and CUDA tensors: only the script can ensure that it used CUDA ones"
 )
@@ -123,6 +124,8 @@ class CellRun:
         self._steps.refuse_to_blame_torch(attempt)
         self._attempts.append(attempt)
         backend = self._cell.backend
+        if attempt.work and attempt.verdict is Verdict.PASSED:
+            self._steps.notes += map(tally.in_words, attempt.work.mishaps[:_MISHAPS_NOTED])
         if attempt.no_evidence:
             if not any(earlier.no_evidence for earlier in self._attempts[:-1]):
                 self._steps.notes.append(attempt.no_evidence)

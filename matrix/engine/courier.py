@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import uuid
 from collections.abc import AsyncIterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from matrix.errors import InfraError, RunFolderError
@@ -17,26 +17,35 @@ from matrix.supervision.orders import Piece
 from matrix.supervision.remote import all_of
 
 
+@dataclass
+class Delivery:
+    placement: Placement
+    was_read: bool = False  # on any node. It is known once the step is over
+
+
 @contextlib.asynccontextmanager
-async def carried(kept: Path | None, step: Step, placement: Placement) -> AsyncIterator[Placement]:
+async def carried(kept: Path | None, step: Step, placement: Placement) -> AsyncIterator[Delivery]:
     """`kept` has a folder for each node that wrote."""
     if kept is None:
-        yield placement
+        yield Delivery(placement)
         return
     # A job may note the path in its checkpoint, so it finds the same one again where that is safe.
     name = "handoff" if step.takes_turns else f"handoff-{uuid.uuid4().hex[:12]}"
     paths = await all_of([share.host.call(Host.new_handoff, name) for share in placement])
     places = list(enumerate(zip(placement, paths, strict=True)))
+    delivery = Delivery({share: replace(placement[share], handoff=path) for _, (share, path) in places})
     try:
         if step.handoff == "read":
             await all_of([_deliver(kept, number, *place) for number, place in places])
-        yield {share: replace(placement[share], handoff=path) for _, (share, path) in places}
+            await all_of([share.host.call(Host.watch_handoff, path) for _, (share, path) in places])
+        yield delivery
         if step.handoff == "write":
             folders.remove(str(kept))  # of an earlier try
             await all_of([_collect(kept / str(number), *place) for number, place in places])
     finally:
         with contextlib.suppress(InfraError):
-            await all_of([share.host.call(Host.remove_handoff, path) for _, (share, path) in places])
+            removals = [share.host.call(Host.remove_handoff, path) for _, (share, path) in places]
+            delivery.was_read = any(await all_of(removals))
 
 
 def is_empty(kept: Path) -> bool:

@@ -69,6 +69,7 @@ def probe_step(step: Step) -> Step:
         wanted_output=(),
         metrics=(),
         is_timed=False,
+        counts_work=False,
         handoff=None,
     )
 

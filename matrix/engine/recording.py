@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from matrix.engine import records
 from matrix.engine.runner import Runner
+from matrix.engine.stale import disown_stale_results
 from matrix.judging.footprints import Row
 from matrix.judging.reach import Reach
 from matrix.planning.cells import Cell
@@ -18,6 +19,7 @@ def record(runner: Runner, cells: list[Cell], target: str) -> Reach:
     on_target = (cell for cell in cells if all(torch.label == target for torch in cell.torches))
     cells = [replace(c, config=config, is_recorded=True) for c in on_target if not c.backend.is_stand_in]
     with runner.writing_below(RECORDING) as folder:
+        disown_stale_results(folder, {cell.scenario for cell in cells})
         runner.say(f"recording what your jobs use on torch {target}")
         runner.run([cell for cell in cells if not cell.scenario.built_in])
         if (of_the_jobs := _reach(runner, cells)).gaps:

@@ -104,6 +104,7 @@ class StepRunner:
             means_a_group=means_a_group(scenario),
             is_the_users=not scenario.built_in,
             is_listing=step.to_list is not None,
+            handoff=step.handoff,
         )
 
     async def _observe_patiently(self, step: Step, checkpoint: Path | None) -> tuple[Step, Observation]:
@@ -168,8 +169,9 @@ class StepRunner:
                     reservation.idle = idle
                     show(latest)
 
-                async with courier.carried(checkpoint, step, placement) as placement:
-                    seen = await run_step(step, folder, placement, watcher)
+                async with courier.carried(checkpoint, step, placement) as delivery:
+                    seen = await run_step(step, folder, delivery.placement, watcher)
+            seen = replace(seen, ignored_its_checkpoint=step.handoff == "read" and not delivery.was_read)
             after = leftovers.listing(scenario.shell, context.folder.path)
             self._note_survivors(seen, shares)
         self.notes += [_SHARED_GPU] * (reservation.need != need)

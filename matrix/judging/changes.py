@@ -31,6 +31,7 @@ class Finding:
     counts: Counts | None = None  # of the attempts that ended in the way that decided it
     example: Attempt | None = None  # one of them, on the target
     wanted_attempts: int = 0  # on each side, before it can be relied on
+    old_never_got_going: bool = False
 
 
 def classify(before: CellResult, after: CellResult) -> Finding:

@@ -1,11 +1,29 @@
 """A finding in words: what was seen, and how often."""
 
+from collections import Counter
+
 from matrix.judging.chance import Counts
 from matrix.judging.changes import Finding
-from matrix.judging.decision_table import crash_of
+from matrix.judging.decision_table import OutcomeKind, crash_of, outcome_of
 from matrix.store.decisions import ChangeKind
 from matrix.store.results import Attempt, CellResult
 from matrix.verdicts import Verdict
+
+_MANNERS = {
+    OutcomeKind.REFUSED: "a refusal",
+    OutcomeKind.BUG_WRONG: "a wrong answer",
+    **dict.fromkeys((OutcomeKind.BUG_ERROR, OutcomeKind.ERROR), "an error"),
+    **dict.fromkeys((OutcomeKind.BUG_CRASH, OutcomeKind.CRASH), "a crash"),
+    **dict.fromkeys((OutcomeKind.BUG_HANG, OutcomeKind.HANG), "a hang"),
+}
+
+
+def how_it_failed(cell: CellResult) -> str | None:
+    """With how often, unless every attempt failed in that one way."""
+    manners = Counter(_MANNERS.get(outcome_of(each)) for each in cell.attempts if each.verdict.fails)
+    total = len(cell.attempts)
+    told = [f"{how} in {times} of {total}" if times < total else how for how, times in manners.items() if how]
+    return " and ".join(told) or None
 
 
 def explain(old: CellResult, new: CellResult, finding: Finding) -> str | None:
@@ -14,6 +32,9 @@ def explain(old: CellResult, new: CellResult, finding: Finding) -> str | None:
     if unknown := [cell for cell in (new, old) if cell.verdict in (Verdict.UNTESTED, Verdict.INFRA_ERROR)]:
         side = "" if not (old.verdict.ran or new.verdict.ran) else f" on torch {unknown[0].torch} alone"
         return f"{unknown[0].verdict}{side}: {unknown[0].reason}"
+    if finding.old_never_got_going:
+        why = _harmless(old, intermittent=False)
+        return f"it never got going on torch {old.torch}, which leaves nothing to compare with: {why}"
     counts, example = finding.counts, finding.example
     if finding.effect == "go" or counts is None or example is None:
         return _harmless(old if finding.kind is ChangeKind.FIX else new, old.intermittent or new.intermittent)

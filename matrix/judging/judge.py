@@ -1,17 +1,28 @@
 """What the ranks did to verdicts."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from matrix.judging import matching, obstacles, slices, stand_in
+from matrix.judging import matching, obstacles, slices, stand_in, tally
 from matrix.judging.attempts import SKIPPED
 from matrix.judging.diagnosis import diagnose_attempt
 from matrix.judging.echoes import find_echoes, first_cause
-from matrix.judging.evidence import lack_of_evidence
+from matrix.judging.evidence import checkpoint_unread, lack_of_evidence, lack_of_passing_tests
 from matrix.judging.matching import Match
 from matrix.observation import Ending, Failure, Observation, OwnGroup, RankObservation, Series, Usage, Waiting
 from matrix.place import STAND_IN, Params
 from matrix.spec.signature import Signature
-from matrix.store.results import Attempt, Cause, Initialised, Link, RankResult, Recording, SeriesInfo, Timing
+from matrix.store.results import (
+    Attempt,
+    Cause,
+    Initialised,
+    Link,
+    RankResult,
+    Recording,
+    SeriesInfo,
+    Timing,
+    WorkDone,
+)
 from matrix.verdicts import Verdict
 
 
@@ -33,6 +44,7 @@ class Criteria:
     means_a_group: bool = False  # its code is written for one, so without one it has tested nothing
     is_the_users: bool = False
     is_listing: bool = False
+    handoff: Literal["write", "read"] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,8 +76,10 @@ def _outcome(
     criteria: Criteria, seen: Observation, check: Params, own_groups: frozenset[OwnGroup]
 ) -> Outcome:
     series, timing = tuple(each for rank in seen.ranks for each in rank.series), _timing(seen)
+    seen = tally.with_bystanders_excused(seen)
+    work = tally.work_done(seen)
     seen = replace(seen, ranks=tuple(each for rank in seen.ranks for each in _ranks_found_by(rank)))
-    attempt = _attempt(criteria, seen)
+    attempt = _attempt(criteria, seen, work)
     attempt.series, attempt.timing = list(map(_series_info, series)), timing
     if uses := dict.fromkeys(use for rank in seen.ranks for use in rank.uses):
         gap = next((rank.unrecorded for rank in seen.ranks if rank.unrecorded), None)
@@ -126,19 +140,26 @@ def _ranks_found_by(launcher: RankObservation) -> list[RankObservation]:
     ]
 
 
-def _attempt(criteria: Criteria, seen: Observation) -> Attempt:
+def _attempt(criteria: Criteria, seen: Observation, work: WorkDone | None) -> Attempt:
     echoes = find_echoes(seen.failures)
     verdict, cause, reason, wrong_result = _decide(criteria, seen, echoes)
     groups = dict.fromkeys((group.backend, group.world_size) for group in seen.groups)
-    lack = lack_of_evidence(seen, criteria.needs_group, criteria.uncalled_tests)
+    lack = lack_of_evidence(seen, criteria.needs_group)
     is_explained = criteria.is_the_users and verdict is not Verdict.UNSUPPORTED
     diagnosis = diagnose_attempt(seen, cause) if cause and is_explained else None
     if why_not := _untested(criteria, seen, verdict, cause, lack):
         verdict, reason = Verdict.UNTESTED, why_not
+    elif (
+        verdict is Verdict.PASSED and criteria.handoff == "read" and (unread := checkpoint_unread(seen, work))
+    ):
+        verdict, reason = Verdict.UNTESTED, unread
     elif verdict is Verdict.REPRODUCED and criteria.backend == STAND_IN:
         reason = stand_in.SEEN
+    if not criteria.handoff:  # where saving or loading may be all that it is meant to do
+        lack = lack or tally.training_skipped(work)
     return Attempt(
         verdict=verdict,
+        work=work,
         seconds=round(seen.seconds, 3),
         fresh=seen.fresh,
         patches=list(seen.patches),
@@ -158,6 +179,8 @@ def _untested(
     """Why that verdict would not be about this cell."""
     if verdict in (Verdict.REPRODUCED, Verdict.NOT_APPLICABLE) or criteria.is_listing:
         return None
+    if verdict is Verdict.PASSED and (no_tests := lack_of_passing_tests(seen, criteria.uncalled_tests)):
+        return no_tests
     joined = any(group.joined for group in seen.groups)
     # One rank may rightly do without a group, but then it must not vouch for the absence of a bug.
     wants_one = (

@@ -7,11 +7,12 @@ from matrix.judging.attempts import OTHER_PYTHON, More
 from matrix.judging.changes import Finding, comparable_attempts
 from matrix.judging.columns import Column as Column
 from matrix.judging.costs import costs_of
-from matrix.judging.explanations import explain, explain_noise
+from matrix.judging.explanations import explain, explain_noise, how_it_failed
 from matrix.judging.gates import compare_costs
 from matrix.judging.measures import NumberFinding, passing, place_keys
 from matrix.judging.pairings import Pairing, Way, pairings_of
 from matrix.judging.questions import kind_of, numbers_of, verdicts_of
+from matrix.judging.work import shared_mishaps
 from matrix.place import Selector
 from matrix.spec.handoff import WRITER
 from matrix.spec.waivers import Waiver
@@ -31,8 +32,11 @@ def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qu
         if finding.kind is not None:
             changes.append(_change_of_verdict(pairing, finding, after, selected))
         noise.append(explain_noise(pairing.control_first[1], finding))
+        noise += shared_mishaps(pairing)
         numbers = numbers_of(pairing, finding, before, after)
-        worse = (each for each in numbers.of_metrics + numbers.of_gates if each.effect != "go")
+        worse = (
+            each for each in numbers.of_work + numbers.of_metrics + numbers.of_gates if each.effect != "go"
+        )
         changes += [_change_of_a_number(pairing, each, selected) for each in worse]
         series += numbers.series
         costs += numbers.costs
@@ -80,7 +84,8 @@ def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) ->
         asked = [
             (0 if fails_on_both or is_waived else finding.wanted_attempts, comparable_attempts(old, new))
         ]
-        for each in numbers_of(pairing, finding, before, after).of_metrics:
+        numbers = numbers_of(pairing, finding, before, after)
+        for each in numbers.of_work + numbers.of_metrics:
             # A job that seldom passes must not be run for ever.
             limit = 2 * each.wanted - max(len(old.attempts), len(new.attempts))
             asked.append((each.wanted if limit > 0 else 0, (passing(old), passing(new))))
@@ -200,8 +205,8 @@ def _change(
     return Change(
         **place_keys(pairing.new),
         change=kind_of(pairing, kind),
-        from_=Side(id=pairing.old.id or None, verdict=pairing.old.verdict),
-        to=Side(id=pairing.new.id or None, verdict=pairing.new.verdict),
+        from_=Side(id=pairing.old.id or None, verdict=pairing.old.verdict, how=how_it_failed(pairing.old)),
+        to=Side(id=pairing.new.id or None, verdict=pairing.new.verdict, how=how_it_failed(pairing.new)),
         waived=waiver is not None,
         waiver=waiver.reason if waiver else None,
         effect="go" if waiver else effect,

@@ -1,4 +1,4 @@
-"""All that one pairing of cells says about an upgrade: its verdicts, its metrics, its time and its memory."""
+"""All that one pairing of cells says about an upgrade: its verdicts, work, metrics, time and memory."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,12 +7,14 @@ from matrix.judging.columns import Column
 from matrix.judging.gates import compare_costs
 from matrix.judging.measures import NumberFinding, passing
 from matrix.judging.pairings import Pairing, Way
+from matrix.judging.work import compare_work, never_got_going
 from matrix.spec.numbers import PEAK_MEMORY, SECONDS
 from matrix.store.decisions import ChangeKind, Cost, SeriesComparison
 
 
 @dataclass
 class Numbers:
+    of_work: list[NumberFinding] = field(default_factory=list)
     of_metrics: list[NumberFinding] = field(default_factory=list)
     of_gates: list[NumberFinding] = field(default_factory=list)
     series: list[SeriesComparison] = field(default_factory=list)
@@ -22,7 +24,10 @@ class Numbers:
 def verdicts_of(pairing: Pairing) -> Finding:
     finding = classify(*pairing.control_first)
     if pairing.way is not Way.BACK:
-        return finding
+        is_no_fix = (
+            finding.effect == "go" and passing(pairing.new) and never_got_going(pairing.old, pairing.about)
+        )
+        return Finding(ChangeKind.UNJUDGED, "incomplete", old_never_got_going=True) if is_no_fix else finding
     if finding.effect == "go" or not passing(pairing.new):  # what the target cannot read itself is told there
         return Finding(None, "go")
     return finding if pairing.gates else replace(finding, wanted_attempts=0)
@@ -30,6 +35,8 @@ def verdicts_of(pairing: Pairing) -> Finding:
 
 def numbers_of(pairing: Pairing, verdicts: Finding, before: Column, after: Column) -> Numbers:
     about, found = pairing.about, Numbers()
+    if verdicts.effect != "no-go":
+        found.of_work = compare_work(pairing)
     if not about.asks_for_numbers or pairing.new.part_of:
         return found
     if not (passing(pairing.old) and passing(pairing.new)):

@@ -16,6 +16,7 @@ from matrix.planning.writers import on_one_python
 from matrix.spec.config import DEFAULT_STARTUP_TIMEOUT, Backend, Config
 from matrix.spec.expectations import Row
 from matrix.spec.handoff import WRITER
+from matrix.spec.in_place import code_digest
 from matrix.spec.scenario import Claim, Scenario
 from matrix.verdicts import Verdict
 
@@ -225,6 +226,7 @@ def scenario_digest(scenario: Scenario) -> str:
         scenario.bundle.digest,
         *files,
         *([text for _, text in requirements.texts] if requirements else []),
+        *filter(None, [code_digest(scenario.paths_in_place)]),
     )
 
 

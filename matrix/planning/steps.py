@@ -54,6 +54,7 @@ class Step:
     skipped_patches: tuple[str, ...] = ()
     metrics: tuple[tuple[str, str | None], ...] = ()  # each name, with its pattern
     is_timed: bool = False  # its work is to be told from its start-up
+    counts_work: bool = False
     is_recorded: bool = False
     stand_in_gpus: int = 0  # for each rank, that the CPU stands in for
     may_start_own_ranks: bool = False  # nobody has said that it runs on each rank
@@ -186,6 +187,8 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
         skipped_patches=config.skip_patches,
         metrics=tuple((name, metric.pattern) for name, metric in definition.metrics.items()),
         is_timed=definition.is_gated,
+        # The catalogue's scripts, and checks, say for themselves whether they did what they should.
+        counts_work=not (scenario.built_in or _has_checks(scenario)),
         is_recorded=cell.is_recorded,
         only=Params({name: value for name, value in cell.params.items() if name == program.check_param}),
         stops_at=frozenset(OwnGroup if program.check_param and program.launch is None else ()),
@@ -215,12 +218,15 @@ def packages_of(cell: Cell) -> Wanted:
     return Wanted((*given, *own), files, project is not None, metadata)
 
 
+def _has_checks(scenario: Scenario) -> bool:
+    definition = scenario.definition
+    return bool(definition.program.check_param or definition.share_group or definition.listed_params)
+
+
 def _may_start_own_ranks(cell: Cell) -> bool:
-    definition = cell.scenario.definition
-    program = definition.program
-    has_checks = program.check_param or definition.share_group or definition.listed_params
+    program = cell.scenario.definition.program
     is_said = program.launch or program.starts_own_ranks or cell.scenario.built_in
-    return not (has_checks or is_said) and (cell.nodes or 1) == 1
+    return not (_has_checks(cell.scenario) or is_said) and (cell.nodes or 1) == 1
 
 
 def _patches(program: Program, skipped: tuple[str, ...], on_a_stand_in: bool) -> tuple[str, ...]:

@@ -70,6 +70,7 @@ class ImportFailed(NamedTuple):
 class Serve(NamedTuple):
     host: str
     port: int  # 0: only drop the last store
+    on_loopback: bool
 
 
 class Serving(NamedTuple):
@@ -94,6 +95,7 @@ class Sample(NamedTuple):
     moved: bool = False
     wrote: bool = False
     computes: bool = False
+    reads: bool = False  # it waits for a file, a pipe or a socket
     naps: tuple[tuple[float, bool], ...] = ()  # the seconds of each sleep under way, and whether it may poll
 
 
@@ -128,6 +130,27 @@ class ExceptionRaised(NamedTuple):
     in_daemon_thread: bool
     chain: list[tuple[list[str], str]]  # the classes and the message of it, then of its causes
     traceback: str
+    in_idle_thread: bool  # which had done none of the work that is counted
+
+
+class TracebackLogged(NamedTuple):
+    at: float
+    exception: str
+    message: str
+    traceback: str
+
+
+class WorkDone(NamedTuple):
+    """So far."""
+
+    counts: dict[str, int]
+    uncountable: list[str]
+    last_at: float
+
+
+class InterpreterStarted(NamedTuple):
+    parent: int
+    arguments: list[str]
 
 
 class TestSeen(NamedTuple):
@@ -185,6 +208,9 @@ Report = Union[
     HasRank,
     IsWorker,
     ExceptionRaised,
+    TracebackLogged,
+    WorkDone,
+    InterpreterStarted,
     TestSeen,
     GroupRequested,
     GroupJoined,

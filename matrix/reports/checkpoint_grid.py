@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from matrix.judging.attempts import OTHER_PYTHON
 from matrix.judging.changes import without_incidentals
+from matrix.judging.work import reads_as_its_writer_does
 from matrix.place import ScenarioName
 from matrix.reports.excerpts import excerpt
 from matrix.spec.handoff import WRITER, without_the_writer
@@ -80,18 +81,25 @@ def grids_of(run: Run, changes: Mapping[str, Change], labels: Collection[str] | 
 
 
 def _grid(cells: list[CellResult], changes: Mapping[str, Change], causes: _Causes) -> Grid:
-    squares = {(c.params[WRITER], c.torch): _square(c, changes.get(c.id), causes) for c in cells}
+    own = {cell.torch: cell for cell in cells if cell.params[WRITER] == cell.torch}
+    squares = {
+        (c.params[WRITER], c.torch): _square(c, own.get(c.params[WRITER], c), changes.get(c.id), causes)
+        for c in cells
+    }
     writers, readers = (list(dict.fromkeys(pair[side] for pair in squares)) for side in (0, 1))
     absent = Square(Verdict.UNTESTED.value, Verdict.UNTESTED)
     return Grid("", readers, {w: [squares.get((w, reader), absent) for reader in readers] for w in writers})
 
 
-def _square(cell: CellResult, change: Change | None, causes: _Causes) -> Square:
+def _square(cell: CellResult, own: CellResult, change: Change | None, causes: _Causes) -> Square:
+    """`own`: the cell in which the writer reads that checkpoint itself."""
     verdict = cell.verdict
     text = _WORDS.get(verdict, "fails" if verdict.fails and verdict is not Verdict.FLAKY else verdict.value)
     if verdict is Verdict.PASSED and change and change.metric and cell.params[WRITER] != cell.torch:
         is_unjudged = change.change is ChangeKind.UNJUDGED
         text, verdict = ("not judged", Verdict.UNTESTED) if is_unjudged else ("differs", Verdict.REPRODUCED)
+    elif verdict is Verdict.PASSED and cell is not own and not reads_as_its_writer_does(cell, own):
+        text, verdict = "not judged", Verdict.UNTESTED
     elif verdict.fails and verdict is not Verdict.UNSUPPORTED:
         text += f" ({_number_of_its_cause(cell, causes)})"
         text += "*" * any(note.startswith(OTHER_PYTHON) for note in cell.notes)

@@ -9,6 +9,7 @@ from matrix.judging.endings import ending_of, is_a_fault
 from matrix.place import ScenarioName
 from matrix.reports import diagnoses, findings
 from matrix.spec.handoff import WRITER, without_the_writer
+from matrix.spec.numbers import ERRORS, WORK
 from matrix.spec.programs import Pytest
 from matrix.store.decisions import SEVERITY, Boundary, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import CellResult, ScenarioInfo
@@ -16,9 +17,10 @@ from matrix.text import listed, some_of
 from matrix.verdicts import Verdict
 
 GAINED, EXPOSURE, STILL_THERE, NOT_REACHED = "Bugs gained", "Exposure", "Bugs still there", "Not reached"
-LOST, WAIVED = "Bugs lost", "Waived"
+LOST, WAIVED, OTHER_WORK = "Bugs lost", "Waived", "Work that changed"
 BLOCKERS = [
     GAINED,
+    OTHER_WORK,
     "Numbers that changed",
     "Checkpoints that break",
     "Bugs in what is new",
@@ -85,6 +87,8 @@ def _title(change: Change) -> str:
         return WAIVED
     if change.effect == "incomplete":
         return "Not judged"
+    if change.change is ChangeKind.REGRESSION and change.metric in (WORK, ERRORS):
+        return OTHER_WORK
     if change.change is ChangeKind.REGRESSION and (change.metric or WRITER in change.params):
         return "Numbers that changed" if change.metric else "Checkpoints that break"
     return {
@@ -157,13 +161,17 @@ def _changed(changes: list[Change], after: Column, by_id: dict[str, CellResult])
         ]
     elif about.group_by:
         name = f"{first.scenario}: {subjects[0]}"
-        details = [f"{first.from_.verdict} before, {first.to.verdict} now: {details[0]}"]
+        details = [f"{first.before_and_now}: {details[0]}"]
     elif first.change is ChangeKind.FIX and first.from_.verdict is not Verdict.REPRODUCED:
         details = [f"was {first.from_.verdict}: {first.detail}"]  # the title names a bug that never showed
     elif first.change is ChangeKind.FIX:
         unsure = any(by_id[c.to.id].intermittent for c in changes if c.to.id in by_id)
         details = [about.title, *["intermittent, so a pass does not show that it is gone"] * unsure]
-    elif first.reached:  # the job has not met it, so say when it would
+    elif first.from_.verdict is first.to.verdict and first.to.how and first.effect == "no-go":
+        details = [f"{first.before_and_now}: {details[0]}"]
+    if first.reached and not (
+        about.group_by or first.change is ChangeKind.FIX
+    ):  # the job has not met it, so say when it would
         details.insert(0, about.title)
     details += [
         f"waived: {reason}" for reason in dict.fromkeys(change.waiver for change in changes) if reason

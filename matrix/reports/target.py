@@ -30,4 +30,4 @@ def describe(change: Change) -> str:
     waiver += ", but no job reaches it" * (change.reached is False)
     if change.metric or change.going_back:
         return change.change.value + (f" in {change.metric}" if change.metric else "") + waiver
-    return f"{change.change.value} ({change.from_.verdict} before, {change.to.verdict} now){waiver}"
+    return f"{change.change.value} ({change.before_and_now}){waiver}"

@@ -8,8 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from matrix import limits
 from matrix.spec import fields
 
-# The names under which time and memory appear among the changes.
+# The names under which our own measures appear among the changes.
 SECONDS, PEAK_MEMORY = "seconds", "peak_memory"
+WORK, ERRORS = "job.work", "job.errors"
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -55,7 +56,7 @@ def _well_named(metrics: dict[str, Metric]) -> dict[str, Metric]:
     for name in metrics:
         if not name.strip() or not name.isprintable():
             raise ValueError("a metric needs a name, such as loss")
-        if name in (SECONDS, PEAK_MEMORY):
+        if name in (SECONDS, PEAK_MEMORY, WORK, ERRORS):
             raise ValueError(f"'{name}' is what we call our own measure; use another name, with a pattern")
     if len(metrics) > limits.METRICS:
         raise ValueError(f"more than the limit of {limits.METRICS}")

@@ -19,7 +19,7 @@ from matrix import limits
 from matrix.digests import digest
 from matrix.errors import InputError
 from matrix.spec.bundle import WRITTEN_BY_TOOLS, is_output
-from matrix.text import decode, listed
+from matrix.text import decode, listed, some_of
 
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _MAX_NAMED = 3
@@ -87,6 +87,7 @@ class Project:
             paths = list(
                 islice(self._walk(self.folder, self._rules_above(), ignored), 3 * limits.PROJECT_FILES)
             )
+            self._check_symlinks(paths)
             self._check_size(paths)
             copied = [self._entry(path) for path in paths]
         except OSError as error:
@@ -129,6 +130,24 @@ class Project:
                 yield from self._walk(path, rules, ignored, is_ignored)
             elif path.is_symlink() or path.is_file():
                 yield path
+
+    def _check_symlinks(self, paths: list[Path]) -> None:
+        """Through one that leaves the copy, a job would change real files that nobody has offered to it."""
+        allowed = [str(self.folder), *self.targets.values()]
+        targets = {path: Path(os.path.realpath(path)) for path in paths if path.is_symlink()}
+        leaving = {
+            str(path.relative_to(self.folder)): target
+            for path, target in targets.items()
+            if not any(map(target.is_relative_to, allowed))
+        }
+        if leaving:
+            flags = " ".join(f"--link {shlex.quote(name)}" for name in list(leaving)[:_MAX_NAMED])
+            raise InputError(
+                f"{self.folder}: a symbolic link leads out of the project, so the job could change the real "
+                f"files from inside its copy: {some_of([f'{n} -> {to}' for n, to in leaving.items()])}. "
+                f"To let it use them in place, give {flags} (`link` in scenario.yaml); "
+                "to leave them out, list them in .gitignore"
+            )
 
     def _check_size(self, paths: list[Path]) -> None:
         sizes, counts = Counter[str](), Counter[str]()

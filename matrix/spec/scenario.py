@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -236,6 +237,16 @@ class Scenario:
     @cached_property
     def starts_own_ranks(self) -> bool:
         return self.definition.program.starts_own_ranks
+
+    @cached_property
+    def paths_in_place(self) -> dict[str, str]:
+        """Where it finds code that is not among its own files, by a name that holds on any machine."""
+        variables = (self.shell.variables if self.shell else {}) | self.definition.env
+        entries = variables.get("PYTHONPATH", "").split(os.pathsep)
+        if self.shell:
+            entries = [str(self.shell.folder / entry) for entry in entries if entry]
+        on_the_path = {f"PYTHONPATH{at}": entry for at, entry in enumerate(filter(os.path.isabs, entries))}
+        return on_the_path | (self.project.targets if self.project else {})
 
     @cached_property
     def param_sets(self) -> list[Params]:

@@ -45,6 +45,7 @@ class _WithFrom(Record):
 class Side(Record):
     id: str | None = Field(description="Null: that run has no such cell")
     verdict: Verdict
+    how: str | None = Field(default=None, description="How it failed, such as `a crash`")
 
 
 class Change(_WithFrom):
@@ -59,7 +60,9 @@ class Change(_WithFrom):
     waiver: str | None = Field(default=None, description="The waiver's reason")
     effect: Decision = Field(default="go", description="What this change alone makes of the decision")
     detail: str | None = None
-    metric: str | None = Field(default=None, description="For a number: its name, seconds or peak_memory")
+    metric: str | None = Field(
+        default=None, description="For a number: its name, seconds, peak_memory, job.work or job.errors"
+    )
     step: int | None = Field(default=None, description="The first at which that metric differs")
     going_back: bool = Field(
         default=False, description="It is about the old side reading the target's checkpoint"
@@ -67,6 +70,17 @@ class Change(_WithFrom):
     reached: bool | None = Field(default=None, description="By a job. Null: that was not asked, or not known")
     calls: list[str] = Field(default=[], description="Those by which a job reaches it")
     at: str | None = Field(default=None, description="The job's file and line")
+
+    @property
+    def before_and_now(self) -> str:
+        """Where the verdict is the same, the manner of failing is what changed."""
+        was, now = self.from_, self.to
+        if was.verdict is not now.verdict or not (was.how and now.how):
+            return f"{was.verdict} before, {now.verdict} now"
+        if was.how != now.how:
+            return f"{was.how} before, {now.how} now"
+        is_alike = self.change is not ChangeKind.CHANGED_FAILURE
+        return f"{was.how} on both sides" if is_alike else f"{was.how} on both sides, but not the same"
 
     @property
     def place(self) -> Place:

@@ -27,10 +27,22 @@ BISECTION = "bisect.json"
 CHECKPOINTS = "handoff"
 RECORDING = "recording"
 DEFAULT_PARENT = Path("matrix-runs")
+_START = b'{"format":1,'  # of an answer, without white space
 
 
 def holds_a_run(path: Path) -> bool:
-    return any(os.path.exists(path / name) for name in (JOURNAL, RESULTS, QUALIFICATION))
+    return any(os.path.exists(path / name) for name in (JOURNAL, RESULTS, QUALIFICATION, BISECTION))
+
+
+def _check_that_it_is_ours(path: Path) -> None:
+    """A run appends to its journal and replaces its answers, so no file of those names may be another's."""
+    has_a_run = any((path / name).exists() for name in (JOURNAL, RESULTS))
+    for name, start in {JOURNAL: journal.START, QUALIFICATION: _START, BISECTION: _START}.items():
+        if os.path.lexists(path / name):
+            with (path / name).open("rb") as file:
+                found = b"".join(file.read(100).split())
+            if not (has_a_run and start.startswith(found[: len(start)])):
+                raise InputError(f"{path / name}: is not this run's, and would be lost; choose another --out")
 
 
 def make_folder(path: Path | None) -> Path:
@@ -114,7 +126,9 @@ class RunFolder:
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self.path, self.redactor = path, redactor
         with _refusing(path):
+            _check_that_it_is_ours(path)
             self._journal = os.open(path / JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        self.last_written = os.fstat(self._journal).st_mtime  # by an earlier run
         try:
             fcntl.flock(self._journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -12,6 +12,7 @@ from matrix.verdicts import Verdict
 
 JOURNAL = "journal.jsonl"
 CELL = '{"cell": '
+START = b'{"run":{"format"'  # without white space
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from matrix.errors import ExitCode
-from matrix.observation import Failure, Kind, Phase, Use
+from matrix.observation import Failure, Kind, Mishap, Phase, Use
 from matrix.place import Params, Place, ScenarioName
 from matrix.verdicts import Verdict
 
@@ -107,6 +107,13 @@ class Recording(Record):
     gap: str | None = Field(default=None, description="Why those may not be all")
 
 
+class WorkDone(Record):
+    """By all the processes of an attempt."""
+
+    counts: dict[str, int | None] = Field(description="One that is absent is 0. Null: it was uncountable")
+    mishaps: list[Mishap] = []
+
+
 class Attempt(Record):
     verdict: Verdict
     seconds: float
@@ -128,6 +135,7 @@ class Attempt(Record):
         default=None, description="A NumPy archive in the run folder, with stepsN and valuesN for series N"
     )
     timing: Timing | None = None
+    work: WorkDone | None = Field(default=None, description="Null for the catalogue, and for checks")
     recording: Recording | None = Field(default=None, description="Only in the recording of --relevant")
     alone: bool = Field(default=False, description="It was run to be measured, with no other cell beside it")
     shared: bool = Field(default=False, description="Its ranks ran other checks too")

@@ -35,6 +35,7 @@ class WorkspaceOrder:
     files: dict[str, bytes]
     master_address: str | None  # only on rank 0's node
     serves_rendezvous: bool
+    on_loopback: bool
     fixed_ports: bool
     compile_cache: str | None
     project: str | None  # a snapshot on that node, to copy in place of `files`
@@ -100,6 +101,8 @@ class RankOrder:
     wanted_output: tuple[str, ...]
     metrics: tuple[tuple[str, str | None], ...]  # each name, with its pattern
     is_timed: bool
+    counts_work: bool
+    is_recorded: bool
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,7 @@ class Heartbeat:
     ran: bool = False  # a working thread did anything at all, if only poll
     looked_closely: bool = True  # every working process has given a deep sample, or cannot
     naps: tuple[tuple[float, bool], ...] = ()  # the seconds of each sleep under way, and whether it may poll
+    reads: bool = False  # a working thread waits for a file, a pipe or a socket
     starting: bool = False  # it may be creating its CUDA context or a communicator
     printed: bool = False  # a line that it never printed before
     latest: str = ""  # the check that it is in, or its last line

@@ -12,6 +12,7 @@ import tempfile
 import traceback
 
 from .. import wire
+from ..in_rank import loopback
 from ..messages import Refused, Serve, Serving, TorchFacts
 
 _STORE_TIMEOUT = datetime.timedelta(seconds=60)
@@ -65,8 +66,6 @@ def forget_inherited_state() -> None:
 
 def serve_rendezvous(channel: socket.socket) -> None:
     """Serve one attempt's rendezvous store at a time, outside its ranks, as torchrun's agent does."""
-    import torch.distributed as dist
-
     stores: list[object] = []
     while True:
         request, _ = wire.receive(channel)
@@ -75,8 +74,20 @@ def serve_rendezvous(channel: socket.socket) -> None:
         stores.clear()
         try:
             if request.port:
-                stores.append(dist.TCPStore(request.host, request.port, 1, True, _STORE_TIMEOUT))
+                stores.append(_store(request))
         except Exception as error:
             wire.send(channel, Refused(str(error)))
         else:
             wire.send(channel, Serving())
+
+
+def _store(request: Serve) -> object:
+    from torch.distributed import TCPStore
+
+    arguments = (request.host, request.port, 1, True, _STORE_TIMEOUT)
+    if not request.on_loopback:
+        return TCPStore(*arguments)
+    store = TCPStore.__new__(TCPStore)
+    options = {"use_libuv": False} if loopback.libuv_refuses_a_socket() else {}
+    loopback.open_store(TCPStore.__init__, store, *arguments, **options)
+    return store

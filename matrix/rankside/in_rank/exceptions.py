@@ -6,19 +6,42 @@ import threading
 import time
 import traceback
 
-from ..messages import ExceptionRaised
-from . import reporter
+from ..messages import ExceptionRaised, TracebackLogged
+from . import reporter, work
 from .source import OUR_FOLDER
 
 _MAX_TEXT = 32_000
 _MAX_CHAIN = 20
+_MAX_LOGGED = 50
+
+_logged: set[object] = set()
 
 
 def report(error: BaseException, origin: str) -> None:
     chain = describe_chain(error)
     daemon = threading.current_thread().daemon
     text = _traceback(error)
-    reporter.report(ExceptionRaised(time.time(), origin, daemon, chain, text))
+    is_idle = origin == "thread" and work.this_thread_is_idle()
+    reporter.report(ExceptionRaised(time.time(), origin, daemon, chain, text, is_idle))
+
+
+def report_logged(error: Exception) -> None:
+    """Once for each class and line, however often a loop meets it."""
+    frames = error.__traceback__
+    if _is_news(type(error), frames and (frames.tb_frame.f_code, frames.tb_lineno)):
+        classes, message = _describe(error)
+        reporter.report(TracebackLogged(time.time(), classes[0], message, _traceback(error)))
+
+
+def report_logged_text(name: str, message: str, text: str) -> None:
+    if _is_news(name, message):
+        reporter.report(TracebackLogged(time.time(), name, message, shorten(text)))
+
+
+def _is_news(*key: object) -> bool:
+    is_news = key not in _logged and len(_logged) < _MAX_LOGGED
+    _logged.update([key] if is_news else [])
+    return is_news
 
 
 def describe_chain(error: BaseException) -> list[tuple[list[str], str]]:

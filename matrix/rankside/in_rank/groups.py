@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlparse
 
 from ..messages import GroupJoined, GroupRequested, SubgroupRequested
 from . import reporter, stopwatch, uses
+from .release import torch_version
 
 
 def watch(c10d: Any) -> None:
@@ -69,5 +70,5 @@ def _describe(arguments: dict[str, Any]) -> GroupRequested:
         rank=number("rank"),
         address=f"{host}:{port}" if over_tcp else None,
         at=time.time(),
-        torch_version=reporter.torch_version(),
+        torch_version=torch_version(),
     )

@@ -14,8 +14,9 @@ import threading
 import time
 from typing import Any, Callable, NoReturn
 
-from ..messages import ChildCodeRead, ChildExited, ChildSignalled, ExitCalled, IsWorker
-from . import exceptions, groups, reporter, source, stopwatch, test_runners, transcript, uses
+from .. import processes
+from ..messages import ChildCodeRead, ChildExited, ChildSignalled, ExitCalled, InterpreterStarted, IsWorker
+from . import exceptions, groups, printing, reporter, source, stopwatch, test_runners, transcript, uses, work
 from .imports import after_import
 
 real_exit = os._exit
@@ -37,10 +38,20 @@ def install() -> None:
     )
     os.register_at_fork(after_in_child=reporter.connect)
     atexit.register(reporter.report_end)  # registered before the script's handlers, so it runs after them
+    atexit.register(reporter.leave_exit_status)
     reporter.connect()
-    stopwatch.start()
+    reporter.report(InterpreterStarted(os.getppid(), processes.read("/proc/self/cmdline").split("\0")[1:20]))
     transcript.start()
+    start_instruments()
+
+
+def start_instruments() -> None:
+    """Those that this process's variables ask for. A forked rank gets its variables only after the fork."""
+    stopwatch.start()
     uses.start()
+    if work.start():
+        printing.start()
+        atexit.register(reporter.report_work)  # a thread may work on after the script's body
 
 
 def _watch_main_thread() -> None:
@@ -149,5 +160,6 @@ def _reported_exit(status: int) -> NoReturn:
         caller = sys._getframe(1)
         if status == 0 and source.nothing_follows(caller):
             reporter.report_end()
+        reporter.report_work()
         reporter.report(ExitCalled(status))
     real_exit(status)

@@ -15,7 +15,7 @@ from typing import Any
 
 from .. import dns, processes
 from ..messages import ChildExited, WaitingForChildren
-from . import reporter
+from . import loopback, reporter
 from .imports import after_import
 
 ADOPT_ORPHANS = "adopt-orphans"
@@ -23,6 +23,7 @@ CPU_FOR_CUDA = "cpu-for-cuda"
 FIRST_TO_DIE_ON_OOM = "first-to-die-on-oom"
 NO_DNS_FOR_LOOPBACK = "no-dns-for-loopback"
 RENDEZVOUS_ON_OWN_PORT = "rendezvous-on-own-port"
+STORE_ON_LOOPBACK = "store-on-loopback"
 WAIT_FOR_OWN_RANKS = "wait-for-own-ranks"
 NAMES = (
     ADOPT_ORPHANS,
@@ -30,6 +31,7 @@ NAMES = (
     FIRST_TO_DIE_ON_OOM,
     NO_DNS_FOR_LOOPBACK,
     RENDEZVOUS_ON_OWN_PORT,
+    STORE_ON_LOOPBACK,
     WAIT_FOR_OWN_RANKS,
 )
 
@@ -43,7 +45,7 @@ _in_force = os.environ.get(VARIABLE, "").split(",")
 
 def install() -> None:
     """In every Python process. A fork server has none in force, but its forks may."""
-    after_import({"torch.distributed.rendezvous": _patch_rendezvous})
+    after_import({"torch.distributed.rendezvous": _patch_rendezvous, "torch.distributed": _patch_store})
     atexit.register(_wait_for_own_ranks)  # registered first, so it runs last
     if CPU_FOR_CUDA in _in_force:  # such ranks are never forked
         from . import stand_in
@@ -59,6 +61,21 @@ def begin_rank(variables: dict[str, str]) -> None:
     if FIRST_TO_DIE_ON_OOM in _in_force:
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
             score.write(b"1000")
+
+
+def _patch_store(distributed: Any) -> None:
+    if not hasattr(distributed, "TCPStore"):
+        return
+    original = distributed.TCPStore.__init__
+
+    @functools.wraps(original)
+    def init(*args: Any, **kwargs: Any) -> None:
+        if STORE_ON_LOOPBACK in _in_force:
+            loopback.open_store(original, *args, **kwargs)
+        else:
+            original(*args, **kwargs)
+
+    distributed.TCPStore.__init__ = init
 
 
 def _patch_rendezvous(rendezvous: Any) -> None:

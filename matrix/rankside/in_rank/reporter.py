@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import ctypes
 import faulthandler
 import fcntl
 import gc
@@ -17,7 +18,8 @@ from typing import Any
 
 from .. import processes, wire
 from ..messages import DEEP_SAMPLE, BodyEnded, HasRank, Report
-from . import stopwatch, uses
+from . import stopwatch, uses, work
+from .release import torch_version
 from .sampler import Sampler
 
 SOCKET_VARIABLE = "MATRIX_SLOT_SOCKET"
@@ -57,15 +59,33 @@ def connect() -> None:
         report(HasRank(int(rank)))
 
 
-def torch_version() -> str | None:
-    version = getattr(sys.modules.get("torch"), "__version__", None)
-    return None if version is None else str(version)
-
-
 def report(message: Report) -> None:
     if _connection is not None:
         with contextlib.suppress(OSError), _sending:
             wire.send(_connection, message)
+
+
+def report_work() -> None:
+    done = work.done()
+    if done:
+        report(done)
+
+
+def leave_exit_status() -> None:
+    """A shell may reap this process and tell nobody how it ended, and Python does not know the status yet.
+
+    So we have C's exit() write it, as one byte: on_exit passes it to a function of fputc's very signature.
+    """
+    path, libc = os.environ.get(SOCKET_VARIABLE), processes.LIBC
+    if _connection is not None and path and os.getsid(0) != os.getpid() and hasattr(libc, "on_exit"):
+        libc.fopen.restype = ctypes.c_void_p
+        file = libc.fopen(os.fsencode(exit_status_file(os.path.dirname(path), os.getpid())), b"we")
+        if file:
+            libc.on_exit(libc.fputc, ctypes.c_void_p(file))
+
+
+def exit_status_file(folder: str, pid: int) -> str:
+    return os.path.join(folder, f"exit{pid}")
 
 
 def report_end() -> None:
@@ -74,6 +94,7 @@ def report_end() -> None:
     if not _ended:
         _ended = True
         uses.finish()
+        report_work()
         cuda = sys.modules.get("torch.cuda")
         used_cuda, worked = bool(getattr(cuda, "_initialized", False)), stopwatch.seconds()
         peak, on_gpu = processes.memory("self", "VmHWM"), _peak_gpu_memory(cuda) if used_cuda else None
@@ -136,7 +157,8 @@ def _sample(sampler: Sampler, deep: bool) -> bytes:
     if pause:
         gc.disable()
     try:
-        return wire.encode(sampler.sample(deep))
+        done = work.done()  # for a process that will crash or be killed
+        return wire.encode(sampler.sample(deep)) + (wire.encode(done) if done else b"")
     except Exception:  # the script goes on changing what we read; a spoilt sample is simply skipped
         return b""
     finally:

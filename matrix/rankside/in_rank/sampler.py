@@ -47,6 +47,7 @@ class _Novelty:
 class Sampler:
     def __init__(self) -> None:
         self._last: dict[object, object] = {}
+        self._were_reading: list[int | None] = []
         self._lines, self._calls = _Novelty(), _Novelty()
         self._startup = Startup() if os.environ.get("CUDA_VISIBLE_DEVICES") else None
 
@@ -81,8 +82,13 @@ class Sampler:
             thread.awaited for thread in ran
         )
         written = [threads.bytes_written(thread.id) for thread in found if thread.awaited]
+        reading = [thread for thread in found if thread.awaited and thread.is_reading]
+        # Nothing but data wakes a thread that stays in a read.
+        gets_data = any(thread in ran and thread.id in self._were_reading for thread in reading)
+        self._were_reading = [thread.id for thread in reading]
         return seen._replace(
-            moved=any(changed) or collectives or (bool(ran) and self._calls.steadily),
+            moved=any(changed) or collectives or gets_data or (bool(ran) and self._calls.steadily),
+            reads=bool(reading),
             wrote=self._changed("written", written) or None in written,
             computes=_in_a_long_call([thread for thread in ran if not thread.in_collective]),
             naps=tuple(state.nap for thread, state in states if state.nap and thread.awaited),

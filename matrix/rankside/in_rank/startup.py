@@ -10,6 +10,7 @@ import re
 import sys
 import time
 
+from .release import torch_release
 from .threads import WorkingThread
 
 # Each pair of ranks gets a communicator of its own at its first message, and a new group may get one at once.
@@ -50,7 +51,6 @@ def collectives_begun() -> list[int]:
 
 
 def _groups_are_up() -> bool:
-    release = re.findall(r"\d+", getattr(sys.modules.get("torch"), "__version__", ""))[:2]
-    counts_from_zero = list(map(int, release)) >= [2, 1]
+    counts_from_zero = torch_release() >= (2, 1)
     begun = collectives_begun()
     return counts_from_zero and bool(begun) and min(begun) > 1

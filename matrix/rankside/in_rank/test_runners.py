@@ -14,12 +14,14 @@ def watch_unittest(result: Any) -> None:
     for method in ("addError", "addFailure", "addSubTest"):
         _listen(result.TestResult, method, _unittest_failed)
     _listen(result.TestResult, "addSuccess", lambda *_, **__: reporter.report(TestSeen(passed=True)))
-    _listen(result.TestResult, "startTest", lambda *_, **__: reporter.report(TestSeen(passed=False)))
+    for method in ("startTestRun", "startTest", "addSkip"):  # a skipped class starts no test
+        _listen(result.TestResult, method, lambda *_, **__: reporter.report(TestSeen(passed=False)))
 
 
 def watch_pytest(runner: Any) -> None:
     # It is called once the report is final: an expected failure is no longer a failure by then.
     _listen(runner, "check_interactive_exception", _pytest_ended)
+    _listen(runner, "collect_one_node", lambda *_, **__: reporter.report(TestSeen(passed=False)))
 
 
 def _listen(owner: Any, name: str, listener: Callable[..., None]) -> None:

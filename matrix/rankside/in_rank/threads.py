@@ -14,6 +14,8 @@ from .. import processes
 from . import source
 
 _WAITS_IN_PYTHON = re.compile(r"/(threading|queue|selectors)\.py$")
+# read, pread, readv and recvfrom, by their numbers.
+_READS = {"x86_64": "0 17 19 45", "aarch64": "63 67 65 207"}.get(os.uname().machine, "").split()
 _RUNS_CHILDREN = re.compile(r"/(subprocess\.py$|multiprocessing/|concurrent/futures/|torch/utils/data/)")
 
 
@@ -25,6 +27,20 @@ class WorkingThread(NamedTuple):
     @property
     def in_collective(self) -> bool:
         return "/torch/distributed/" in self.stack[-1].f_code.co_filename
+
+    @property
+    def is_reading(self) -> bool:
+        """From a disk, a pipe or a socket, and not from a peer or a worker, which may be in a deadlock."""
+        file = self.stack[-1].f_code.co_filename
+        if self.in_collective or "/multiprocessing/" in file:
+            return False
+        task = f"/proc/self/task/{self.id}"
+        return (
+            file.endswith(("/socket.py", "/ssl.py"))
+            and self.stack[-1].f_code.co_name.startswith("read")
+            or processes.read(f"{task}/syscall").partition(" ")[0] in _READS
+            or processes.read(f"{task}/stat").rpartition(") ")[2].startswith("D")  # as for a mapped file
+        )
 
     @property
     def waits_in_python(self) -> bool:

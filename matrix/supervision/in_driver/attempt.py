@@ -4,11 +4,13 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from matrix.errors import InfraError
 from matrix.observation import FAKE, Ending, Group, Observation, RankObservation, are_self_started
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
+from matrix.rankside.in_rank.patches import STORE_ON_LOOPBACK
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.in_driver.layout import Layout
 from matrix.supervision.in_driver.share import Placement
@@ -27,6 +29,8 @@ async def run_step(
     placement: Placement,
     watcher: Watcher = lambda idle, latest: None,
 ) -> Observation:
+    if len(placement) > 1:
+        step = replace(step, patches=tuple(name for name in step.patches if name != STORE_ON_LOOPBACK))
     layout = Layout(step, folder, placement)
     try:
         workspaces = {
@@ -104,8 +108,11 @@ def _is_wrong(groups: list[Group], step: Step) -> bool:
         return any(group.own(step.size_given_to_ranks) in step.stops_at for group in groups)
     if step.may_start_own_ranks and are_self_started(groups, step.world_size):
         return True
-    sizes = {group.world_size for group in groups if group.backend != FAKE} - {None}
-    return bool(sizes) and step.world_size not in sizes
+    real = [group for group in groups if group.backend != FAKE and group.world_size is not None]
+    if any(group.world_size == step.world_size for group in real):
+        return False
+    # A smaller group that has formed may be a reference, after which the real one comes.
+    return any(not group.joined or (group.world_size or 0) > step.world_size for group in real)
 
 
 async def _stop(slots: list[Remote[Slot]]) -> list[RankObservation]:

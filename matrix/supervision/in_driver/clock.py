@@ -96,6 +96,8 @@ class Clock:
             return Ending.TIMEOUT
         telling = min(self._timeout, max(self._timeout / 2, 2 * self._longest_pause))
         telling = max([telling, *(seconds + _SHORTEST_QUIET_SECONDS for seconds, _ in naps)])
+        if any(heartbeat.reads for heartbeat in heartbeats):  # a slow disk names no duration
+            telling = max(telling, _LONGEST_NAP * self._timeout)
         # Threads that still run may only be polling, which shows no earlier than the deep samples.
         quiet = self._now - min(self._last_ran, self._timeout)
         hung = quiet >= max(telling, _SHORTEST_QUIET_SECONDS)

@@ -44,6 +44,7 @@ class Layout:
             files=self._folder.files,
             master_address=self._master_address if is_first else None,
             serves_rendezvous=self._serves_rendezvous,
+            on_loopback=patches.STORE_ON_LOOPBACK in self._step.patches,
             fixed_ports=self._step.fixed_ports and is_first,
             compile_cache=None if self._step.fresh else runtime.interpreter.compile_cache,
             project=runtime.project,
@@ -114,6 +115,8 @@ class Layout:
             wanted_output=step.wanted_output,
             metrics=step.metrics,
             is_timed=step.is_timed,
+            counts_work=step.counts_work,
+            is_recorded=step.is_recorded,
         )
 
     def _variables(

@@ -21,6 +21,7 @@ from matrix.redaction import is_harmless
 from matrix.spec.project import Entry, write_entries
 from matrix.supervision import pieces, snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers
+from matrix.supervision.in_host.reads import ReadWatch
 from matrix.supervision.orders import ForkServer, Interpreter, Piece, Variables
 from matrix.supervision.variables import node_variables
 
@@ -48,6 +49,7 @@ class Host:
         self._where = "" if cache_folder else f" on {socket.gethostname()}"
         self._fork_servers = ForkServers()
         self._news: deque[str] = deque()
+        self._watches: dict[str, ReadWatch] = {}
 
     def describe(self, address: str) -> HostFacts:
         nearest = next(path for path in (self._cache.folder, *self._cache.folder.parents) if path.exists())
@@ -142,8 +144,14 @@ class Host:
     def write_handoff(self, folder: str, batch: list[Piece]) -> None:
         pieces.write(folder, batch)
 
-    def remove_handoff(self, folder: str) -> None:
+    def watch_handoff(self, folder: str) -> None:
+        self._watches[folder] = ReadWatch(folder)
+
+    def remove_handoff(self, folder: str) -> bool:
+        """Whether a file in it was read while it was watched."""
+        was_read = folder in self._watches and self._watches.pop(folder).finish()
         folders.remove(folder)
+        return was_read
 
     def compile_cache(self, environment: Environment, request: TorchRequest) -> str:
         name = os.path.basename(environment.folder) if environment.folder else request.key

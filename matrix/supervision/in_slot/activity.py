@@ -60,6 +60,7 @@ class Activity:
             groups=tuple(group for process in tree.by_pid.values() for group in process.groups),
             ran=computes or talks or any(sample.ran for sample in samples),
             looked_closely=not holders and all(process.sample.deep for process in answering),
+            reads=any(process.sample.reads for process in answering),
             naps=tuple((nap[0], nap[1]) for process in answering for nap in process.sample.naps),
         )
 

@@ -14,13 +14,13 @@ from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 def a_rank_has_failed(tree: ProcessTree, reports_checks: bool) -> bool:
     """For certain, so that the attempt can be stopped. A check judges its own children."""
     ranks = [each for each in tree.by_pid.values() if each.is_main or (each.is_a_rank and not reports_checks)]
-    return any(failure.fatal for process in ranks for failure in _of_process(tree, process, "", oom=False))
+    return any(failure.fatal for process in ranks for failure in of_process(tree, process, "", oom=False))
 
 
 def failures_of(tree: ProcessTree, log: str, oom: bool) -> list[Failure]:
     """A helper's failure is the script's own business, unless the script dies of it or never looks."""
     _name_the_signal(tree)
-    own = {process: _of_process(tree, process, log, oom) for process in tree.by_pid.values()}
+    own = {process: of_process(tree, process, log, oom) for process in tree.by_pid.values()}
     counted = tree.ranks()
     counted += [process for process in own if process not in counted and _went_unseen(process, own[process])]
     for process in counted:  # which grows, since a helper may pass on the failure of a helper of its own
@@ -75,7 +75,7 @@ def _passed_on_by(failure: Failure, others: list[Process]) -> Process | None:
     return max(failed, key=lambda other: other.died_at, default=None) if failure.reports_a_child else None
 
 
-def _of_process(tree: ProcessTree, process: Process, log: str, oom: bool) -> list[Failure]:
+def of_process(tree: ProcessTree, process: Process, log: str, oom: bool) -> list[Failure]:
     rank = tree.rank_of(process)
     raised: dict[str, list[Failure]] = {"main": [], "thread": [], "test": []}
     for report, phase in process.exceptions:
@@ -136,4 +136,5 @@ def _raised(origin: Origin, rank: int, report: ExceptionRaised, phase: Phase) ->
         traceback=report.traceback,
         incidental=in_thread and phase == "teardown" and report.in_daemon_thread,
         fatal=report.origin == "main",
+        idle_thread=("daemon" if report.in_daemon_thread else "joined") if report.in_idle_thread else None,
     )

@@ -1,11 +1,15 @@
 """What each Python process of a rank has told us."""
 
+import contextlib
 import logging
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from matrix.observation import Group, Phase, Tests, Usage
-from matrix.rankside import messages, wire
-from matrix.rankside.messages import ExceptionRaised, Sample
+from matrix.rankside import messages, processes, wire
+from matrix.rankside.in_rank.reporter import exit_status_file
+from matrix.rankside.messages import ExceptionRaised, InterpreterStarted, Sample, TracebackLogged, WorkDone
 from matrix.supervision.orders import RankOrder
 
 logger = logging.getLogger(__name__)
@@ -20,6 +24,8 @@ class Process:
     pid: int
     is_main: bool
     connected: bool = False
+    was_heard: bool = False
+    interpreter: InterpreterStarted | None = None  # None for a fork
     started: bool = False
     worker: bool = False  # made by multiprocessing
     daemon: bool = False
@@ -36,6 +42,8 @@ class Process:
     died_at: float = 0.0
     signalled_by_parent: set[int] = field(default_factory=set)
     exceptions: list[tuple[ExceptionRaised, Phase]] = field(default_factory=list)
+    logged: list[TracebackLogged] = field(default_factory=list)
+    work: WorkDone | None = None
     groups: list[Group] = field(default_factory=list)
     dump: list[str] = field(default_factory=list)
     sample: Sample = Sample()  # the latest
@@ -62,6 +70,7 @@ class ProcessTree:
         self.subgroup_backends: set[str] = set()
         self.tests = Tests()
         self.outliving: list[int] = []  # the children that a finished launcher is kept waiting for
+        self._seen_with_torch = Counter[int]()
         self.sealed = False  # after this, only stack dumps are taken in
         self._rank, self._first_rank, self.is_job = order.rank, order.first_rank, order.is_job
         address, port = order.master
@@ -87,13 +96,20 @@ class ProcessTree:
             self._apply(process, wire.decode(line))
 
     def _apply(self, process: Process, report: messages.Message) -> None:
-        if not isinstance(report, Sample):  # and not an exception's text, which is in the results
-            told = type(report).__name__ if isinstance(report, ExceptionRaised) else report
+        if not isinstance(report, (Sample, WorkDone)):  # and not the job's own text, which is in the results
+            has_text = isinstance(report, (ExceptionRaised, TracebackLogged, InterpreterStarted))
+            told = type(report).__name__ if has_text else report
             logger.debug("rank %d, process %d: %s", self.rank_of(process), process.pid, told)
         match report:
             case Sample():
                 process.sample, process.sampled = report, True
                 process.unread_samples.append(report)
+            case WorkDone():
+                process.work = report
+            case InterpreterStarted():
+                process.interpreter = report
+            case TracebackLogged() if not process.ended:
+                process.logged.append(report)
             case messages.BodyStarted():
                 process.started = True
             case messages.BodyEnded(used_cuda, torch_version, cpu_seconds, peak, on_gpu, work_seconds):
@@ -133,6 +149,26 @@ class ProcessTree:
                 self.process(pid).signalled_by_parent.add(signal)
             case messages.WaitingForChildren(pids):
                 self.outliving = pids
+
+    def read_exit_statuses(self, folder: str) -> None:
+        """Of the processes whose parent, such as a shell, told us nothing."""
+        for process in self.by_pid.values():
+            if process.ended and not process.is_main and process.code is None and not process.connected:
+                with contextlib.suppress(OSError, IndexError):
+                    process.code = Path(exit_status_file(folder, process.pid)).read_bytes()[0]
+
+    def look_for_unwatched(self) -> None:
+        for pid in processes.family(self.main.pid):
+            if not self._was_heard(pid) and "/libtorch" in processes.read(f"/proc/{pid}/maps"):
+                self._seen_with_torch[pid] += 1
+
+    @property
+    def has_unwatched(self) -> bool:
+        """Whether a process used torch without our hooks. Seen only once, it was a fork about to exec."""
+        return any(times > 1 and not self._was_heard(pid) for pid, times in self._seen_with_torch.items())
+
+    def _was_heard(self, pid: int) -> bool:
+        return pid in self.by_pid and self.by_pid[pid].was_heard
 
     def disconnect(self, process: Process, at: float) -> None:
         if not self.sealed:

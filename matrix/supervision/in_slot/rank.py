@@ -15,7 +15,7 @@ from functools import partial
 
 from matrix.errors import TransientError
 from matrix.observation import RankObservation, Waiting, tally_of
-from matrix.rankside.in_rank import reporter, stopwatch, transcript
+from matrix.rankside.in_rank import reporter, stopwatch, transcript, work
 from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
 from matrix.supervision.in_slot import crashes, stacks, usage
 from matrix.supervision.in_slot.activity import Activity
@@ -66,6 +66,8 @@ class Rank:
             variables[transcript.SOCKET_VARIABLE] = self._listen("said", self._take_transcript_from)
         if order.is_timed:
             variables[stopwatch.VARIABLE] = "1"
+        if order.counts_work:
+            variables[work.VARIABLE] = "1"
         output, theirs = os.pipe()
         self._closing.callback(os.close, output)
         self._selector.register(output, selectors.EVENT_READ, partial(self._read_output, output))
@@ -111,6 +113,8 @@ class Rank:
         results = self._results
         results.read()
         usage.sample(self._tree)
+        if self._order.is_recorded:
+            self._tree.look_for_unwatched()
         self._meter.sample_memory(self._tree)
         heartbeat = self._activity.heartbeat(self._output.take_news(), bool(results.checks))
         latest = " ".join((results.running or {}).values()) or self._output.last_line()
@@ -208,7 +212,7 @@ class Rank:
         self._selector.register(connection, selectors.EVENT_READ, read)
 
     def _take_reports_from(self, connection: socket.socket, process: Process) -> None:
-        process.connected = True
+        process.connected = process.was_heard = True
         self._connections[process.pid] = connection
         reader = partial(self._read_reports, connection, process, bytearray())
         self._selector.register(connection, selectors.EVENT_READ, reader)
@@ -250,6 +254,7 @@ class Rank:
                     f"rank {self._number} ended before its script began: {log.strip()[-300:]}"
                 )
             self._results.read()
+        tree.read_exit_statuses(self._order.workspace.folder)
         killed = any(process.code == -9 for process in tree.by_pid.values())
         seen = observation_of(
             self._order, tree, self._results, log, killed and crashes.oom_kills() > self._oom_kills_before

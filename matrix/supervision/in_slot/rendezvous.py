@@ -21,10 +21,10 @@ class RendezvousServer:
         with theirs, open(os.devnull, "wb") as nowhere:
             self._process = KeptProcess(fork_server, ForkRendezvous(), [nowhere.fileno(), theirs.fileno()])
 
-    def serve(self, host: str, port: int) -> None:
+    def serve(self, host: str, port: int, on_loopback: bool = False) -> None:
         """Drop the last store and, unless `port` is 0, open a new one."""
         try:
-            wire.send(self._channel, Serve(host, port))
+            wire.send(self._channel, Serve(host, port, on_loopback))
             answer = wire.receive(self._channel)[0]
         except OSError:
             answer = None

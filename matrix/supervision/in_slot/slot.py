@@ -37,7 +37,7 @@ class Slot:
             self._serving = self._idle_servers.pop(order.fork_server, None) or RendezvousServer(
                 order.fork_server
             )
-            self._serving.serve(order.master_address, self._workspace.paths.port)
+            self._serving.serve(order.master_address, self._workspace.paths.port, order.on_loopback)
         return self._workspace.paths
 
     def close_workspace(self, stopped: bool) -> bool:

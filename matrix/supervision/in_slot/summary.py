@@ -2,18 +2,29 @@
 
 from dataclasses import replace
 
-from matrix.observation import Failure, RankObservation, Tests
+from matrix.observation import Failure, RankObservation, Tests, Work
 from matrix.supervision.in_slot import crashes
 from matrix.supervision.in_slot.checks import share_out
 from matrix.supervision.in_slot.failures import failures_of
 from matrix.supervision.in_slot.process_tree import ProcessTree
 from matrix.supervision.in_slot.results_file import ResultsFile
+from matrix.supervision.in_slot.work import work_of
 from matrix.supervision.orders import RankOrder
+
+_UNWATCHED = "it started a process that used torch with variables of its own, which was not recorded"
 
 
 def tidy(order: RankOrder, text: str) -> str:
     """Without the path of the copy, and without lone surrogates, which cannot be stored."""
     return text.replace(f"{order.workspace.copy}/", "").encode(errors="replace").decode()
+
+
+def _tidy_work(order: RankOrder, work: Work) -> Work:
+    mishaps = (
+        replace(each, message=tidy(order, each.message), traceback=tidy(order, each.traceback or "") or None)
+        for each in work.mishaps
+    )
+    return replace(work, mishaps=tuple(mishaps))
 
 
 def observation_of(
@@ -57,5 +68,6 @@ def observation_of(
         },
         announced=tuple(results.announced),
         uses=tuple(results.uses),
-        unrecorded=results.unrecorded,
+        unrecorded=results.unrecorded or (_UNWATCHED if tree.has_unwatched else None),
+        work=_tidy_work(order, work_of(tree, log)) if order.counts_work else None,
     )

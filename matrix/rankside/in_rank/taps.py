@@ -1,0 +1,69 @@
+"""Hear of each call of a function, in a way that torch.compile neither minds nor compiles."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from types import CodeType, FrameType
+from typing import Any, Callable, NamedTuple
+
+from .imports import after_import
+
+_codes: list[CodeType] = []
+
+
+class Call(NamedTuple):
+    caller: FrameType | None  # None: torch.compile is reading the call, and its runs will not be heard
+    in_compiled_code: bool
+
+
+def install() -> None:
+    after_import({"torch._dynamo.eval_frame": _keep_from_compiling})
+
+
+def tap(owner: Any, name: str, listener: Callable[[Call], None]) -> bool:
+    """Whether this release has that function."""
+    original = getattr(owner, name, None)
+    if original is not None:
+        setattr(owner, name, functools.wraps(original)(before(original, listener)))
+    return original is not None
+
+
+def before(function: Callable[..., Any], listener: Callable[[Call], None]) -> Callable[..., Any]:
+    def tapped(*args: Any, **kwargs: Any) -> Any:
+        tell()
+        return function(*args, **kwargs)
+
+    @uncompiled
+    def tell() -> bool:
+        frame = sys._getframe(1)
+        caller = frame.f_back if frame.f_code is code else None
+        dynamo = sys.modules.get("torch._C._dynamo.eval_frame")
+        compiler = dynamo and dynamo.set_eval_frame(None)
+        try:
+            listener(Call(caller, compiler is not None))
+        except Exception:  # what we misread must still run
+            pass
+        finally:
+            if dynamo:
+                dynamo.set_eval_frame(compiler)
+        return True
+
+    # torch.compile calls such a function once as it reads, and leaves it out of the graph and the guards.
+    tell._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    code = uncompiled(tapped).__code__
+    return tapped
+
+
+def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """After a graph break, torch.compile would take up each function of ours that runs."""
+    if function.__code__ not in _codes:
+        _codes.append(function.__code__)
+        _keep_from_compiling(sys.modules.get("torch._dynamo.eval_frame"))
+    return function
+
+
+def _keep_from_compiling(eval_frame: Any) -> None:
+    skip = getattr(eval_frame, "skip_code", None)
+    for code in _codes if skip else ():
+        skip(code)  # type: ignore[misc]

@@ -1,0 +1,160 @@
+"""Count what this process does, so that a job which did less is not taken for one that did the same.
+
+Each tap is on a small function that torch calls on its way, and that returns before the real work begins.
+So no stack, warning or race of the job's changes.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import threading
+import time
+from types import FrameType
+from typing import Any
+
+from ..messages import WorkDone
+from . import taps
+from .imports import after_import
+from .taps import Call
+
+VARIABLE = "MATRIX_COUNTS_WORK"
+OPTIMIZER_STEPS, BACKWARD_PASSES, PRINTED_STEPS = "optimizer_steps", "backward_passes", "printed_steps"
+COLLECTIVES, BARRIERS, PROGRAMS = "collectives", "barriers", "programs"
+SCALED_STEPS = "scaled_steps"  # the updates of a gradient scaler, whether or not it let the optimizer step
+# These are no work. They say what the job set out to do.
+OPTIMIZERS, TRAININGS_RESUMED = "optimizers", "trainings_resumed"
+LOADS_BEGUN, LOADS_ENDED = "loads_begun", "loads_ended"
+_WORK = (OPTIMIZER_STEPS, BACKWARD_PASSES, PRINTED_STEPS, COLLECTIVES)
+
+_COLLECTIVE = re.compile(r"(all_|reduce|broadcast|gather|scatter|i?send|i?recv)")
+_ON_THE_WAY = ("torch.distributed.distributed_c10d", "torch.distributed.c10d_logger", "typing_extensions")
+_COUNTS_STEPS = re.compile(r"step|epoch|iter", re.I)
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.counts: dict[str, int] = {}
+        self.last_at = 0.0
+        self.thread = threading.local()
+
+
+_tally: _Tally | None = None
+_uncountable: set[str] = set()
+
+
+def start() -> bool:
+    """Whether this process is to count."""
+    global _tally
+    if VARIABLE not in os.environ or _tally is not None:
+        return False
+    _tally = _Tally()
+    os.register_at_fork(after_in_child=_tally.__init__)  # type: ignore[misc]
+    taps.install()
+    after_import(
+        {
+            "torch.optim.optimizer": _watch_optimizers,
+            "torch.amp.grad_scaler": _watch_scaler,
+            "torch.cuda.amp.grad_scaler": _watch_scaler,
+            "torch.autograd": _watch_autograd,
+            "torch.serialization": _watch_loading,
+            "torch.distributed.distributed_c10d": _watch_collectives,
+        }
+    )
+    return True
+
+
+def count(name: str, times: int = 1) -> None:
+    if _tally is not None:
+        _tally.counts[name] = _tally.counts.get(name, 0) + times
+        if name in _WORK:
+            _tally.last_at, _tally.thread.has_worked = time.time(), True
+
+
+def done() -> WorkDone | None:
+    return WorkDone(dict(_tally.counts), sorted(_uncountable), _tally.last_at) if _tally else None
+
+
+def this_thread_is_idle() -> bool:
+    return _tally is not None and not hasattr(_tally.thread, "has_worked")
+
+
+def _module_beyond(frame: FrameType | None, passed: tuple[str, ...]) -> str:
+    while frame is not None and str(frame.f_globals.get("__name__")).startswith(passed):
+        frame = frame.f_back
+    return "" if frame is None else str(frame.f_globals.get("__name__"))
+
+
+def _watch_optimizers(module: Any) -> None:
+    taps.tap(module.Optimizer, "_patch_step_function", lambda call: count(OPTIMIZERS))
+    if hasattr(module, "register_optimizer_step_pre_hook"):  # from torch 2.0 on
+        module.register_optimizer_step_pre_hook(taps.before(_leave_the_step_as_it_is, _optimizer_stepped))
+    else:
+        _uncountable.add(OPTIMIZER_STEPS)
+
+
+@taps.uncompiled
+def _leave_the_step_as_it_is(*_: Any) -> None:
+    return None
+
+
+def _optimizer_stepped(call: Call) -> None:
+    if call.caller is None:
+        _uncountable.add(OPTIMIZER_STEPS)
+    # A distributed checkpoint takes an empty step, only to make the optimizer's state.
+    elif not _module_beyond(call.caller, ("torch.optim.",)).startswith("torch.distributed.checkpoint"):
+        count(OPTIMIZER_STEPS)
+
+
+def _watch_scaler(module: Any) -> None:
+    """Which steps overflow and are skipped is a matter of rounding, so those that were tried are counted."""
+    if "update" in vars(module.GradScaler):  # and not in a subclass that only keeps the old name alive
+        taps.tap(module.GradScaler, "_check_scale_growth_tracker", _scaler_was_asked)
+
+
+def _scaler_was_asked(call: Call) -> None:
+    if call.caller is not None and call.caller.f_code.co_name == "update":
+        count(SCALED_STEPS)
+
+
+def _watch_autograd(autograd: Any) -> None:
+    def gradients_begun(call: Call) -> None:
+        if call.caller is not None and call.caller.f_code.co_name == "backward":
+            count(BACKWARD_PASSES)
+
+    if not taps.tap(autograd, "_make_grads", gradients_begun):
+        _uncountable.add(BACKWARD_PASSES)
+
+
+def _watch_loading(serialization: Any) -> None:
+    if taps.tap(sys.modules.get("torch._utils"), "_validate_loaded_sparse_tensors", _loaded):
+        taps.tap(serialization, "_is_zipfile", lambda call: count(LOADS_BEGUN))
+
+
+def _loaded(call: Call) -> None:
+    count(LOADS_ENDED)
+    result = call.caller and call.caller.f_locals.get("result")
+    items = dict.items(result) if isinstance(result, dict) else ()
+    if any(type(key) is str and type(value) is int and _COUNTS_STEPS.search(key) for key, value in items):
+        count(TRAININGS_RESUMED)
+
+
+def _watch_collectives(c10d: Any) -> None:
+    import inspect  # torch has it loaded
+
+    asked = "_rank_not_in_group"  # each collective begins with that question
+    if asked in inspect.unwrap(c10d.all_reduce).__code__.co_names:
+        taps.tap(c10d, asked, _membership_was_asked)
+    else:
+        _uncountable.update((COLLECTIVES, BARRIERS))
+
+
+def _membership_was_asked(call: Call) -> None:
+    """Only the job's own collectives count. Which ones torch uses for DDP or FSDP is torch's business."""
+    if call.caller is None or call.in_compiled_code:
+        return
+    name = call.caller.f_code.co_name
+    if name.endswith("barrier") or _COLLECTIVE.match(name):
+        if not _module_beyond(call.caller, _ON_THE_WAY).startswith("torch."):
+            count(BARRIERS if name.endswith("barrier") else COLLECTIVES)
