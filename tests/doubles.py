@@ -6,6 +6,9 @@ from pathlib import Path
 from machines import built_torch
 from support import PRELUDE
 
+from matrix.cli.workflow import Task
+from matrix.cluster.threads import without_ray
+
 DOUBLE = Path(__file__).with_name("cuda_double")
 ON_CUDA = PRELUDE + 'torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))\n'
 SUM = 'total = torch.ones(1, device="cuda")\ndist.all_reduce(total)\nassert total.item() == world_size\n'
@@ -35,3 +38,10 @@ def with_cards(folder, *cards):
     (folder / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{lines}'\n")
     (folder / "nvidia-smi").chmod(0o755)
     return {"PATH": f"{folder}:/usr/bin:/bin"}
+
+
+class WithoutRay(Task):
+    """In this process, which alone knows what a test has registered."""
+
+    def choose_cluster(self, plan):
+        return without_ray

@@ -2,6 +2,7 @@
 
 import ipaddress
 import subprocess
+from pathlib import Path
 
 import psutil
 from machines import Machine, built_torch, require
@@ -36,8 +37,12 @@ def test_it_listens_on_loopback_only_and_starts_no_metadata_probe(tmp_path):
             family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
             programs = [word for process in family for word in process.cmdline()[:3]]
             sockets = [socket for process in family for socket in process.net_connections("inet")]
+            (raylet,) = (each for each in family if each.name() == "raylet")
+            store = next(word for word in raylet.cmdline() if word.startswith("--store_socket_name="))
+            modes = [path.stat().st_mode & 0o777 for path in Path(store.partition("=")[2]).parents]
         finally:
             done.touch()
+    assert 0o700 in modes  # a folder that only we can enter stands around Ray's
     assert driver.returncode == 0 and any(word.endswith("raylet") for word in programs)
     assert not [word for word in programs if word.endswith("dashboard/dashboard.py")]
     hosts = {

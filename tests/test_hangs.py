@@ -3,7 +3,12 @@
 import json
 
 import pytest
+from doubles import WithoutRay
 from support import OLD_TORCH, TORCH, run, write_scenario
+
+from matrix.cli.workflow import execute
+from matrix.spec.options import Options
+from matrix.spec.programs import Program
 
 DEADLOCK = "\nif rank == 0: dist.recv(torch.ones(1), 1)\ndist.barrier()"
 WATCHES = "while True: samples.append(os.getloadavg()); time.sleep(0.2)"
@@ -48,6 +53,7 @@ HANGS = {
             except queue.Empty: pass
         """,
     "polls-natively": "dist.FileStore(os.environ['MATRIX_TMPDIR'] + '/store', 2).get('never')",
+    "reads-for-ever": "os.read(os.pipe()[0], 1)",
     "sleeps-in-a-loop": "while True: time.sleep(0.1)",
 }
 # Each would end in the long run, but not within the limit.
@@ -100,6 +106,17 @@ SLOW = {
         def work(item): time.sleep(0.1)
         with multiprocessing.Pool(1) as pool: pool.map(work, range(900))
         """,
+    "reads-a-trickle": """
+        import subprocess
+        feeder = subprocess.Popen(["sh", "-c", "while echo; do sleep 0.2; done"], stdout=subprocess.PIPE)
+        feeder.stdout.read()
+        """,
+    "reads-a-slow-socket": """
+        import socket, subprocess
+        ours, theirs = socket.socketpair()
+        subprocess.Popen(["sh", "-c", "while echo; do sleep 0.2; done"], stdout=theirs)
+        ours.recv(1000, socket.MSG_WAITALL)
+        """,
     "another-program": "import subprocess\nsubprocess.run(['sha256sum', '/dev/zero'])",
 }
 
@@ -120,6 +137,21 @@ def test_hung_or_slow(finished, name):
     wanted = ("reproduced", "hang") if name in HANGS else ("other-failure", "timeout")
     assert found == {wanted}, json.dumps(cell, indent=1)
     assert all(attempt["seconds"] < 500 for attempt in cell["attempts"])  # imports get 600 s for free
+
+
+def test_a_job_with_no_time_limit_may_wait_in_a_read_for_longer_than_it_may_be_quiet(tmp_path, monkeypatch):
+    code = """
+        import subprocess
+        if rank == 0:
+            os.mkfifo("data")
+            subprocess.Popen("(sleep 7; echo x) > data", shell=True)
+            assert open("data").read() == "x\\n"
+        dist.barrier()
+        """
+    monkeypatch.setattr(Program, "quiet_seconds", 3.0)
+    folder = write_scenario(tmp_path, "reads", code, project=".")
+    axes = {"torch": (TORCH,), "backends": ("gloo",), "world_sizes": ("2",)}
+    assert execute(WithoutRay(), Options(scenarios=(str(folder),), out=str(tmp_path / "run"), **axes)) == 0
 
 
 def test_a_deadlock_inside_destroy_process_group_is_met(tmp_path):

@@ -85,16 +85,17 @@ def test_links_programs_and_empty_folders_survive_and_environments_do_not(tmp_pa
     folder = write_files(tmp_path / "project", texts)
     (folder / "empty").mkdir()
     (folder / "inside").symlink_to(folder / "conf" / "a")
-    (folder / "outside").symlink_to("..")
+    (folder / "outside").symlink_to("../elsewhere")
+    (folder / "latest").symlink_to("outside/run-3")
     project, copy = (
-        Project.at(folder, ["./big/model/", str(folder / "big/model/weights")]),
+        Project.at(folder, ["./big/model/", "outside", str(folder / "big/model/weights")]),
         tmp_path / "a" / "copy",
     )
     write_entries(copy, project.entries)
     assert copied(project) == {"go.sh", "conf/a", ".gitignore"} and (copy / "empty").is_dir()
     assert os.access(copy / "go.sh", os.X_OK) and not os.access(copy / "conf" / "a", os.X_OK)
     targets = [(copy / name).resolve() for name in ("inside", "outside", "big/model")]
-    assert targets == [copy / "conf" / "a", tmp_path, folder / "big" / "model"]
+    assert targets == [copy / "conf" / "a", tmp_path / "elsewhere", folder / "big" / "model"]
 
 
 @pytest.fixture

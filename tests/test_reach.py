@@ -14,6 +14,7 @@ ENTRIES = ["funcol-negative-gather-dim", "ddp-model-round-trip", "ddp-static-gra
 # These pass, which is the evidence that other entries need more than the plain wrapper.
 PLAIN_DDP, PLAIN_FSDP2 = "ddp-bfloat16-model", "fsdp2-grad-not-averaged"
 DDP = "torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))(torch.ones(2)).sum().backward()\n"
+CHILD = "import torch.distributed"
 GATHER = """\
 import torch.distributed as dist
 import torch.distributed._functional_collectives as funcol
@@ -91,6 +92,8 @@ def test_a_sweep_gates_only_on_the_operators_that_the_job_uses(tmp_path):
     [
         ("sys.settrace(None)", "a trace function of its own"),
         ("assert sys.gettrace() is None", "did not run to its end"),
+        (f"import subprocess\nsubprocess.run([sys.executable, '-c', {CHILD!r}], env={{}})", "not recorded"),
+        (f"os.system(f'{{sys.executable}} -I -c \"{CHILD}\"')", "not recorded"),
     ],
 )
 def test_nothing_is_excused_if_a_job_cannot_be_recorded(tmp_path, code, why):

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from doubles import WithoutRay
 from support import EPILOGUE, PRELUDE, REPOSITORY, TORCH, Finished, write_scenario
 
-from matrix.cli.workflow import Task, execute
-from matrix.cluster.threads import without_ray
+from matrix.cli.workflow import execute
 from matrix.engine import cell_run
 from matrix.errors import InputError
 from matrix.place import Params, Place, ScenarioName, Selector
@@ -81,13 +81,6 @@ def test_a_place_ignores_the_order_of_its_params_and_nothing_else():
     assert place.without("torch") == other.without("torch") != place.without("torch", "params")
     assert Selector("bug/fix", {"a": ["1"]}, ["gloo"], [2]).covers(place)
     assert not any(each.covers(place) for each in (Selector("bug"), Selector(params={"c": ["1"]})))
-
-
-class WithoutRay(Task):
-    """In this process, which alone knows what a test has registered."""
-
-    def choose_cluster(self, plan):
-        return without_ray
 
 
 def run_here(tmp_path, *scenarios):

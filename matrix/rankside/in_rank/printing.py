@@ -26,15 +26,12 @@ def start() -> None:
 
 
 def _listen(stream: Any, lines: _Lines) -> None:
-    original = stream.write
+    original, aside = stream.write, taps.aside  # at its end, the interpreter empties our modules
 
     @taps.uncompiled
     def write(text: str) -> int:
         written: int = original(text)
-        try:
-            lines.take(text)
-        except Exception:  # as when the interpreter has begun to take our module apart
-            pass
+        aside(lambda _: lines.take(text))
         return written
 
     stream.write = write
@@ -59,21 +56,19 @@ class _Lines:
         self._any_line, self._unfinished = any_line, ""
         self._first_of_form: dict[str, str | None] = {}
 
-    @taps.uncompiled
     def take(self, text: str) -> None:
         if _TRACEBACK in text:
             _report_traceback(text)
-        # A monitor prints by the clock.
-        if len(text) > _LONGEST_TEXT or threading.current_thread().daemon:
+        if len(text) > _LONGEST_TEXT:
             return
         *lines, rest = (self._unfinished + text).split("\n")
         self._unfinished = rest.rpartition("\r")[2][:_LONGEST_LINE]
         for whole in lines:
             line = whole.rstrip().rpartition("\r")[2][:_LONGEST_LINE]
-            if _NAMES_A_STEP.search(line) or (self._any_line and not line.startswith(" ")):
+            is_the_jobs = self._any_line and not threading.current_thread().daemon  # and not a monitor's
+            if _NAMES_A_STEP.search(line) or (is_the_jobs and not line.startswith(" ")):
                 self._take_line(line)
 
-    @taps.uncompiled
     def _take_line(self, line: str) -> None:
         form, seen = _NUMBER.sub("#", line), self._first_of_form
         if form not in seen:
@@ -85,7 +80,6 @@ class _Lines:
             seen[form] = None
 
 
-@taps.uncompiled
 def _report_traceback(text: str) -> None:
     error = sys.exc_info()[1]
     if isinstance(error, Exception):

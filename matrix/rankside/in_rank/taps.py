@@ -30,6 +30,7 @@ def tap(owner: Any, name: str, listener: Callable[[Call], None]) -> bool:
 
 
 def before(function: Callable[..., Any], listener: Callable[[Call], None]) -> Callable[..., Any]:
+    @uncompiled
     def tapped(*args: Any, **kwargs: Any) -> Any:
         tell()
         return function(*args, **kwargs)
@@ -38,20 +39,12 @@ def before(function: Callable[..., Any], listener: Callable[[Call], None]) -> Ca
     def tell() -> bool:
         frame = sys._getframe(1)
         caller = frame.f_back if frame.f_code is code else None
-        dynamo = sys.modules.get("torch._C._dynamo.eval_frame")
-        compiler = dynamo and dynamo.set_eval_frame(None)
-        try:
-            listener(Call(caller, compiler is not None))
-        except Exception:  # what we misread must still run
-            pass
-        finally:
-            if dynamo:
-                dynamo.set_eval_frame(compiler)
+        aside(lambda in_compiled_code: listener(Call(caller, in_compiled_code)))
         return True
 
     # torch.compile calls such a function once as it reads, and leaves it out of the graph and the guards.
     tell._dynamo_marked_constant = True  # type: ignore[attr-defined]
-    code = uncompiled(tapped).__code__
+    code = tapped.__code__
     return tapped
 
 
@@ -67,3 +60,18 @@ def _keep_from_compiling(eval_frame: Any) -> None:
     skip = getattr(eval_frame, "skip_code", None)
     for code in _codes if skip else ():
         skip(code)  # type: ignore[misc]
+
+
+@uncompiled
+def aside(work: Callable[[bool], None]) -> None:
+    """Run it with the compiler off, and tell it whether that was on. No error of ours may reach the job."""
+    try:
+        native = getattr(getattr(sys.modules.get("torch._C"), "_dynamo", None), "eval_frame", None)
+        compiler = native and native.set_eval_frame(None)
+        try:
+            work(compiler is not None)
+        finally:
+            if native:
+                native.set_eval_frame(compiler)
+    except Exception:
+        pass

@@ -42,6 +42,7 @@ class _Tally:
 
 _tally: _Tally | None = None
 _uncountable: set[str] = set()
+_optimizer_classes: set[Any] = set()
 
 
 def start() -> bool:
@@ -73,7 +74,11 @@ def count(name: str, times: int = 1) -> None:
 
 
 def done() -> WorkDone | None:
-    return WorkDone(dict(_tally.counts), sorted(_uncountable), _tally.last_at) if _tally else None
+    if _tally is None:
+        return None
+    is_hooked = all(_runs_hooks(each.step) for each in list(_optimizer_classes))
+    uncountable = _uncountable if is_hooked else {*_uncountable, OPTIMIZER_STEPS}
+    return WorkDone(dict(_tally.counts), sorted(uncountable), _tally.last_at)
 
 
 def this_thread_is_idle() -> bool:
@@ -87,11 +92,26 @@ def _module_beyond(frame: FrameType | None, passed: tuple[str, ...]) -> str:
 
 
 def _watch_optimizers(module: Any) -> None:
-    taps.tap(module.Optimizer, "_patch_step_function", lambda call: count(OPTIMIZERS))
+    taps.tap(module.Optimizer, "_patch_step_function", _optimizer_made)
     if hasattr(module, "register_optimizer_step_pre_hook"):  # from torch 2.0 on
         module.register_optimizer_step_pre_hook(taps.before(_leave_the_step_as_it_is, _optimizer_stepped))
     else:
         _uncountable.add(OPTIMIZER_STEPS)
+
+
+def _optimizer_made(call: Call) -> None:
+    count(OPTIMIZERS)
+    if call.caller is not None:
+        _optimizer_classes.add(type(call.caller.f_locals["self"]))
+
+
+def _runs_hooks(step: Any) -> bool:
+    """The first releases of torch.compile take the hooks off torch's optimizers."""
+    while step is not None and "_global_optimizer_pre_hooks" not in getattr(
+        getattr(step, "__code__", None), "co_names", ()
+    ):
+        step = getattr(step, "__wrapped__", None)
+    return step is not None
 
 
 @taps.uncompiled

@@ -49,7 +49,8 @@ def _is_a_stage(tree: ProcessTree, process: Process) -> bool:
 
 def _runs_a_script_of_the_job(process: Process) -> bool:
     script = _script(process)
-    return not process.is_main and script.endswith(".py") and not _LIBRARY.search(script)
+    is_our_entry_point = process.is_main and process.reports_its_end
+    return not is_our_entry_point and script.endswith(".py") and not _LIBRARY.search(script)
 
 
 def _script(process: Process) -> str:
