@@ -13,17 +13,15 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from matrix import limits
 from matrix.digests import digest
 from matrix.errors import InputError
+from matrix.spec import ignoring
 from matrix.spec.bundle import WRITTEN_BY_TOOLS, is_output
-from matrix.text import decode, listed, some_of
+from matrix.text import listed, some_of
 
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _MAX_NAMED = 3
-_Rules = list[tuple[Path, GitIgnoreSpec]]  # each .gitignore with its folder, the innermost first
 
 
 class Entry(NamedTuple):
@@ -85,7 +83,10 @@ class Project:
         try:
             # Enough to tell where the excess lies, however many files there are.
             paths = list(
-                islice(self._walk(self.folder, self._rules_above(), ignored), 3 * limits.PROJECT_FILES)
+                islice(
+                    self._walk(self.folder, ignoring.rules_above(self.folder), ignored),
+                    3 * limits.PROJECT_FILES,
+                )
             )
             self._check_symlinks(paths)
             self._check_size(paths)
@@ -105,24 +106,16 @@ class Project:
         files = [Path(os.fsdecode(name)) for name in listing.split(b"\0")]
         return {str(path) for file in files for path in (file, *file.parents)}
 
-    def _rules_above(self) -> _Rules:
-        """Those of the repository that the project is a part of."""
-        chain = [self.folder, *self.folder.parents]
-        root = next((at for at, folder in enumerate(chain) if os.path.exists(folder / ".git")), 0)
-        above = [rule for folder in chain[1 : root + 1] for rule in _rules_in(folder, ".gitignore")]
-        rules = above + _rules_in(chain[root], ".git/info/exclude")
-        return [] if _is_ignored(self.folder, True, rules) else rules  # then it is no part of it
-
     def _walk(
-        self, folder: Path, rules: _Rules, ignored: list[str], within_ignored: bool = False
+        self, folder: Path, rules: ignoring.Rules, ignored: list[str], within_ignored: bool = False
     ) -> Iterator[Path]:
-        rules = _rules_in(folder, ".gitignore") + rules
+        rules = ignoring.rules_in(folder, ".gitignore") + rules
         for path in sorted(folder.iterdir()):
             name, is_folder = str(path.relative_to(self.folder)), path.is_dir() and not path.is_symlink()
             if name in self.links or path.name in WRITTEN_BY_TOOLS or (is_folder and _is_foreign(path)):
                 continue
             leads_to_a_link = any(link.startswith(f"{name}/") for link in self.links)
-            is_ignored = within_ignored or _is_ignored(path, is_folder, rules)
+            is_ignored = within_ignored or ignoring.is_ignored(path, is_folder, rules)
             if is_ignored and name not in self._tracked:
                 ignored.append(name)
             elif is_folder or (leads_to_a_link and path.is_dir()):
@@ -200,17 +193,6 @@ def write_entries(folder: Path, entries: Iterable[Entry]) -> None:
 def _largest(amounts: Counter[str]) -> list[tuple[str, int]]:
     ranked = amounts.most_common(_MAX_NAMED)
     return [(name, amount) for name, amount in ranked if amount * 10 >= ranked[0][1]]
-
-
-def _rules_in(folder: Path, name: str) -> _Rules:
-    if not os.path.isfile(folder / name):
-        return []
-    return [(folder, GitIgnoreSpec.from_lines(decode((folder / name).read_bytes()).splitlines()))]
-
-
-def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
-    rulings = (spec.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include for base, spec in rules)
-    return next((ruling for ruling in rulings if ruling is not None), False)
 
 
 def _is_foreign(folder: Path) -> bool:
