@@ -121,6 +121,11 @@ def test_a_log_with_no_failure_has_no_diagnosis(log):
         "node-01: [rank{}]: ",
         "trainer-{0}  | [rank{0}]: ",
         "[rank{}]: ERROR 01-01 [worker.py:38] ",
+        "12:00:01 node-b [rank{}]: ",
+        "[pod/job-worker-{0}/pytorch] [rank{0}]: ",
+        "[2026-03-05T10:00:01.000000Z] 0a1b2c3d [rank={}] || ",
+        "[1,mpirank:{},algo-1]<stderr>:",
+        "Mar  5 10:00:01 gpubox python[41{0}]: RANK {0}\t",
     ],
 )
 def test_interleaved_ranks_are_told_apart_by_any_prefix(prefix):
@@ -130,6 +135,58 @@ def test_interleaved_ranks_are_told_apart_by_any_prefix(prefix):
     assert diagnosis(log).summary.startswith(
         "Rank 3 failed first; rank 0 only followed: RuntimeError: Inplace"
     )
+
+
+PREMUL = "TypeError: PreMulSum Data type must be half, float, or double\n"
+PREFIXES = {
+    "12:00:01 node-b [rank5]: ": 5,
+    "my own training job [rank5]:": 5,
+    "[pod/job-worker-1/pytorch] [rank5]: ": 5,
+    "1767225601.25 host=a node_rank=1 local_rank=2 rank=10 | ": 10,
+    "(node rank 1) [Rank 7] ": 7,
+    "gpubox [default2]:": 2,
+    "gpubox ": None,
+    "Mar  5 10:00:01 gpubox python[4242]: ": None,
+    "[2026-03-05 10:00:01,120] {subprocess.py:93} INFO - ": None,
+    "#8 12.34 ": None,
+    "web_1 pid 4242: ": None,
+    "訓練 ▶ ": None,
+}
+
+
+@pytest.mark.parametrize("prefix, rank", PREFIXES.items())
+def test_an_error_is_found_behind_any_prefix(prefix, rank):
+    for error in (PREMUL, LEAF):
+        (expected,) = names(error)
+        for log in (error, STEP + error, STEP * 3 + error + "done\n"):
+            assert (names(by(prefix, log)), diagnosis(by(prefix, log)).rank) == ([expected], rank)
+    assert diagnosis(by(prefix, LEAF)).summary.endswith(diagnosis(LEAF).summary.partition(":")[2])
+
+
+@pytest.mark.parametrize("prefix", ["", *PREFIXES])
+def test_what_only_speaks_of_an_error_is_no_failure_behind_any_prefix(prefix):
+    for log in (
+        f'    raise RuntimeError("bad: {PREMUL.strip()}")\n',
+        f"    reduce(x)  # gives {PREMUL}",
+        "    except TypeError: pass\n",
+        f"a.py:3: UserWarning: {PREMUL}",
+        f"WARNING:root:{PREMUL}",
+        f"W0101 10:00:00.1 7 torch/_dynamo/utils.py:1] {PREMUL}",
+        f"retrying after {PREMUL}",
+        f"this build is known to give {PREMUL}",
+        f"Exception ignored in: <function Loader.__del__ at 0x7f>\n{PREMUL}",
+        f"Exception ignored in: <function Loader.__del__ at 0x7f>\n{LEAF}",
+    ):
+        assert diagnosis(by(prefix, STEP + log)) is None, log
+
+
+def test_hosts_are_told_apart_by_a_prefix_whose_numbers_change_with_each_line():
+    echo, cause = by("alder> ", ECHO + "\n" * 4), by("birch> ", LEAF)
+    lines = [
+        line for pair in zip(echo.splitlines(True), cause.splitlines(True), strict=True) for line in pair
+    ]
+    log = "".join(f"+{number * 7}ms {line}" for number, line in enumerate(lines))
+    assert diagnosis(log) == diagnosis(LEAF) and names(log) == ["all-gather-inference-mode"]
 
 
 @pytest.mark.parametrize("width", [60, 72, 80, 100])

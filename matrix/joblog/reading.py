@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from matrix.joblog.endings import Endings
+from matrix.joblog.errors import error_after_a_stack, lone_error
 from matrix.joblog.incident import Frame, Incident
 from matrix.joblog.lines import SOFT_BREAK, TASKS, Line, lines_of
 
@@ -22,11 +23,6 @@ _FRAMES = (
     re.compile(r"│ (?P<file>\S+\.py):(?P<line>\d+) in (?P<function>\S+)"),  # rich
     re.compile(r"^\s+(?P<function>[\w<>.]+) \((?P<file>\S+\.py):(?P<line>\d+)\)"),  # py-spy
 )
-_CLASS = (
-    r"(?:[A-Za-z_]\w{{0,80}}\.){{0,12}}(?P<class>_?[A-Z]\w{{0,80}}{})(?:\(\w+\))?(?:: ?(?P<message>.*)|$)"
-)
-_ANY_CLASS = re.compile(_CLASS.format(""))
-_ERROR_CLASS = re.compile(r"(?<![\w.\"'`])" + _CLASS.format("(?:Error|Exception|Interrupt)"))
 # Failures that native code or a library tells of without a traceback.
 _OUTCRY = re.compile(
     r"Watchdog caught collective|watchdog got stuck|Heartbeat monitor timed out|terminate called"
@@ -34,8 +30,7 @@ _OUTCRY = re.compile(
     r"|CUDA out of memory|Assertion `.*` failed|Unexpected bus error|Fatal Python error"
 )
 _ABORT = re.compile(r"terminate called|Fatal Python error")
-_WARNING = re.compile(r"Warning: |\bWARN(ING)?\b|^Exception ignored")
-_LOGGED_AS_AN_ERROR = re.compile(r"\b(ERROR|CRITICAL|FATAL)\b|^E  ")  # the last is pytest's mark
+_WARNING = re.compile(r"Warning: |\bWARN(ING)?\b|Exception ignored")
 _WHAT = re.compile(r"\s*what\(\):\s*")
 _DOUBLED = re.compile(r"^(\w{5,}?)\1+$")
 _RANK_WITHIN = re.compile(r"\[(?:PG[^\]]{0,80})?Rank (\d{1,7})\]")
@@ -105,7 +100,7 @@ class _Stream:
             return False
         taken = self._take_stack(line, text) or self._take_message(line, text)
         if not taken and text.strip():
-            self._is_ignored = text.startswith("Exception ignored")
+            self._is_ignored = "Exception ignored" in text
         return taken
 
     def _begin(self, line: Line, form: Literal["error", "waiting"] = "error") -> Incident:
@@ -173,7 +168,8 @@ class _Stream:
         is_going_on = bool(
             incident and incident.said and self._lines_left and line.level in (None, self._level)
         )
-        raised = self._exception_in(line.text, after_stack and not (incident and incident.form == "waiting"))
+        is_due = after_stack and not (incident and incident.form == "waiting")
+        raised = error_after_a_stack(line.text) if is_due else lone_error(line.text)
         outcry = not raised and _OUTCRY.search(text) and not _WARNING.search(text)
         if not (raised or outcry or is_going_on):
             self._strays += 1
@@ -200,13 +196,3 @@ class _Stream:
         incident.said.append(line.text)
         self._lines_left, self._frame_column = self._lines_left - 1, None
         return True
-
-    def _exception_in(self, text: str, after_stack: bool) -> re.Match[str] | None:
-        if after_stack:
-            return _ANY_CLASS.match(text) or _ERROR_CLASS.search(text)
-        found = (
-            _ERROR_CLASS.search(text)
-            if _LOGGED_AS_AN_ERROR.search(text)
-            else _ERROR_CLASS.match(text.lstrip())
-        )
-        return found if found and found["message"] else None
