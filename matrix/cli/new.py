@@ -1,6 +1,9 @@
 """matrix new"""
 
+import os
+import re
 import shlex
+import stat
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +12,14 @@ import yaml
 
 from matrix.cli.options import WithScriptArguments, bare_script_options
 from matrix.errors import InputError
+from matrix.redaction import Redactor
 from matrix.spec import discovery, fields
+from matrix.spec.bundle import DEFINITION_NAMES, Bundle
 from matrix.spec.options import Options
-from matrix.supervision.in_slot.workspace import write_files
+from matrix.spec.privacy import ignored_among
+from matrix.spec.secrets import learn_from
+from matrix.store.masking import masked
+from matrix.text import some_of
 
 
 @click.command(cls=WithScriptArguments)
@@ -43,9 +51,42 @@ def new_command(
         sort_keys=False,
         allow_unicode=True,
     )
-    write_files(folder, scenario.bundle.files | {"scenario.yaml": text.encode()})
+    redactor = Redactor(os.environ)
+    learn_from([scenario], redactor)
+    has_a_secret = masked(data, redactor) != data
+    ignored = sorted(ignored_among(scenario.bundle.folder, set(scenario.bundle.files) - {script.name}))
+    ignored += [DEFINITION_NAMES[0]] * has_a_secret
+    folder.mkdir(parents=True, exist_ok=True)
+    if ignored:  # first, so that git never sees them
+        lines = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) + "\n" for name in ignored)
+        _create(folder / ".gitignore", os.fsencode("".join(lines)), 0o666)
+    _copy(scenario.bundle, folder)
+    _create(folder / DEFINITION_NAMES[0], text.encode(), 0o600 if has_a_secret else 0o666)
+    if has_a_secret:
+        click.echo(f"{DEFINITION_NAMES[0]} may hold a secret, so only you can read it.")
+    if ignored:
+        click.echo(f"Git will ignore {some_of(ignored)}; see {folder / '.gitignore'}.")
     click.echo(
         f"Wrote {folder / 'scenario.yaml'}. To measure it, and get an `affects` block to paste:\n"
         f"  matrix run {shlex.quote(str(folder))} --out measured\n"
         "  matrix report measured --format affects"
     )
+
+
+def _copy(bundle: Bundle, folder: Path) -> None:
+    """With the modes that the files and their folders have."""
+    for name, content in bundle.files.items():
+        for part in reversed([Path(name), *Path(name).parents[:-1]]):
+            source = bundle.folder / part
+            mode = stat.S_IMODE(source.stat().st_mode) & 0o777
+            if source.is_dir():
+                mode |= stat.S_IRWXU
+                (folder / part).mkdir(mode, exist_ok=True)
+            else:
+                _create(folder / part, content, mode)
+            (folder / part).chmod(mode)  # the umask may have taken some of it
+
+
+def _create(path: Path, content: bytes, mode: int) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(content)

@@ -3,6 +3,7 @@
 from matrix.judging.judge import Outcome
 from matrix.planning.cells import Cell, scenario_digest
 from matrix.redaction import storable
+from matrix.spec.privacy import private_among
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
 from matrix.store.results import Attempt, CellResult, ScenarioInfo
@@ -65,6 +66,11 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
     packages = definition.requires.packages
     program, script = definition.program, definition.program.main_file
     used = scenario.bundle.used_by(script, program.args) if script else {}
+    # The catalogue is public, whatever the umask under which it was installed.
+    private = set() if scenario.built_in else private_among(scenario.bundle.folder, used)
+    quoted = {
+        name: _if_short(data) for name, data in used.items() if name.endswith(".py") and name not in private
+    }
     return ScenarioInfo(
         title=definition.title,
         source=definition.source,
@@ -81,7 +87,7 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         project=str(scenario.project.folder) if scenario.project else None,
         requirements=list(definition.requires.requirements),
         code=_if_short(scenario.bundle.files.get(script, b"")) if script else None,
-        beside={name: _if_short(data) if name.endswith(".py") else None for name, data in used.items()},
+        beside={name: quoted.get(name) for name in used},
         digest=scenario_digest(scenario),
         built_in=scenario.built_in,
         **definition.model_dump(

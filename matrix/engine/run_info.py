@@ -7,6 +7,7 @@ import platform
 from matrix.engine import records
 from matrix.planning.plan import Plan
 from matrix.redaction import Redactor, storable
+from matrix.spec.secrets import learn_from
 from matrix.store.results import BackendInfo, RunInfo, TorchInfo
 
 
@@ -15,16 +16,7 @@ def redactor_for(plan: Plan) -> Redactor:
     for torch in plan.torches:
         redactor.learn(dict(torch.env))
         redactor.learn_logins(torch.index or "")
-    for scenario in plan.scenarios:
-        definition = scenario.definition
-        redactor.learn(definition.env)
-        redactor.learn_logins(" ".join(package.spec for package in definition.requires.packages))
-        if scenario.project:
-            redactor.learn_command(" ".join([definition.program.target, *definition.args]))
-        if definition.handoff:
-            redactor.learn_command(" ".join([*definition.handoff.write, *definition.handoff.read]))
-        for _, text in scenario.requirements.texts if scenario.requirements else ():
-            redactor.learn_logins(text)
+    learn_from(plan.scenarios, redactor)
     return redactor
 
 

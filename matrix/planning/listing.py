@@ -12,8 +12,8 @@ from matrix.text import listed
 
 
 def cells_listed_by(lister: Cell, checks: Iterable[dict[str, str]]) -> list[Cell]:
-    key = lister.id
-    return [replace(lister, params=Params(lister.params | check), listed_by=key) for check in checks]
+    key, own = lister.id, lister.params  # a stored check has these too, but with any secret hidden
+    return [replace(lister, params=Params(own | check | own), listed_by=key) for check in checks]
 
 
 def chosen_among(announced: Sequence[Params], lister: Cell) -> list[Params]:

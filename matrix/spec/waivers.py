@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from matrix.place import Selector
+from matrix.redaction import stand_in
 from matrix.spec import fields, yamlfile
 
 
@@ -22,6 +23,11 @@ class Waiver(fields.Model):
         """
         known = {name: {row[name] for row in rows if name in row} for name in self.params}
         params = {name: fields.values_among(each, known[name]) for name, each in self.params.items()}
+        # A run stores a secret value under another name.
+        params = {
+            name: (*values, *known[name].intersection(map(stand_in, values)))
+            for name, values in params.items()
+        }
         return Selector(self.scenario, params, self.backend, self.world_size)
 
 
