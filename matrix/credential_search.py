@@ -32,12 +32,13 @@ _SHAPES = [
 ]
 _SHAPES.append(re.compile(r"PRIVATE KEY-----(?:(?!-----).){1,8000}(?=-----END)", re.S))
 _LONGEST_NAME = 80
+_MOST_NAMES_IN_A_CONFIG = 1000  # one with more is data
 _NAME_ENDINGS = [
     re.compile(stem.encode() + rb"""[\w-]{0,40}(?=\\?["']?\]?[ \t]{0,40}[:=,]|[ \t]{1,40}["'\w.|])""")
     for stem in STEMS
 ]
-_NAME_BACKWARDS = re.compile(r"[\w.-]*")
-_IN_A_CALL = re.compile(r"""["']\s*\(\w""")  # backwards too, as in getenv("NAME", "default")
+_NOT_OF_A_NAME = re.compile(r"[^\w.-]")
+_CALL = re.compile(r"""\w\(\s*["']$""")  # as in getenv("NAME", "default")
 _SETTING = re.compile(
     r"""(?:\\?["']?\]?(?:[ \t]*:[ \t]{0,9}[\w\[\]| ]{1,20}[ ]=[ ]|[ \t]*(?:=>|:=|[:=](?![:=]))
             |[ ]\.{3,}|[ ]+\|)
@@ -49,7 +50,7 @@ _SETTING = re.compile(
 )
 _REST_OF_THE_LINE = re.compile(r"(?: [^\s#;,{}=:]{1,100}){1,20}(?=[ \t]*(?:[\r\n]|$| [#;]))")
 _NEXT_SETTING = re.compile(r"[,&;][\w.-]{1,80}=|\\n|\x1b")
-_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(\.[a-z_]+)+")
+_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(\.[a-z_]+)+|[{\[(<$].*")
 _NAME = re.compile(r"[-+~]*[\w.@/-]+")
 _DEEPEST_QUOTING = 4
 
@@ -59,34 +60,40 @@ def tokens_in(text: str) -> list[Span]:
     return [found.span() for shape in _SHAPES for found in shape.finditer(text)]
 
 
-def settings_in(text: str, kind: Kind) -> Iterator[Span]:
+def settings_in(text: str, kind: Kind) -> list[Span]:
     """The values that follow a name as `name: value`, `name="value"`, `--name value` and their like."""
     lowered = text.encode("ascii", "replace").lower()  # one byte for each character
-    for end in sorted({found.end() for ending in _NAME_ENDINGS for found in ending.finditer(lowered)}):
-        backwards = _NAME_BACKWARDS.match(text[max(end - _LONGEST_NAME, 0) : end][::-1])
-        name = backwards[0][::-1] if backwards else ""
-        suspicion = suspicion_of(name, kind == "command")
-        if not (suspicion and (found := _SETTING.match(text, end))):
-            continue
-        is_a_default = backwards and _IN_A_CALL.match(backwards.string, backwards.end())
-        if found["loose"] and not is_a_default:  # it may as well be a sentence or a list
-            suspicion = min(suspicion, Suspicion.LIKELY if name.startswith("--") else Suspicion.FAINT)
-        start, value = found.start(found.lastgroup or 0), found["quoted"] or ""
-        if found["bare"]:
-            value = _NEXT_SETTING.split(found["bare"])[0].rstrip(",;:.)]}\\")
-            if _EXPRESSION.fullmatch(value) or value.startswith(("{", "[", "(", "$")):
-                continue
-            if kind == "python":  # it is a variable, unless it stands in a comment or within a string
-                suspicion = Suspicion.FAINT if value.replace(".", "_").isidentifier() else suspicion
-                suspicion = Suspicion.NONE if text[start - 1] == " " and "=" in found[0] else suspicion
-            elif kind == "config" and suspicion is Suspicion.SURE:
-                rest = _REST_OF_THE_LINE.match(text, start + len(value))
-                value += rest[0] if rest else ""
-        if suspicion is Suspicion.LIKELY and (" " in value or "{" in value):
+    ends = {found.end() for ending in _NAME_ENDINGS for found in ending.finditer(lowered)}
+    if kind == "config" and len(ends) > _MOST_NAMES_IN_A_CONFIG:
+        return []
+    return [span for end in sorted(ends) if (span := _secret_after(text, end, kind))]
+
+
+def _secret_after(text: str, end: int, kind: Kind) -> Span | None:
+    """`end`: of a name."""
+    before = text[max(end - _LONGEST_NAME, 0) : end]
+    name = _NOT_OF_A_NAME.split(before[::-1], 1)[0][::-1]
+    suspicion = suspicion_of(name, kind == "command")
+    if not (suspicion and (found := _SETTING.match(text, end))):
+        return None
+    is_a_flag = name.startswith("--")
+    if found["loose"] and not _CALL.search(before.removesuffix(name)):  # it may be a sentence or a list
+        suspicion = min(suspicion, Suspicion.LIKELY if is_a_flag else Suspicion.FAINT)
+    start, value = found.start(found.lastgroup or 0), found["quoted"] or ""
+    if found["bare"]:
+        value = _NEXT_SETTING.split(found["bare"])[0].rstrip(",;:.)]}\\")
+        if _EXPRESSION.fullmatch(value):
+            return None
+        is_a_command = is_a_flag or (name.isupper() and text[end:start] == "=")
+        if kind == "python" and not is_a_command:  # a variable, unless it is in a comment or a string
             suspicion = Suspicion.FAINT
-        is_a_name = value.startswith("--") or name.lower().endswith(value.lower())
-        if is_secret(suspicion, value) and not is_a_name:
-            yield start, start + len(value)
+        elif kind == "config" and suspicion is Suspicion.SURE:
+            rest = _REST_OF_THE_LINE.match(text, start + len(value))
+            value += rest[0] if rest else ""
+    if suspicion is Suspicion.LIKELY and (" " in value or "{" in value):
+        suspicion = Suspicion.FAINT
+    is_a_name = value.startswith("--") or name.lower().endswith(value.lower())
+    return (start, start + len(value)) if is_secret(suspicion, value) and not is_a_name else None
 
 
 def settings_of_a_command(words: Sequence[str], depth: int = 0) -> Iterator[tuple[str, str]]:

@@ -43,6 +43,7 @@ _PLAIN = re.compile(
     r"|_*[A-Za-z][a-z]{0,13}\d{0,2}([_./]+([A-Za-z][a-z]{0,13}\d{0,2}|\d{1,3}))+_*"
 )
 _RUN = re.compile(r"[A-Za-z0-9]{12,}")
+_UNBROKEN = re.compile(r"[a-z]{20}")
 _READABLE = re.compile(r"[A-Z][a-z]{2,}|[a-z]{4,}|[A-Z]{4,}")
 
 
@@ -79,7 +80,9 @@ def is_secret(suspicion: Suspicion, value: str) -> bool:
 
 def looks_random(value: str) -> bool:
     return any(
-        len(_READABLE.sub("", run)) > 0.4 * len(run) or sum(map(str.isdigit, run)) > 3 or run[20:].islower()
+        len(_READABLE.sub("", run)) > 0.4 * len(run)
+        or sum(map(str.isdigit, run)) > 3
+        or _UNBROKEN.search(run)
         for run in _RUN.findall(value)
         if not run.isdigit()
     )

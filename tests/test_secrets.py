@@ -299,6 +299,7 @@ def test_everyday_arguments_and_output_are_left_alone(here):
     log = """Missing key: model.layers.10.mlp.weight; KeyError: 'Qwen2ForCausalLM'; next token: hello
     tokens_per_second: 123456.7, time_per_token=0.0123, token: 50256, key: '0/default_pg/0//cpu//0'
     connect(password=password, api_key=args.api_key, token=os.environ["HF_TOKEN"]) the password is wrong
+    no kernel for dispatch key: CompositeImplicitAutograd
     PASS: test_all_reduce, api_key: None, ['password', 'username'],
     the task-scheduler-with-a-very-long-name-2"""
     redact = redactor_for(planned(args=tuple(shlex.split(text))))
@@ -333,6 +334,7 @@ def test_cells_that_differ_only_in_a_secret_stay_apart_and_can_be_waived(here, p
         ("train.py", "API_KEY: str = 'canary50'"),
         ("train.py", "os.getenv('DB_PASSWORD', 'canary50')"),
         ("train.py", "parser.add_argument('--hf-token', type=str, default='canary50')"),
+        ("train.py", "os.system('DB_PASS=canary50 ./upload')"),
         ("conf/a.yaml", "wandb_key: canary50 # mine"),
         ("conf/a.json", '{"clientSecret":"canary50"}'),
         ("a.toml", '[db]\npassword = "canary50"'),
