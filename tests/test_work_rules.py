@@ -64,6 +64,15 @@ def test_a_waiver_for_one_measure_covers_no_other():
     assert {each.metric: each.effect for each in found.changes} == {"job.work": "go", "job.errors": "no-go"}
 
 
+def test_a_job_that_is_not_meant_to_train_can_be_accepted():
+    columns = sides([did(optimizers=2)], [did(optimizers=2)])
+    assert qualify(*columns).decision == "incomplete"
+    assert (
+        qualify(*columns, [Waiver(scenario="bug", metric="job.work", reason="It evaluates.")]).decision
+        == "go"
+    )
+
+
 def test_a_bug_that_got_worse_says_how():
     crash = Cause(rank=0, kind="signal", signal="SIGABRT", message="Aborted")
     old, new = (cell("reproduced", torch=torch) for torch in ("old", "new"))

@@ -126,6 +126,7 @@ class CellRun:
         backend = self._cell.backend
         if attempt.work and attempt.verdict is Verdict.PASSED:
             self._steps.notes += map(tally.in_words, attempt.work.mishaps[:_MISHAPS_NOTED])
+            self._steps.notes += filter(None, [not attempt.stage and tally.training_skipped(attempt.work)])
         if attempt.no_evidence:
             if not any(earlier.no_evidence for earlier in self._attempts[:-1]):
                 self._steps.notes.append(attempt.no_evidence)

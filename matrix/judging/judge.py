@@ -155,8 +155,6 @@ def _attempt(criteria: Criteria, seen: Observation, work: WorkDone | None) -> At
         verdict, reason = Verdict.UNTESTED, unread
     elif verdict is Verdict.REPRODUCED and criteria.backend == STAND_IN:
         reason = stand_in.SEEN
-    if not criteria.handoff:  # where saving or loading may be all that it is meant to do
-        lack = lack or tally.training_skipped(work)
     return Attempt(
         verdict=verdict,
         work=work,

@@ -50,9 +50,9 @@ def did_any(work: WorkDone) -> bool:
     return any(map(work.counts.get, (*_TRAINING, names.COLLECTIVES, names.BARRIERS)))
 
 
-def training_skipped(work: WorkDone | None) -> str | None:
+def training_skipped(work: WorkDone) -> str | None:
     """Why an attempt that set out to train shows nothing, if it took no step."""
-    if work is None or any(work.counts.get(name, 0) != 0 for name in _TRAINING):
+    if any(work.counts.get(name, 0) != 0 for name in _TRAINING):
         return None
     if work.counts.get(names.OPTIMIZERS):
         return f"it made an optimizer, and took no step. {_START_AFRESH}"

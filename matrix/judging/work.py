@@ -39,7 +39,9 @@ def compare_work(pairing: Pairing) -> list[NumberFinding]:
     for stage in stages:
         old, new = ([each.work for each in side if each.work] for side in (stage.control, stage.subject))
         if old and new:
-            found += [_new_mishap(old, new, labels), _other_count(old, new, labels, is_whole)]
+            # Saving or loading may be all that a half of a handoff is meant to do.
+            idle = None if pairing.about.handoff else _no_training(new, labels[1])
+            found += [_new_mishap(old, new, labels), _other_count(old, new, labels, is_whole) or idle]
     return [each for each in found if each]
 
 
@@ -70,6 +72,15 @@ def shared_mishaps(pairing: Pairing) -> list[str]:
     before = {_key(each) for work in old for each in work.mishaps}
     shared = {_key(each): each for work in new for each in work.mishaps if _key(each) in before}
     return [f"on both sides of {pairing.new.scenario}, {tally.in_words(each)}" for each in shared.values()]
+
+
+def _no_training(works: list[WorkDone], label: str) -> NumberFinding | None:
+    reasons = [tally.training_skipped(work) for work in works]
+    return (
+        NumberFinding(WORK, "incomplete", f"it shows nothing on {label}: {reasons[0]}")
+        if all(reasons)
+        else None
+    )
 
 
 def _measures(works: list[WorkDone]) -> list[_Measure]:
