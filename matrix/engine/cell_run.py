@@ -126,7 +126,8 @@ class CellRun:
         backend = self._cell.backend
         if attempt.work and attempt.verdict is Verdict.PASSED:
             self._steps.notes += map(tally.in_words, attempt.work.mishaps[:_MISHAPS_NOTED])
-            self._steps.notes += filter(None, [not attempt.stage and tally.training_skipped(attempt.work)])
+            if not attempt.stage and (skipped := tally.training_skipped(attempt.work)):
+                self._steps.notes.append(skipped)
         if attempt.no_evidence:
             if not any(earlier.no_evidence for earlier in self._attempts[:-1]):
                 self._steps.notes.append(attempt.no_evidence)
