@@ -4,9 +4,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from indexes import python_with_torch, served
 from support import TORCH, matrix
 
-from matrix.environments.cache import default_folder
+from matrix.environments.cache import Cache
 
 
 def pytest_addoption(parser):
@@ -52,7 +53,23 @@ def python():
 @pytest.fixture
 def own_cache(tmp_path, python):
     """Empty, but for the downloads."""
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache" / "conda").symlink_to(default_folder() / "conda")
+    downloads = Cache().store("conda")
+    downloads.mkdir(exist_ok=True)
+    Cache(tmp_path / "cache").store("conda").symlink_to(downloads)
     yield {"MATRIX_CACHE_DIR": str(tmp_path / "cache")}
     subprocess.run(["rm", "-rf", tmp_path / "cache"], check=True)
+
+
+@pytest.fixture(scope="session")
+def torches(tmp_path_factory):
+    """Two interpreters, each with a torch that is only a version."""
+    return [python_with_torch(tmp_path_factory.mktemp("torch"), each) for each in ("2.10.0", "2.13.0")]
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A server on the loopback, whose /simple stands for PyPI, and a cache of the test's own."""
+    with served(tmp_path / "served") as server:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"{server.url}/simple")
+        monkeypatch.setenv("MATRIX_CACHE_DIR", str(tmp_path / "cache"))
+        yield server

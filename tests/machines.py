@@ -73,7 +73,7 @@ def built_torch():
 
 
 def download_of(record):
-    return default_folder() / "conda" / "packages" / "{name}-{version}-{build}".format(**record)
+    return Cache().store("conda") / "packages" / "{name}-{version}-{build}".format(**record)
 
 
 class Machine:
@@ -181,7 +181,7 @@ class Machine:
     def seed_cache(self, with_pin):
         """The packages of torch's build, as if downloaded. Only a machine with the pin can choose a build."""
         lock, cache = built_torch().lock, Cache(self.home / ".cache" / "torch-dist-matrix")
-        packages = cache.folder / "conda" / "packages"
+        packages = cache.store("conda") / "packages"
         packages.mkdir(parents=True)
         for record in lock["conda"]:
             source = download_of(record)

@@ -16,21 +16,18 @@ BUILD = ["envs", "build", "leaf-all-gather", "--backend", "gloo", "--torch"]
 
 def test_a_build_that_fails_leaves_nothing_and_one_cut_short_is_redone(tmp_path):
     def fails(folder):
-        folder.mkdir(parents=True)
+        (folder / "debris").mkdir()
         raise KeyboardInterrupt
 
-    def succeeds(folder):
-        folder.mkdir(parents=True)
-        return {}
-
+    name = "packages-0123456789ab"
     with contextlib.closing(Cache(tmp_path)) as cache:
         with pytest.raises(KeyboardInterrupt):
-            cache.ensure("e", fails, print)
+            cache.ensure(name, fails, print)
         assert cache.entries() == []
-        (cache.path_of("e") / "debris").mkdir(parents=True)
-        assert not (cache.ensure("e", succeeds, print) / "debris").exists()
-        assert not Cache(tmp_path).remove(cache.entries()[0])
-    assert Cache(tmp_path).remove(cache.entries()[0])
+        (cache.ensure(name, lambda folder: {}, print) / "matrix-ready.json").rename(
+            cache.path_of(name) / "debris"
+        )
+        assert not (cache.ensure(name, lambda folder: {}, print) / "debris").exists()
 
 
 def test_two_builds_that_race_build_once(own_cache):

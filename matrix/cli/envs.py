@@ -70,7 +70,7 @@ def _build(
         base = builder.build(cache, request, cuda, None, say)
         for layer, project in {**layers, Wanted(builder.label_overlay(request, base)): None}.items():
             with tempfile.TemporaryDirectory(prefix="matrix-project-") as copy:
-                write_entries(Path(copy), project.entries if project and layer.files else ())
+                write_entries(Path(copy), project.entries if project else ())
                 if layer:
                     packages.install(cache, base, request, layer, copy, None, say)
     except InfraError as error:
@@ -115,7 +115,7 @@ def _day(entry: Entry) -> str:
 @click.option("--dry-run", is_flag=True, help="Say what would go.")
 def prune_command(names: tuple[str, ...], older_than: float | None, dry_run: bool) -> None:
     """Remove cached environments and downloads. A NAME is a name, a glob or a torch version; the
-    default is all. One that a run is using stays."""
+    default is all. One that a run is using stays, and so does all that matrix did not make."""
     cache = Cache()
     entries = cache.entries()
     for name in names:
@@ -123,13 +123,11 @@ def prune_command(names: tuple[str, ...], older_than: float | None, dry_run: boo
             raise InputError(f"no environment matches '{name}'; see `matrix envs list`")
     chosen = [entry for entry in entries if not names or any(_is_named(entry, name) for name in names)]
     chosen = [entry for entry in chosen if time.time() - entry.last_used >= (older_than or 0) * 86_400]
-    for entry in chosen:
-        outcome = "would remove" if dry_run else "removed" if cache.remove(entry) else "in use, so kept"
-        click.echo(f"{outcome}: {entry.folder.name}")
     if not chosen:
         click.echo("No environment to remove.")
-    if not dry_run:
-        cache.remove_downloads()
+    for folder, goes in cache.prune(chosen, dry_run):
+        outcome = "in use, so kept" if not goes else "would remove" if dry_run else "removed"
+        click.echo(f"{outcome}: {folder}")
 
 
 def _is_named(entry: Entry, name: str) -> bool:

@@ -64,7 +64,7 @@ class NodeEnvironments:
         for layer in reversed(layers):
             versions |= layer.versions
             if snapshot and layer.lock.get("local"):
-                snapshot, own = await host.call(Host.install_from_project, layer, snapshot)
+                snapshot, own = await host.call(Host.install_from_project, layer, wanted, snapshot)
                 versions |= own
         notes = [note for layer in layers for note in layer.lock.get("notes", ())]
         return Provided(base, python, tuple(layer.folder for layer in layers), snapshot, versions, notes)

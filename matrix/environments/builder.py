@@ -1,27 +1,36 @@
 """A torch request to a cached environment on this machine."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import parse_wheel_filename
 
 from matrix.digests import digest
-from matrix.environments import pypi, releases
+from matrix.environments import local_paths, pypi, releases, sealing
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cuda_builds import PYPI
-from matrix.environments.request import Environment, Extra, Lock, TorchRequest
+from matrix.environments.request import Environment, Extra, Lock, Site, TorchRequest
 from matrix.errors import InfraError
 from matrix.spec.conditions import dotted
+from matrix.spec.requirements import name_in
 
 _INDEX_MEGABYTES = 100
+_ANOTHER_INDEX = re.compile(r"(-i|--index-url)(?![ \t=]*https://pypi\.(python\.)?org/)")
 _WHEEL = "<wheel>"  # in a lock, where the node's own copy of the wheel goes
 
 
 def pin_key(request: TorchRequest, cuda: str | None) -> str:
     """`cuda`, here and below, is the build of `cuda_builds.choose`, or None where a CPU build will do."""
-    return digest(request.key, cuda if _is_pytorchs(cuda) else bool(cuda) and request.source == "auto")
+    kind = cuda if _is_pytorchs(cuda) else bool(cuda) and request.source == "auto"
+    return digest(request.key, kind, *_labels_files(request))
+
+
+def _labels_files(request: TorchRequest) -> list[object]:
+    specs = [package.spec for package in request.packages]
+    return [local_paths.stamps_outside(specs, None)] if specs else []
 
 
 def serves(lock: Lock, request: TorchRequest, cuda: str | None) -> bool:
@@ -35,7 +44,21 @@ def _is_pytorchs(cuda: str | None) -> bool:
 
 
 def folder_name(request: TorchRequest, lock: Lock) -> str:
-    return f"torch-{request.version}-{lock['source']}-{digest(lock, length=8)}"
+    among_torchs = _labels_files(request) if lock["wheels"] else []
+    return f"torch-{request.version}-{lock['source']}-{digest(lock, *among_torchs, length=8)}"
+
+
+def site_for(request: TorchRequest, lock: Lock, lines: Sequence[str], project: str | None = None) -> Site:
+    """For installing those lines beside that build. uv does not notice that a local wheel has changed."""
+    builds = digest(request.key, lock, local_paths.stamps_outside(lines, project))
+    release = dotted(request.release) if request.release and not request.is_prerelease else None
+    return Site(project, builds, release, any(map(_ANOTHER_INDEX.match, lines)))
+
+
+def isolation_options(extras: Sequence[Extra]) -> list[str]:
+    return [
+        f"--no-build-isolation-package={name_in(extra.spec)}" for extra in extras if not extra.build_isolation
+    ]
 
 
 def build(cache: Cache, request: TorchRequest, cuda: str | None, lock: Lock | None, say: Say) -> Environment:
@@ -44,7 +67,9 @@ def build(cache: Cache, request: TorchRequest, cuda: str | None, lock: Lock | No
         if not os.access(request.location or "", os.X_OK):
             raise InfraError(f"there is no {request.location} on this node")
         return Environment(str(request.location), "python", {"source": "python"})
-    lock = lock or pinned(cache, pin_key(request, cuda), lambda: _resolve(cache, request, cuda), say)
+    lock = lock or pinned(
+        cache, pin_key(request, cuda), lambda: sealing.sealed(_resolve(cache, request, cuda)), say
+    )
     name = folder_name(request, lock)
     folder = cache.ensure(name, lambda prefix: _install(cache, request, lock, prefix, say), say)
     return Environment(str(folder / "bin" / "python"), lock["source"], lock, lock["package"], str(folder))
@@ -118,13 +143,15 @@ def _resolve_wheels(cache: Cache, request: TorchRequest, cuda: str | None) -> tu
         torch = f"torch=={found}"
     # The label's packages override torch's own pins: that is how it gets another NCCL.
     extras = [package.spec for package in request.packages]
+    local_paths.check(extras, None)
     wanted = [torch, *releases.companions(request.release or releases.KNOWN[-1]), *extras]
     errors = []
     for python in _pythons(request):
         options = [*pypi.for_python(python), "--only-binary", "torch"]
         options += ["--prerelease", "if-necessary-or-explicit" if not request.is_prerelease else "allow"]
         try:
-            return python, pypi.resolve(cache, wanted, options, index_of(request, cuda), overrides=extras)
+            pins = pypi.resolve(cache, wanted, options, index_of(request, cuda), overrides=extras)
+            return python, [pin.partition(pypi.FROM)[0] for pin in pins]  # the index is given again
         except pypi.NoSolution as error:
             errors.append(error)
     raise errors[0]
@@ -133,7 +160,7 @@ def _resolve_wheels(cache: Cache, request: TorchRequest, cuda: str | None) -> tu
 def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say: Say) -> dict[str, Any]:
     from matrix.environments import conda
 
-    pins = [str(request.location) if pin == _WHEEL else pin for pin in lock["wheels"]]
+    pins = [Path(str(request.location)).as_uri() if pin == _WHEEL else pin for pin in lock["wheels"]]
     if pins:
         cpu_only = "+cpu" in lock["package"]
         download, on_disk = releases.megabytes("conda" if cpu_only else "pypi", request.release)
@@ -142,10 +169,18 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
     if pins:
         say(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
         options, cuda = ["--python", str(prefix / "bin" / "python")], lock.get("cuda")
-        if request.source == "index":  # PyPI may have another build under the same version
-            pins.remove(lock["package"])
-            pypi.install(cache, [lock["package"]], options, index_of(request, cuda, alone=True), say)
-        pypi.install(cache, pins, options, index_of(request, cuda), say)
+        specs = [package.spec for package in request.packages]
+        pins = sealing.opened(pins, "\n".join(specs), lambda: _resolve_wheels(cache, request, cuda)[1])
+        # The label's come last, as they may be built against this torch.
+        labels = [pin for pin in pins if name_in(pin) in map(name_in, specs)]
+        torch = [lock["package"]] * (request.source == "index")  # PyPI may have another build of that version
+        index = index_of(request, cuda)
+        pypi.install(cache, [pin for pin in pins if pin not in (*labels, *torch)], options, index, say)
+        pypi.install(cache, torch, options, index_of(request, cuda, alone=True), say)
+        options += isolation_options(request.packages)
+        pypi.install(cache, labels, options, index, say, site_for(request, lock, specs))
+        for site_packages in prefix.glob("lib/python*/site-packages"):
+            sealing.seal_records(site_packages)
     python = next(record["version"] for record in lock["conda"] if record["name"] == "python")
     return {"torch": request.version, "source": lock["source"], "python": python, "cuda": lock.get("cuda")}
 

@@ -1,12 +1,16 @@
-"""The folder of built environments: atomic builds, locks against other runs, listing and pruning."""
+"""The folder of built environments: atomic builds, locks against other runs, listing and pruning.
+
+The folder may hold the user's own things too, so only a folder with one of our marks is ever deleted from.
+"""
 
 import contextlib
 import fcntl
 import json
 import os
+import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -18,7 +22,10 @@ from matrix.rankside import folders
 
 Say = Callable[[str], None]
 _READY = "matrix-ready.json"
-_DOWNLOADS = ("conda", "uv", "wheels", "compiled", "pins")
+_MARK = "made-by-torch-dist-matrix"  # the first file of a folder that we make, and the last to go
+_NAME = re.compile(r"(torch-.+|packages)-[0-9a-f]{8,12}")  # the user's copy of an environment has marks too
+_STORE = "matrix-store"  # all but the environments and the locks
+_DOWNLOADS = ("conda", "uv", "wheels")
 
 
 def default_folder() -> Path:
@@ -48,6 +55,11 @@ class Cache:
     def path_of(self, name: str) -> Path:
         return self.folder / "envs" / name
 
+    def store(self, part: str) -> Path:
+        """Where to write downloads, pins or compiled code."""
+        _claim(self.folder / _STORE)
+        return self.folder / _STORE / part
+
     def is_built(self, name: str) -> bool:
         return (self.path_of(name) / _READY).exists()
 
@@ -57,13 +69,17 @@ class Cache:
         self._in_use.append(self._lock(f"{name}.use", fcntl.LOCK_SH))
         with self.exclusively(name, say):
             if not self.is_built(name):
-                folders.remove(str(folder))
+                if folder.is_symlink():
+                    raise InfraError(f"{folder} is a link to no finished environment; remove the link")
+                if _is_ours(folder):
+                    _remove_environment(folder)
+                _claim(folder)
                 try:
                     with self._lock("downloads", fcntl.LOCK_SH):
                         about = build(folder) | {"megabytes": megabytes_in(folder)}
                     _write_json(folder / _READY, about)
                 except BaseException:
-                    folders.remove(str(folder))
+                    _remove_environment(folder)
                     raise
                 say(f"ready, {about['megabytes']:,} MB on disk")
         os.utime(folder / _READY)
@@ -89,16 +105,16 @@ class Cache:
 
     def pinned(self, key: str) -> Any:
         try:
-            return json.loads((self.folder / "pins" / f"{key}.json").read_bytes())
+            return json.loads((self.folder / _STORE / "pins" / f"{key}.json").read_bytes())
         except (OSError, ValueError):
             return None
 
     def pin(self, key: str, value: Any) -> None:
-        _write_json(self.folder / "pins" / f"{key}.json", value)
+        _write_json(self.store("pins") / f"{key}.json", value)
 
     def entries(self) -> list[Entry]:
         entries = []
-        for folder in sorted(self.folder.glob("envs/*")):
+        for folder in sorted(filter(_is_ours, self.folder.glob("envs/*"))):
             try:
                 marker = folder / _READY
                 entries.append(Entry(folder, json.loads(marker.read_bytes()), marker.stat().st_mtime))
@@ -106,23 +122,42 @@ class Cache:
                 entries.append(Entry(folder, None, 0.0))
         return entries
 
-    def remove(self, entry: Entry) -> bool:
-        """False if a run is using or building it."""
-        try:
-            with self._lock(f"{entry.folder.name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
-                (entry.folder / _READY).unlink(missing_ok=True)
-                folders.remove(str(entry.folder))
-                folders.remove(str(self.folder / "compiled" / entry.folder.name))
-        except BlockingIOError:
-            return False
-        return True
+    def prune(self, chosen: list[Entry], dry_run: bool) -> Iterator[tuple[Path, bool]]:
+        """Each folder, and whether it goes: one that a run is using or building does not.
 
-    def remove_downloads(self) -> None:
-        """Environments keep working: their files are hard links or copies."""
-        names = _DOWNLOADS[:3] if self.entries() else _DOWNLOADS
-        with contextlib.suppress(BlockingIOError), self._lock("downloads", fcntl.LOCK_EX | fcntl.LOCK_NB):
-            for name in names:
-                folders.remove(str(self.folder / name))
+        The environments that stay need no downloads, since their files are hard links or copies.
+        """
+        staying = {entry.folder for entry in self.entries()}
+        for folder in (entry.folder for entry in chosen):
+            with self._if_free(f"{folder.name}.use") as is_free:
+                yield folder, is_free
+                if is_free:
+                    staying.discard(folder)
+                    if not dry_run:
+                        _remove_environment(folder)
+                    yield from self._prune_store([f"compiled/{folder.name}"], dry_run)
+        if (self.folder / _STORE / _MARK).exists():
+            with self._if_free("downloads") as is_free:
+                parts = _DOWNLOADS if staying else (*_DOWNLOADS, "compiled", "pins")
+                yield from self._prune_store(parts if is_free else (), dry_run)
+
+    def _prune_store(self, parts: Iterable[str], dry_run: bool) -> Iterator[tuple[Path, bool]]:
+        store = (self.folder / _STORE).resolve()
+        for part in parts if (store / _MARK).exists() else ():
+            if (store / part).is_dir() and (store / part).resolve() == store / part:  # we make no links
+                if not dry_run:
+                    folders.remove(str(store / part))
+                yield self.folder / _STORE / part, True
+
+    @contextlib.contextmanager
+    def _if_free(self, name: str) -> Iterator[bool]:
+        try:
+            lock = self._lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield False
+        else:
+            with lock:
+                yield True
 
     def close(self) -> None:
         while self._in_use:
@@ -138,6 +173,31 @@ class Cache:
             file.close()
             raise
         return file
+
+
+def _claim(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    names = os.listdir(folder)
+    if _MARK not in names:
+        if names:
+            raise InfraError(f"{folder} is in the way, and nothing shows that matrix made it; move it away")
+        (folder / _MARK).touch()
+
+
+def _is_ours(folder: Path) -> bool:
+    is_marked = any(os.path.isfile(folder / name) for name in (_MARK, _READY))
+    return is_marked and bool(_NAME.fullmatch(folder.name)) and not folder.is_symlink()
+
+
+def _remove_environment(folder: Path) -> None:
+    """In an order that leaves an unfinished build of ours, if it is cut short."""
+    folder.mkdir(exist_ok=True)
+    (folder / _MARK).touch()
+    (folder / _READY).unlink(missing_ok=True)
+    for path in folder.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            folders.remove(str(path))
+    folders.remove(str(folder))
 
 
 def _write_json(path: Path, value: Any) -> None:

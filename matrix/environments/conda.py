@@ -21,7 +21,7 @@ def _channel() -> str:
 
 def solve(cache: Cache, specs: list[str]) -> Records | None:
     """None if the channel has no such packages. A channel out of reach is an error."""
-    gateway = rattler.Gateway(cache_dir=cache.folder / "conda" / "repodata")
+    gateway = rattler.Gateway(cache_dir=cache.store("conda") / "repodata")
     virtual = rattler.VirtualPackage.detect()
     try:
         solved = asyncio.run(rattler.solve([_channel()], specs, gateway=gateway, virtual_packages=virtual))
@@ -78,7 +78,7 @@ class _Reporter(rattler.InstallerReporter):
 
 
 def install(cache: Cache, records: Records, prefix: Path, say: Say) -> None:
-    packages = cache.folder / "conda" / "packages"
+    packages = cache.store("conda") / "packages"
     missing = [r for r in records if not (packages / f"{r['name']}-{r['version']}-{r['build']}").exists()]
     download = sum(record["size"] for record in missing) >> 20
     cache.require_space(download * _UNPACKED_PER_PACKED + 200)

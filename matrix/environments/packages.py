@@ -1,9 +1,11 @@
 """Install the packages that a step wants beside its torch."""
 
 import contextlib
+import functools
 import shutil
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,12 +13,12 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from matrix.digests import digest
-from matrix.environments import builder, pypi, resolution
+from matrix.environments import builder, local_paths, project_sources, pypi, resolution, sealing
 from matrix.environments.cache import Cache, Say
-from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
-from matrix.environments.resolution import name_in
+from matrix.environments.hashes import Hashes
+from matrix.environments.request import Environment, Installed, Lock, Site, TorchRequest, Wanted
 from matrix.errors import Conflict
-from matrix.redaction import Redactor
+from matrix.spec.requirements import name_in
 
 
 def install(
@@ -29,11 +31,15 @@ def install(
     say: Say,
 ) -> Installed:
     """With a `lock`, exactly those versions. `project`: a copy on this machine, which is not changed."""
+    project = project if wanted.for_a_job else None
+    local_paths.check(wanted.lines, project)
+    site = builder.site_for(request, base.lock, wanted.lines, project)
 
+    @functools.cache
     def resolve() -> Lock:
-        with _scratch_copy(project if wanted.files and wanted.files.names_a_folder else None) as cwd:
+        with _scratch_copy(project) as copy:
             try:
-                return resolution.resolve(cache, base, request, wanted, cwd or project or "/")
+                return resolution.resolve(cache, base, request, wanted, replace(site, project=copy))
             except pypi.NoSolution as error:
                 if not (wanted.for_a_job or wanted.files):
                     raise
@@ -41,30 +47,47 @@ def install(
 
     def fill(folder: Path) -> dict[str, Any]:
         cache.require_space(200)
-        folder.mkdir(parents=True)
-        options = ["--python", python, "--target", str(folder), *resolution.isolation_options(wanted.extras)]
-        lines = [
-            *(wanted.files.index_options if wanted.files else ()),
-            *_with_logins(chosen["wheels"], wanted),
-        ]
+        given = "\n".join([*wanted.lines, *project_sources.texts(project)])
+        pins = sealing.opened(chosen["wheels"], given, lambda: resolve()["wheels"])
         index = resolution.index_for(request, base) if "local" in chosen else None
-        if chosen["wheels"]:
-            pypi.install_lines(cache, lines, options, index, say, project or "/")
-        return {"packages": chosen["wheels"], "source": "pypi"}
+        _install_into(cache, str(folder), python, pins, wanted, index, say, site)
+        return {"packages": [pin.partition(pypi.FROM)[0] for pin in chosen["wheels"]], "source": "pypi"}
 
-    key = digest(request.key, base.lock, *wanted.identity)
-    chosen = lock or builder.pinned(cache, key, resolve, say)
+    key = digest(site.builds, *wanted.identity, local_paths.archives_inside(project))
+    chosen = lock or builder.pinned(cache, key, lambda: sealing.sealed(resolve()), say)
     python = base.python
     if "conda" in chosen:
         python = builder.build(cache, request, None, base.lock | {"conda": chosen["conda"]}, say).python
-    folder = str(cache.ensure(f"packages-{digest(key, chosen)}", fill, say))
-    return Installed(python, folder, chosen, versions_in(folder))
+    name = f"packages-{digest(key, chosen, local_paths.stamps_outside(chosen['wheels'], project))}"
+    folder = str(cache.ensure(name, fill, say))
+    return Installed(python, folder, chosen, versions_in(folder), site)
 
 
-def install_local(cache: Cache, installed: Installed, project: str, target: str, say: Say) -> None:
+def install_local(
+    cache: Cache, installed: Installed, wanted: Wanted, project: str, target: str, say: Say
+) -> None:
     """Those in the project itself, which change with every edit and are therefore never cached."""
-    options = ["--python", installed.python, "--target", target, "--no-sources"]
-    pypi.install_lines(cache, installed.lock["local"], options, None, say, project)
+    site = replace(installed.site, project=project)
+    with project_sources.prepared(project, (), resolution.follows_torch):
+        _install_into(cache, target, installed.python, installed.lock["local"], wanted, None, say, site)
+
+
+def _install_into(
+    cache: Cache,
+    folder: str,
+    python: str,
+    pins: list[str],
+    wanted: Wanted,
+    index: pypi.Index | None,
+    say: Say,
+    site: Site,
+) -> None:
+    if pins:
+        hashes = Hashes(wanted.files, resolution.BUILT_AGAINST_TORCH)
+        lines = [*(wanted.files.index_options if wanted.files else ()), *map(hashes.added_to, pins)]
+        options = ["--python", python, "--target", folder, *builder.isolation_options(wanted.extras)]
+        pypi.install(cache, lines, options, index, say, site)
+        sealing.seal_records(Path(folder))
 
 
 def versions_in(folder: str) -> dict[str, str]:
@@ -77,18 +100,6 @@ def versions_of(cache: Cache, python: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def _scratch_copy(project: str | None) -> Iterator[str | None]:
-    """Asking a project for its requirements runs its setup.py, which writes into it."""
+    """Resolving writes into it: a setup.py does, and so do we."""
     with tempfile.TemporaryDirectory(prefix="matrix-project-") as folder:
         yield project and str(shutil.copytree(project, f"{folder}/project", symlinks=True))
-
-
-def _with_logins(pins: list[str], wanted: Wanted) -> list[str]:
-    """A lock is stored without passwords, so a requirement that has one is installed as it was given."""
-    lines = [
-        line.partition(" #")[0].strip()
-        for _, text in (wanted.files.texts if wanted.files else ())
-        for line in text.splitlines()
-    ]
-    given = [*(extra.spec for extra in wanted.extras), *lines]
-    private = {name_in(spec): spec for spec in given if Redactor()(spec) != spec}
-    return [private.get(name_in(pin), pin) for pin in pins]

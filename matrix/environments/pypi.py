@@ -6,14 +6,20 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from matrix import url_secrets
+from matrix.environments import project_sources
 from matrix.environments.cache import Cache, Say
+from matrix.environments.request import Site
 from matrix.errors import InfraError, InputError
 from matrix.redaction import Redactor
-from matrix.spec.requirements import PROJECT_VARIABLE, Requirements
+from matrix.spec.requirements import PROJECT_VARIABLE, Requirements, requirement_in
+
+FROM = "  # from "  # after a pin, the index that alone may supply it
+_ANYWHERE = Site()
 
 
 class NoSolution(InfraError):
@@ -47,17 +53,22 @@ def pytorch_index(cuda: str) -> Index:
 
 
 def _uv(
-    cache: Cache, arguments: list[str], index: Index | None, say: Say | None = None, cwd: str = "/"
+    cache: Cache, arguments: list[str], index: Index | None, say: Say | None = None, site: Site = _ANYWHERE
 ) -> str:
     from uv import find_uv_bin
 
+    cache.store("uv").mkdir(mode=0o700, exist_ok=True)  # uv keeps whole URLs there
+    cwd = site.project or "/"  # or else away from any project's uv settings
     env = {
         **os.environ,
-        "UV_CACHE_DIR": str(cache.folder / "uv"),
+        "UV_CACHE_DIR": str(cache.store("uv") / site.builds),
+        "UV_NO_WRAP": "1",  # a URL on two lines would keep its token
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
         PROJECT_VARIABLE: cwd,
     }
+    if site.replaces_pypi:  # to uv, a mirror of PyPI is stronger than the file's --index-url
+        env = {name: value for name, value in env.items() if name not in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")}
     flags, variables = index.settings() if index else ([], {})
     env |= variables
     said = []
@@ -66,7 +77,7 @@ def _uv(
         subprocess.Popen(
             [find_uv_bin(), "pip", arguments[0], *flags, *arguments[1:]],
             env=env,
-            cwd=cwd,  # a job's project, or else away from any project's uv settings
+            cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.PIPE,
@@ -77,7 +88,7 @@ def _uv(
     ):
         leaving.callback(process.kill)  # a stop must not leave it downloading
         for line in process.stderr or ():
-            said.append(line.strip(" ×│├╰─▶\n"))
+            said.append(url_secrets.hidden(line.strip(" ×│├╰─▶\n")))
             if say and re.match(r"Downloading .*\(\d{3,}[.\d]*MiB\)|Building ", said[-1]):
                 say(said[-1][0].lower() + said[-1][1:])
         if process.wait() == 0:
@@ -95,7 +106,7 @@ def resolve(
     options: Sequence[str],
     index: Index | None = None,
     *,
-    cwd: str = "/",
+    site: Site = _ANYWHERE,
     files: Requirements | None = None,
     preferred: Sequence[str] = (),
     **lists: Sequence[str],
@@ -103,29 +114,64 @@ def resolve(
     """Exact requirements. `lists` are uv's `constraints`, `overrides` and `excludes`."""
     with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
         arguments = ["compile", "--no-header", "--no-annotate", "--quiet", *options]
-        for name, lines in {"requirements": requirements, **lists}.items():
-            if lines:
-                Path(folder, f"{name}.txt").write_text("\n".join(lines))
-                arguments += [f"--{name}"] * (name != "requirements") + [os.path.join(folder, f"{name}.txt")]
+        arguments += ["--emit-index-url", "--emit-find-links", "--emit-index-annotation"]
+        arguments += [*_as_files(requirements, site, folder), *_as_options(lists, site, folder)]
         arguments += files.write_under(folder) if files else []
         if preferred:  # uv keeps to the versions that it finds in its output file
             Path(folder, "output.txt").write_text("\n".join(preferred))
             arguments += ["--output-file", os.path.join(folder, "output.txt")]
         try:
-            said = _uv(cache, arguments, index, cwd=cwd)
+            said = _uv(cache, arguments, index, site=site)
         except InfraError as error:
             raise type(error)(re.sub(rf"(\.\./)*/?{re.escape(folder[1:])}", "", str(error))) from None
-        lines = Path(folder, "output.txt").read_text() if preferred else said
-        return [line for line in lines.splitlines() if line and not line.startswith(("#", "--", " "))]
+        return _pins_in(Path(folder, "output.txt").read_text() if preferred else said, site.project)
+
+
+def _pins_in(compiled: str, project: str | None) -> list[str]:
+    """Each is tied to its index, unless that is one that every node searches or has a mirror of."""
+    locations = re.findall(r"^--(?:(?:extra-)?index-url|find-links) (.+)", compiled, re.M)
+    searched = {project_sources.address(each, project) for each in locations}
+    searched -= set(project_sources.indexes(project))
+    pins: list[str] = []
+    for line in compiled.splitlines():
+        if origin := re.fullmatch(r" +# from (.+)", line):
+            if project_sources.address(origin[1], project) not in searched:
+                pins[-1] += FROM + origin[1]
+        elif line and not line.startswith(("#", "--", " ")):
+            pins.append(line)
+    return pins
+
+
+def _as_files(lines: Sequence[str], site: Site, folder: str) -> list[str]:
+    """Never as arguments, which would show a URL's secrets to the whole machine."""
+    origins = {
+        requirement.name: project_sources.expanded(line.partition(FROM)[2], site.project)
+        for line in lines
+        if FROM in line and (requirement := requirement_in(line))
+    }
+    files = {"requirements.txt": "\n".join(lines)}
+    files |= {"pyproject.toml": project_sources.tying(origins, site.project)} if origins else {}
+    return [_written(folder, name, text) for name, text in files.items() if text]
+
+
+def _as_options(lists: Mapping[str, Sequence[str]], site: Site, folder: str) -> list[str]:
+    lists = {**lists, "build-constraints": [f"torch=={site.torch}"] if site.torch else []}
+    texts = {name: "\n".join(lines) for name, lines in lists.items() if lines}
+    return [f"--{name}={_written(folder, f'{name}.txt', text)}" for name, text in texts.items()]
+
+
+def _written(folder: str, name: str, text: str) -> str:
+    Path(folder, name).write_text(text, encoding="utf-8")
+    return os.path.join(folder, name)
 
 
 def check_syntax(files: Requirements) -> None:
     """Offline, and running nothing of the project's: uv reads overrides, but resolves only those in use."""
     with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
-        overrides = [word for path in files.write_under(folder) for word in ("--overrides", path)]
+        overrides = [f"--overrides={path}" for path in files.write_under(folder) if os.path.isabs(path)]
         options = ["--offline", "--no-build", "--no-cache", "--python", sys.executable]
         try:
-            _uv(Cache(Path(folder)), ["compile", *options, *overrides, "-"], None, cwd=folder)
+            _uv(Cache(Path(folder)), ["compile", *options, *overrides, "-"], None, site=Site(folder))
         except InfraError as error:
             if found := re.search(
                 r"(?:Couldn't parse|Unexpected|Unsupported|Unrecognized|Expected) .*", str(error)
@@ -145,19 +191,26 @@ def for_python(version: str) -> list[str]:
     return ["--python", sys.executable, "--python-version", version]
 
 
-def install(cache: Cache, pins: Sequence[str], options: Sequence[str], index: Index | None, say: Say) -> None:
-    if pins:
-        _uv(cache, ["install", "--no-deps", *options, "--", *pins], index, say)
-
-
-def install_lines(
-    cache: Cache, lines: Sequence[str], options: Sequence[str], index: Index | None, say: Say, cwd: str = "/"
+def install(
+    cache: Cache,
+    lines: Sequence[str],
+    options: Sequence[str],
+    index: Index | None,
+    say: Say,
+    site: Site = _ANYWHERE,
 ) -> None:
     """As a requirements file has them, with its options."""
-    with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
-        file.write("\n".join(lines))
-        file.flush()
-        _uv(cache, ["install", "--no-deps", *options, "-r", file.name], index, say, cwd)
+    if not lines:
+        return
+    with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
+        files = [f"--requirements={file}" for file in _as_files(lines, site, folder)]
+        _uv(
+            cache,
+            ["install", "--no-deps", *options, *files, *_as_options({}, site, folder)],
+            index,
+            say,
+            site,
+        )
 
 
 def installed(cache: Cache, python: str) -> list[str]:
@@ -175,5 +228,9 @@ def find_torch(
             )
         except NoSolution:
             continue
-        return pin.partition("==")[2]
+        return version_in(pin)
     return None
+
+
+def version_in(pin: str) -> str:
+    return pin.partition(FROM)[0].partition("==")[2]

@@ -7,6 +7,7 @@ from typing import Literal, TypedDict
 from matrix.digests import digest
 from matrix.spec.conditions import Release, is_prerelease, release_of
 from matrix.spec.requirements import Requirements
+from matrix.url_secrets import hidden
 
 
 class CondaRecord(TypedDict):
@@ -28,10 +29,10 @@ class Lock(TypedDict, total=False):
 
     source: str
     package: str  # the file or the requirement that torch comes from
-    origin: str | None  # the index, or the digest of the wheel
+    origin: str | None  # a digest of the index or of the wheel
     cuda: str | None  # the name of a build from PyTorch's own index
     conda: list[CondaRecord]
-    wheels: list[str]  # exact requirements
+    wheels: list[str]  # exact requirements, without secrets; `# from URL` ties one to an index
     local: list[str]  # those that name a path in the project, such as `-e .`
     notes: list[str]  # where the user's requirements were overridden
 
@@ -60,13 +61,17 @@ class Wanted:
     @property
     def names(self) -> list[str]:
         files = self.files.named if self.files else ()
-        return [*(f"-r {os.path.basename(path)}" for path in files), *(extra.spec for extra in self.extras)]
+        specs = (hidden(extra.spec) for extra in self.extras)
+        return [*(f"-r {os.path.basename(path)}" for path in files), *specs]
+
+    @property
+    def lines(self) -> list[str]:
+        return [*(extra.spec for extra in self.extras), *(self.files.lines() if self.files else ())]
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Packages alone keep the identity under which the first release pinned them."""
         texts = [text for _, text in self.files.texts] if self.files else []
-        return (self.extras, texts, self.project_metadata) if self.files or self.for_a_job else (self.extras,)
+        return self.extras, texts, self.project_metadata, self.for_a_job
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class TorchRequest:
     version: str | None  # None: an index's newest, which could not be looked up
     source: str  # auto, conda, pypi, index, wheel or python
     location: str | None = None  # of the index, the wheel or the interpreter
-    contents: str | None = None  # changes when the wheel or the interpreter's torch does
+    contents: str | None = None  # changes when the index, the wheel or the interpreter's torch does
     python_version: str | None = None
     packages: tuple[Extra, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
@@ -109,6 +114,16 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Site:
+    """Where uv works, and for which torch it builds."""
+
+    project: str | None = None  # a copy
+    builds: str = "shared"  # uv would reuse a wheel that it built for any torch, so each has a cache
+    torch: str | None = None  # the release for a build that installs a torch of its own
+    replaces_pypi: bool = False  # the requirements name another index in its place
+
+
+@dataclass(frozen=True)
 class Installed:
     """What a step wanted, on one node."""
 
@@ -116,3 +131,4 @@ class Installed:
     folder: str  # for PYTHONPATH, so that the packages reach neither torch nor another scenario
     lock: Lock
     versions: dict[str, str]
+    site: Site

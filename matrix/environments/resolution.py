@@ -3,19 +3,18 @@
 import re
 import tempfile
 import zipfile
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
-from matrix.environments import builder, pypi
+from matrix.environments import builder, local_paths, project_sources, pypi
 from matrix.environments.cache import Cache
-from matrix.environments.request import CondaRecord, Environment, Extra, Lock, TorchRequest, Wanted
-from matrix.redaction import Redactor
+from matrix.environments.hashes import Hashes
+from matrix.environments.request import CondaRecord, Environment, Lock, Site, TorchRequest, Wanted
+from matrix.errors import InfraError
 from matrix.spec.conditions import dotted, release_of
+from matrix.spec.requirements import PROJECT_VARIABLE, name_in, path_in
 from matrix.text import listed, some_of
+from matrix.url_secrets import with_login
 
 # Each release of these loads only with the torch that it was compiled against.
 BUILT_AGAINST_TORCH = ("torchvision", "torchaudio", "torchtext", "xformers")
@@ -25,18 +24,8 @@ _TORCHS_OWN = re.compile(
 )
 
 
-def name_in(requirement: str) -> str | None:
-    """None for a path."""
-    try:
-        return canonicalize_name(Requirement(requirement).name)
-    except InvalidRequirement:
-        return None
-
-
-def isolation_options(extras: Sequence[Extra]) -> list[str]:
-    return [
-        f"--no-build-isolation-package={name_in(extra.spec)}" for extra in extras if not extra.build_isolation
-    ]
+def follows_torch(name: str) -> bool:
+    return name in ("torch", *BUILT_AGAINST_TORCH) or bool(_TORCHS_OWN.fullmatch(name))
 
 
 def index_for(request: TorchRequest, base: Environment) -> pypi.Index | None:
@@ -46,20 +35,24 @@ def index_for(request: TorchRequest, base: Environment) -> pypi.Index | None:
     return builder.index_of(request, base.lock.get("cuda") or tagged)
 
 
-def resolve(cache: Cache, base: Environment, request: TorchRequest, wanted: Wanted, cwd: str) -> Lock:
+def resolve(cache: Cache, base: Environment, request: TorchRequest, wanted: Wanted, site: Site) -> Lock:
+    """With its secrets. The project's copy is written to."""
     present = pypi.installed(cache, base.python)
-    options = ["--python", base.python, *isolation_options(wanted.extras)]
+    options = ["--python", base.python, *builder.isolation_options(wanted.extras)]
     named = {name_in(extra.spec) for extra in wanted.extras}
     whole = [extra.spec for extra in wanted.extras if not extra.no_deps]
     alone = [extra.spec for extra in wanted.extras if extra.no_deps]
-    pins = pypi.resolve(cache, alone, [*options, "--no-deps"]) if alone else []
+    with project_sources.prepared(site.project, alone, follows_torch) as sources:
+        pins = pypi.resolve(cache, alone, [*options, *sources, "--no-deps"], site=site) if alone else []
     if wanted.for_a_job or wanted.files or named & {*BUILT_AGAINST_TORCH}:
-        return _Fitting(cache, base, request, wanted, present, options, cwd).lock(whole, pins)
+        return _Fitting(cache, base, request, wanted, present, options, site).lock(whole, pins)
     # A scenario's author chose these for old releases too, so what they ask of torch is ignored.
     # torch was built against this numpy, so only naming numpy outright replaces it.
     kept = [pin for pin in present if name_in(pin) == "numpy" and "numpy" not in named]
-    pins += pypi.resolve(cache, whole, options, constraints=kept, excludes=["torch"]) if whole else []
-    return {"wheels": sorted(map(Redactor(), set(pins) - set(present)))}
+    if whole:
+        pins += pypi.resolve(cache, whole, options, site=site, constraints=kept, excludes=["torch"])
+    local_paths.check(pins, None)
+    return {"wheels": sorted(set(pins) - set(present))}
 
 
 class _Fitting:
@@ -73,7 +66,7 @@ class _Fitting:
         wanted: Wanted,
         present: list[str],
         options: list[str],
-        cwd: str,
+        site: Site,
     ) -> None:
         self._cache, self._base, self._files, self._present = cache, base, wanted.files, present
         self._has = {name_in(pin): pin.partition("==")[2] for pin in present}
@@ -81,8 +74,8 @@ class _Fitting:
         self._release = release_of(self._version) or (0, 0, 0)
         if base.source == "conda":  # whose versions end as in 2.1.2.post104
             self._version = dotted(self._release)
-        options = [*options, *["--prerelease", "allow"] * request.is_prerelease, "--no-sources"]
-        self._compile = partial(pypi.resolve, cache, options=options, index=None, cwd=cwd, preferred=present)
+        self._options = [*options, *["--prerelease", "allow"] * request.is_prerelease]
+        self._site = site
         self._index = index_for(request, base)
         self._notes = [
             f"{file} asks for {line}, and the matrix overrides that with the torch under test"
@@ -90,42 +83,78 @@ class _Fitting:
         ]
 
     def lock(self, extras: list[str], pinned: list[str]) -> Lock:
-        with tempfile.TemporaryDirectory(prefix="matrix-torch-") as folder:
-            pins = {*self._resolve(extras, _empty_torch(folder, self._version)), *pinned}
+        project, asked = self._site.project, [*extras, *(self._files.lines() if self._files else ())]
+        with (
+            tempfile.TemporaryDirectory(prefix="matrix-torch-") as folder,
+            project_sources.prepared(project, asked, follows_torch) as sources,
+        ):
+            found = [*self._resolve(extras, _empty_torch(folder, self._version), sources), *pinned]
+        local_paths.check(found, project)
+        pins = {self._portable(pin) for pin in found}
         names = {pin: name_in(pin) for pin in pins}
         replacing = sorted(
             pin for pin, name in names.items() if name and self._would_replace_part_of_torch(name)
         )
         if self._files and (
-            theirs := [pin for pin in replacing if pin not in self._present and names[pin] != "torch"]
+            theirs := [
+                pin
+                for pin in replacing
+                if pin.partition(pypi.FROM)[0] not in self._present and names[pin] != "torch"
+            ]
         ):
             self._notes.append(
                 f"the torch under test brings its own libraries, in place of {some_of(theirs)}"
             )
-        wheels = {pin for pin, name in names.items() if name} - {*replacing, *self._present}
-        lock: Lock = {"local": sorted(pin for pin, name in names.items() if name is None)}
+        hashes = Hashes(self._files, BUILT_AGAINST_TORCH)
+        # Only a file that we install can be checked against its hash.
+        pins -= {*replacing, *(pin for pin in self._present if not hashes.of(pin))}
+        wheels = {pin for pin in pins if not local_paths.is_in_the_project(pin)}
+        lock: Lock = {"local": sorted(pins - wheels)}
         if companions := sorted(pin for pin in wheels if names[pin] in BUILT_AGAINST_TORCH):
             chosen = listed(str(names[pin]) for pin in companions)
             self._notes.append(f"{chosen} must match torch, so the matrix chose the version for each release")
             if self._base.source == "conda":  # PyPI's are compiled against PyPI's torch
                 lock["conda"], wheels = self._from_conda(companions), wheels - {*companions}
-        return lock | {"wheels": sorted(map(Redactor(), wheels)), "notes": list(map(Redactor(), self._notes))}
+        return lock | {"wheels": sorted(wheels), "notes": self._notes}
 
-    def _resolve(self, extras: list[str], torch: str) -> list[str]:
+    def _portable(self, pin: str) -> str:
+        requirement, _, index = pin.partition(pypi.FROM)
+        inside = local_paths.within(path_in(index) or "/", self._site.project)
+        if inside is not None:
+            return f"{requirement}{pypi.FROM}${{{PROJECT_VARIABLE}}}/{inside}"
+        return local_paths.portable(pin, self._site.project)
+
+    def _resolve(self, extras: list[str], torch: str, sources: list[str]) -> list[str]:
         companions = [self._companion(name) for name in BUILT_AGAINST_TORCH]
         numpy = ["numpy<2"] if self._release < (2, 3, 0) else []  # those releases cannot use a later one
-        compile = partial(self._compile, index=self._index, constraints=numpy, overrides=companions)
+        compile = partial(
+            pypi.resolve,
+            self._cache,
+            index=self._index,
+            site=self._site,
+            preferred=self._present,
+            constraints=numpy,
+            overrides=companions,
+        )
+        all_asked = partial(compile, [*extras, torch], [*self._options, *sources], files=self._files)
         try:
-            return compile([*extras, torch], files=self._files)
+            return all_asked()
         except pypi.NoSolution:
             if not self._files:
                 raise
+        except InfraError as error:
+            if "conflicting URLs for package `torch`" not in str(error):  # as a repository's sources give
+                raise
+            return all_asked(overrides=[*companions, torch])
         # The project itself may pin torch. That is overridden too, but what other packages ask still holds.
-        pins = compile([*extras, torch], files=self._files, overrides=[*companions, torch])
-        others = [pin for pin in pins if name_in(pin) not in (None, "torch")]
+        pins = all_asked(overrides=[*companions, torch])
+        local = [pin for pin in pins if path_in(pin) and name_in(pin) != "torch"]
+        given = "\n".join([*extras, *self._files.lines(), *project_sources.texts(self._site.project)])
+        others = [with_login(pin, given) for pin in pins if not path_in(pin)]
         self._notes.append("the project asks for another torch, and the matrix overrides that")
-        options = self._files.index_options
-        return [*compile([*options, *others, torch]), *(pin for pin in pins if name_in(pin) is None)]
+        # As overrides, the paths are not asked what they need, but nobody else is asked for their names.
+        compile([*self._files.index_options, *others, torch], self._options, overrides=[*companions, *local])
+        return [*others, *local]
 
     def _companion(self, name: str) -> str:
         if name in self._has:
@@ -146,7 +175,7 @@ class _Fitting:
             for record in self._base.lock["conda"]
             if record["name"] == "python" or any(each.split()[0] == "python" for each in record["depends"])
         ]
-        parts = [pin.partition("==") for pin in companions]
+        parts = [pin.partition(pypi.FROM)[0].partition("==") for pin in companions]
         paired = [f"{name} {'.'.join(version.split('.')[:2])}.*" for name, _, version in parts]
         for specs in (paired, [name for name, _, _ in parts]):
             if solved := conda.solve(self._cache, [*same, *specs]):

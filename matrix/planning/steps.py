@@ -9,7 +9,6 @@ from typing import Any, Literal
 from matrix import placeholders
 from matrix.digests import digest
 from matrix.environments.request import Extra, TorchRequest, Wanted
-from matrix.environments.resolution import name_in
 from matrix.observation import OwnGroup
 from matrix.place import Params
 from matrix.planning.cells import Cell
@@ -18,12 +17,13 @@ from matrix.planning.torches import extras
 from matrix.rankside.in_rank import patches
 from matrix.spec.programs import Program
 from matrix.spec.project import Project
+from matrix.spec.requirements import anchored, name_in
 from matrix.spec.scenario import Scenario
 
 _SECONDS_TO_LIST = 600.0
 _SLOWDOWN_OF_RECORDING = 4
 Variables = tuple[tuple[str, str], ...]
-_PROJECT_METADATA = re.compile(r"(pyproject\.toml|setup\.(py|cfg)|require[^/]*(/[^/]*)?\.(txt|in))$")
+_PROJECT_METADATA = re.compile(r"((pyproject|uv)\.toml|setup\.(py|cfg)|require[^/]*(/[^/]*)?\.(txt|in))$")
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,8 @@ def packages_of(cell: Cell) -> Wanted:
         if name not in map(name_in, (e.spec for e in given))
     ]
     project, files, metadata = scenario.project, scenario.requirements, None
-    if project and files and files.names_a_folder:
+    if project and (files or given):
+        given = [replace(each, spec=anchored(each.spec, project.folder)) for each in given]
         metadata = digest([entry for entry in project.entries if _PROJECT_METADATA.search(entry.name)])
     return Wanted((*given, *own), files, project is not None, metadata)
 

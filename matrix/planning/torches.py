@@ -19,6 +19,7 @@ from matrix.redaction import Redactor
 from matrix.spec.conditions import Release, dotted, release_of
 from matrix.spec.config import TorchEntry
 from matrix.spec.fields import Package
+from matrix.url_secrets import hidden
 
 _NUMBERS = re.compile(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?")
 _LATER_RELEASES = "later-releases"
@@ -127,13 +128,14 @@ class TorchResolver:
                 self._cache.pin(_LATER_RELEASES, [dotted(r) for r in self._known if r > releases.KNOWN[-1]])
 
     def _from_index(self, base: TorchRequest, version: str | None) -> TorchRequest:
-        base = replace(base, source="index", location=Redactor()(base.index or ""))
+        index = str(base.index)  # two may differ only in a part of the path that is hidden
+        base = replace(base, source="index", location=hidden(index), contents=digest(Redactor()(index)))
         if version and version != "latest" and not _is_version(version):
             raise InputError(f"torch: {base.label}: '{version}' is not a version")
         if version and version.count(".") >= 2:
             return replace(base, version=version)
         condition = f"=={version}.*" if version and version != "latest" else ""
-        key = digest(base.location, condition)
+        key = digest(base.contents, condition)
         found = self._pinned.get(base.label)
         if found is None and self._online:
             try:

@@ -6,6 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from matrix import limits
 from matrix.errors import InputError
@@ -18,7 +22,12 @@ _INCLUDE = re.compile(
 )
 _TORCH = re.compile(r"^[ \t]*(torch(?![\w.-])(?:.*\\\n)*.*)$", re.M | re.I)
 _EDITABLE_REPOSITORY = re.compile(r"^[ \t]*(?:-e|--editable)[ \t=]*(?=git\+)", re.M)  # uv refuses those
-_LOCAL = re.compile(r"^[ \t]*((-e|--editable)[ \t=]*)?(\.|[\w.-]+/)|^[ \t]*(-e|--editable)\b", re.M)
+_PLACE = re.compile(
+    r"""[ \t]*(?P<editable>(?:-e|--editable)[ \t=]*)?(?P<name>[\w.-]+(?:\[[^\]]*\])?[ \t]*@[ \t]*)?"""
+    r"""(?P<quoted>["']?(?P<place>[^-#\s"'][^\n"']*?)(?P<extras>\[[^\]]*\])?["']?)(?:\s*[;#].*|\s+(?:--.*|\\)?)?"""
+)
+_FOLDER_OPTION = re.compile(r"(?:-[if]|--(?:(?:extra-)?index-url|find-links))[ \t=]*(\S+)")
+_PROJECT_ROOT = re.compile(r"(file:/*)?\$\{(PROJECT_ROOT|MATRIX_PROJECT)\}")
 _FIND_LINKS = re.compile(r"^([ \t]*(?:-f|--find-links)[ \t=]*)(?![/$]|\w+:)([^\s=]\S*)", re.M)
 PROJECT_VARIABLE = "MATRIX_PROJECT"  # uv fills it in
 _INDEX_OPTION = re.compile(
@@ -33,11 +42,21 @@ class Requirements:
         tuple[str, str], ...
     ]  # of those and of all that they include, by path; without torch's lines
     torch_pins: tuple[tuple[str, str], ...]  # the file's name, and the line that the matrix overrides
+    constraints: frozenset[str] = frozenset()  # the paths of those that ask for nothing
+    in_project: tuple[tuple[str, str], ...] = ()  # a named one that is read in the copy, and its path there
 
     @property
     def names_a_folder(self) -> bool:
         """As `-e .` does."""
-        return any(_LOCAL.search(text) or PROJECT_VARIABLE in text for _, text in self.texts)
+        paths = filter(None, (path_in(line) or folder_in_option(line) for line in self.lines()))
+        return bool(self.in_project) or not all(map(os.path.isabs, paths))
+
+    def lines(self, with_constraints: bool = False) -> list[str]:
+        """Whole, and without comments."""
+        left_out = {*dict(self.in_project), *(() if with_constraints else self.constraints)}
+        texts = (text for path, text in self.texts if path not in left_out and not path.endswith(".toml"))
+        bare = (re.sub(r"(?m)(^|[ \t])#.*", "", text).replace("\\\n", " ") for text in texts)
+        return [line.strip() for text in bare for line in text.splitlines() if line.strip()]
 
     @property
     def index_options(self) -> list[str]:
@@ -50,14 +69,71 @@ class Requirements:
             Path(root + path).write_text(
                 _INCLUDE.sub(lambda found: _moved(found, root), text), encoding="utf-8"
             )
-        return [root + path for path in self.named]
+        return [dict(self.in_project).get(path, root + path) for path in self.named]
+
+
+def requirement_in(line: str) -> Requirement | None:
+    """None for an option, or a path with no name."""
+    try:
+        return Requirement(re.split(r"\s+(?:#|--hash)", line)[0])
+    except InvalidRequirement:
+        return None
+
+
+def name_in(line: str) -> str | None:
+    requirement = requirement_in(line)
+    return canonicalize_name(requirement.name) if requirement else None
+
+
+def path_in(line: str) -> str | None:
+    """The file or folder that a requirement names. A relative one starts at the project."""
+    found = _PLACE.fullmatch(line)
+    if found and (
+        found["editable"] or found["name"] or re.search(r"^\.|/|\.(whl|tar\.gz|zip)$", found["place"])
+    ):
+        return _as_path(found["place"])
+    return None
+
+
+def folder_in_option(line: str) -> str | None:
+    found = _FOLDER_OPTION.match(line)
+    return _as_path(found[1]) if found else None
+
+
+def _as_path(place: str) -> str | None:
+    place = os.path.expandvars(_PROJECT_ROOT.sub(".", place))
+    if place.startswith("file:"):
+        return unquote(urlsplit(place).path)
+    return None if "://" in place or place.startswith("$") else place
+
+
+def moved(line: str, path: str) -> str:
+    """That requirement, with another path."""
+    found = _PLACE.fullmatch(line)
+    assert found
+    place = f"file://{quote(path)}" if os.path.isabs(path) else path
+    return line[: found.start("quoted")] + place + (found["extras"] or "") + line[found.end("quoted") :]
+
+
+def anchored(line: str, project: Path) -> str:
+    """A folder of the project must be the copy's, and a file outside it must be found from the copy."""
+    if (path := path_in(line)) is None:
+        return line
+    root = project.resolve()
+    full = Path(os.path.normpath(root / path))
+    if not full.is_relative_to(root):
+        full = full.resolve()
+    if not full.is_relative_to(root):
+        return moved(line, str(full)) if full.exists() else line
+    is_given_from_outside = os.path.isabs(path) or path.startswith("..")
+    return moved(line, f"./{full.relative_to(root)}") if is_given_from_outside and full.is_dir() else line
 
 
 def _moved(include: re.Match[str], root: str) -> str:
     return include[0].replace(include[1], root + include[1]) if os.path.isabs(include[1]) else include[0]
 
 
-def _anchored(option: re.Match[str], file: str, project: Path) -> str:
+def _anchored_option(option: re.Match[str], file: str, project: Path) -> str:
     """As for pip, a folder of wheels is beside the file or else in the working folder."""
     beside, root = Path(file).parent / option[2], project.resolve()
     folder = (beside if beside.exists() else project / option[2]).resolve()
@@ -69,17 +145,27 @@ def read_requirements(paths: Iterable[Path], project: Path = Path()) -> Requirem
     named = tuple(os.path.abspath(os.path.expanduser(path)) for path in paths)
     texts: dict[str, str] = {}
     pins, waiting = [], [(path, "") for path in named]
+    asking, in_project, root = set(named), {}, project.resolve()
     for path, included_by in waiting:
         if path in texts:
             continue
         text = _EDITABLE_REPOSITORY.sub("", _read(path, included_by))
-        text = _FIND_LINKS.sub(partial(_anchored, file=path, project=project), text)
+        real = Path(path).resolve()
+        if real.name == "pyproject.toml" and real.is_relative_to(root) and "tool.uv.sources" in text:
+            texts[path], in_project[path] = text, str(real.relative_to(root))  # its sources start there
+            continue
+        text = "\n".join(anchored(line, project) for line in text.split("\n"))
+        text = _FIND_LINKS.sub(partial(_anchored_option, file=path, project=project), text)
         lines = (re.split(r"\s+#|\s*\\\n|\s+--hash", line)[0].strip() for line in _TORCH.findall(text))
         pins += [(os.path.basename(path), line) for line in lines if line.lower() != "torch"]
         texts[path] = _TORCH.sub(lambda found: "\n" * found[0].count("\n"), text)
-        included = (name for name in _INCLUDE.findall(text) if "://" not in name)
-        waiting += [(os.path.normpath(os.path.join(os.path.dirname(path), name)), path) for name in included]
-    return Requirements(named, tuple(texts.items()), tuple(pins))
+        for include in (found for found in _INCLUDE.finditer(text) if "://" not in found[1]):
+            included = os.path.normpath(os.path.join(os.path.dirname(path), include[1]))
+            waiting.append((included, path))
+            if include[0].strip(" \t-").startswith("r"):
+                asking.add(included)
+    constraints = frozenset(texts) - asking
+    return Requirements(named, tuple(texts.items()), tuple(pins), constraints, tuple(in_project.items()))
 
 
 def _read(path: str, included_by: str) -> str:

@@ -119,13 +119,15 @@ class Host:
         write_entries(Path(snapshots.tree_in(snapshot)), entries)
         return snapshot
 
-    def install_from_project(self, installed: Installed, snapshot: str) -> tuple[str, dict[str, str]]:
+    def install_from_project(
+        self, installed: Installed, wanted: Wanted, snapshot: str
+    ) -> tuple[str, dict[str, str]]:
         """A new snapshot, since what that builds may suit only this torch, and the versions that it adds."""
         built = tempfile.mkdtemp(prefix="p", dir=self._fork_servers.scratch)
         tree, target = snapshots.tree_in(built), snapshots.packages_in(built)
         snapshots.copy(snapshot, tree, target)
         packages.install_local(
-            self._cache, installed, tree, target, self._news_of(", ".join(installed.lock["local"]))
+            self._cache, installed, wanted, tree, target, self._news_of(", ".join(installed.lock["local"]))
         )
         return built, packages.versions_in(target)
 
@@ -155,7 +157,7 @@ class Host:
 
     def compile_cache(self, environment: Environment, request: TorchRequest) -> str:
         name = os.path.basename(environment.folder) if environment.folder else request.key
-        return str(self._cache.folder / "compiled" / name)
+        return str(self._cache.store("compiled") / name)
 
     def has_wheel(self, request: TorchRequest) -> bool:
         return self._is_own_wheel(request) or self._wheel_copy(request).exists()
@@ -196,7 +198,7 @@ class Host:
             return False
 
     def _wheel_copy(self, request: TorchRequest) -> Path:
-        return self._cache.folder / "wheels" / str(request.contents) / os.path.basename(str(request.location))
+        return self._cache.store("wheels") / str(request.contents) / os.path.basename(str(request.location))
 
 
 def _interface_with(address: str) -> str | None:

@@ -1,0 +1,76 @@
+"""Packages that come from a path. A build writes into its folder, so only the project's copy is built."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from matrix.errors import InfraError
+from matrix.spec.requirements import folder_in_option, moved, path_in
+
+
+def refusal(path: str) -> InfraError:
+    return InfraError(
+        f"{path} is not in the project's copy, and a package is built nowhere else, since that writes into "
+        "its folder. Give a --project that holds it, by a relative path and without --link, "
+        "or name a wheel or an sdist of it by its full path"
+    )
+
+
+def within(path: str, project: str | None) -> Path | None:
+    """Its place in the project, unless it, or a link on the way, leads out."""
+    real, root = Path(project or "/", path).resolve(), Path(project or "/").resolve()
+    return real.relative_to(root) if project and real.is_relative_to(root) else None
+
+
+def is_usable(path: str, project: str | None) -> bool:
+    """A file is only read, so it may be anywhere that the copy leads to."""
+    if within(path, project) is not None:
+        return True
+    leaves_the_copy = os.path.normpath(path).split("/")[0] == ".."
+    return not leaves_the_copy and not os.path.isdir(os.path.join(project or "/", path))
+
+
+def check(lines: Iterable[str], project: str | None) -> None:
+    for path in filter(None, map(path_in, lines)):
+        if not is_usable(path, project):
+            raise refusal(path)
+
+
+def portable(pin: str, project: str | None) -> str:
+    """With a path that holds for any copy of the project."""
+    if (path := path_in(pin)) is None:
+        return pin
+    inside = within(path, project)
+    if inside is None:
+        return moved(pin, os.path.realpath(os.path.join(project or "/", path)))
+    return moved(pin, "." if inside == Path() else f"./{inside}")
+
+
+def is_in_the_project(pin: str) -> bool:
+    """Of one that is `portable`."""
+    return (path_in(pin) or "").startswith(".")
+
+
+def stamps_outside(lines: Iterable[str], project: str | None) -> list[tuple[str, int, int]]:
+    """They change with any file outside the copy that the lines name, or find in a folder of wheels."""
+    named = filter(None, (path_in(line) or folder_in_option(line) for line in lines))
+    places = [Path(project or "/", path).resolve() for path in named if within(path, project) is None]
+    files = sorted(file for place in places for file in _archives_at(place))
+    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def archives_inside(project: str | None) -> list[str]:
+    """Their digests, since every copy has times of its own."""
+    files = (file for kind in ("*.whl", "*.tar.gz") for file in Path(project).rglob(kind)) if project else ()
+    return sorted(
+        hashlib.sha256(file.read_bytes()).hexdigest()
+        for file in files
+        if not file.is_symlink() and file.is_file()
+    )
+
+
+def _archives_at(place: Path) -> list[Path]:
+    """An index has them one folder down."""
+    files = (place, *place.glob("*"), *place.glob("*/*"))
+    return [file for file in files if file.suffix in (".whl", ".gz", ".zip") and os.path.isfile(file)]

@@ -1,0 +1,42 @@
+"""A lock is stored, so it holds no secret. An install finds them again in what the user gave."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from matrix.environments.request import Lock
+from matrix.errors import InfraError
+from matrix.redaction import HIDDEN
+from matrix.spec.requirements import name_in
+from matrix.url_secrets import hidden, with_login
+
+_ADDRESS = re.compile(r"\S+://\S+?(?=@[0-9a-f]{40}|\s|$)")  # without the commit, which must stay
+
+
+def sealed(lock: Lock) -> Lock:
+    lock = lock | {"wheels": list(map(hidden, lock["wheels"]))}
+    if "package" in lock:
+        lock["package"] = hidden(lock["package"])
+    if "notes" in lock:
+        lock["notes"] = list(map(hidden, lock["notes"]))
+    return lock
+
+
+def seal_records(site_packages: Path) -> None:
+    """An installer notes where each package came from, and `pip freeze` prints that."""
+    for record in site_packages.glob("*.dist-info/direct_url.json"):
+        record.write_text(hidden(record.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def opened(pins: Sequence[str], given: str, resolve: Callable[[], Sequence[str]]) -> list[str]:
+    """A token may come from anywhere, such as a wheel's own metadata, so the resolver is asked for it."""
+    pins = [with_login(pin, given) for pin in pins]
+    if not any(HIDDEN in pin for pin in pins):
+        return pins
+    addresses = {name_in(pin): found[0] for pin in resolve() if (found := _ADDRESS.search(pin))}
+    for at, pin in enumerate(pins):
+        if HIDDEN in pin and (found := _ADDRESS.search(pin)):
+            if name_in(pin) not in addresses:
+                raise InfraError(f"the requirements no longer lead to {hidden(pin)}")
+            pins[at] = with_login(pin.replace(found[0], addresses[name_in(pin)]), given)
+    return pins
