@@ -13,6 +13,7 @@ from matrix.errors import ExitCode, InfraError, InputError, RunFolderError
 from matrix.redaction import Redactor
 from matrix.stopping import interrupt_on_signals, repeat_discarded_stops
 from matrix.text import printable
+from matrix.url_secrets import hidden
 
 # Name to module and summary, so that --help imports none of them.
 _COMMANDS = {
@@ -83,7 +84,7 @@ def invoke(arguments: list[str], command: click.Command = commands, name: str = 
 
 
 def _fail(message: str, code: ExitCode) -> ExitCode:
-    click.echo(f"matrix: error: {printable(Redactor(os.environ)(message))}", err=True)
+    click.echo(f"matrix: error: {printable(Redactor(os.environ)(hidden(message)))}", err=True)
     return code
 
 

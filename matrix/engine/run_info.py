@@ -4,6 +4,7 @@ import datetime
 import os
 import platform
 
+from matrix import url_secrets
 from matrix.engine import records
 from matrix.planning.plan import Plan
 from matrix.redaction import Redactor, storable
@@ -15,7 +16,7 @@ def redactor_for(plan: Plan) -> Redactor:
     redactor = Redactor(os.environ, *(backend.env for backend in plan.backends))
     for torch in plan.torches:
         redactor.learn(dict(torch.env))
-        redactor.learn_logins(torch.index or "")
+        url_secrets.teach(redactor, " ".join([torch.index or "", *(each.spec for each in torch.packages)]))
     learn_from(plan.scenarios, redactor)
     return redactor
 

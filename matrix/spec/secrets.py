@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from matrix import placeholders
+from matrix import placeholders, url_secrets
 from matrix.credential_search import words_of
 from matrix.redaction import Redactor
 from matrix.spec.scenario import Definition, Scenario
@@ -26,9 +26,11 @@ def learn_from(scenarios: Sequence[Scenario], redactor: Redactor) -> None:
         redactor.learn_command([*words, "--", *filled], params)
         for value in {value for values in params.values() for value in values}:
             redactor.learn_command([value], {})
-        redactor.learn_logins(" ".join(package.spec for package in definition.requires.packages))
+        specs = " ".join(package.spec for package in definition.requires.packages)
+        in_specs = (value for name in placeholders.names_in(specs) for value in params.get(name, ()))
+        url_secrets.teach(redactor, " ".join([specs, *in_specs]))
         for _, text in scenario.requirements.texts if scenario.requirements else ():
-            redactor.learn_logins(text)
+            url_secrets.teach(redactor, text)
         if not scenario.built_in:
             _learn_files(scenario, [*words, *definition.env.values()], seen, redactor)
 
