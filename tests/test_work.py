@@ -100,6 +100,13 @@ SCRIPTS = {
     ),
     "daemon-monitor-dies": (MONITOR.format(dies=True, daemon=True) + PRINTS.format(5), "go", None),
     "plain-monitor-dies": (MONITOR.format(dies=True, daemon=False) + TRAINS + "train(range(5))", "go", None),
+    "one-rank-saves-at-length": (
+        MONITOR.format(dies=True, daemon=True)
+        + PRINTS.format(5)
+        + "(kept := dist.barrier(async_op=True)).wait()\ndist.destroy_process_group()\ntime.sleep(3 * rank)",
+        "go",
+        None,
+    ),
     "logs-on-both-sides": (
         "import traceback\ntry: raise OSError(f'worded {NEW}')\nexcept OSError: traceback.print_exc()",
         "go",
@@ -218,6 +225,11 @@ COMMANDS = {
     "in-a-pipe": ("python stage.py exits | tee log", "no-go", "exited with code 3"),
     "crashes": ("python -m stage crashes; echo done", "no-go", "crashed or was killed"),
     "unchecked": ("python -c 'import os; os.system(\"python stage.py exits\")'", "no-go", "code 3"),
+    "a-module": (
+        "python -c 'import os; os.system(\"exec python -m stage raises\")'",
+        "no-go",
+        "RuntimeError",
+    ),
     "skips-a-stage": ("[ $(python stage.py version) = 1 ] || python stage.py", "no-go", "1 script on torch"),
     "old-syntax": ('python stage.py version > v; python -c "x = $(sed s/0/=/ v)"', "incomplete", "never got"),
     "old-launcher": ("[ $(python stage.py version) = 1 ] || no-torchrun train.py", "incomplete", "never got"),

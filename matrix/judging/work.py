@@ -1,8 +1,8 @@
 """Whether the target did the old side's work. docs/qualify.md gives the rules and their reasons."""
 
-import re
 from typing import NamedTuple
 
+from matrix.joblog.own_code import own_line
 from matrix.judging import tally
 from matrix.judging.chance import Counts
 from matrix.judging.changes import without_incidentals
@@ -17,8 +17,6 @@ from matrix.verdicts import Verdict
 
 _ATTEMPTS, _MOST_ATTEMPTS = 3, 10  # on each side
 _SHARE_OF_A_VARYING_COUNT = 0.75
-_FRAME = re.compile(r'File "([^"]*)", line (\d+)')
-_LIBRARY = re.compile(r"^<|-packages/|/lib(64)?/python\d")
 
 
 class _Measure(NamedTuple):
@@ -160,7 +158,7 @@ def _new_mishap(old: list[WorkDone], new: list[WorkDone], labels: tuple[str, str
         )
         if counts.old_hits or counts.is_chance:
             continue
-        place = f" (at {at})" if (at := _own_line(mishap)) else ""
+        place = f" (at {at})" if (at := own_line(mishap.traceback)) else ""
         detail = f"on {labels[1]} alone, {tally.in_words(mishap)}{place}"
         if counts.hits == counts.attempts or counts.beyond_chance:
             return NumberFinding(ERRORS, "no-go", detail, wanted=_ATTEMPTS * (counts.fewest < _ATTEMPTS))
@@ -172,9 +170,4 @@ def _new_mishap(old: list[WorkDone], new: list[WorkDone], labels: tuple[str, str
 def _key(mishap: Mishap) -> tuple[object, ...]:
     """Releases word one error in different ways, so the job's own line counts where there is one."""
     first_line = without_incidentals(mishap.message.strip().partition("\n")[0])
-    return mishap.program, mishap.exception, _own_line(mishap) or first_line
-
-
-def _own_line(mishap: Mishap) -> str | None:
-    own = [(file, line) for file, line in _FRAME.findall(mishap.traceback or "") if not _LIBRARY.search(file)]
-    return f"{own[-1][0].rpartition('/')[2]}:{own[-1][1]}" if own else None
+    return mishap.program, mishap.exception, own_line(mishap.traceback) or first_line

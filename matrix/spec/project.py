@@ -112,7 +112,7 @@ class Project:
         rules = ignoring.rules_in(folder, ".gitignore") + rules
         for path in sorted(folder.iterdir()):
             name, is_folder = str(path.relative_to(self.folder)), path.is_dir() and not path.is_symlink()
-            if name in self.links or path.name in WRITTEN_BY_TOOLS or (is_folder and _is_foreign(path)):
+            if name in self.links or path.name in WRITTEN_BY_TOOLS or (path.is_dir() and _is_foreign(path)):
                 continue
             leads_to_a_link = any(link.startswith(f"{name}/") for link in self.links)
             is_ignored = within_ignored or ignoring.is_ignored(path, is_folder, rules)

@@ -27,7 +27,7 @@ BISECTION = "bisect.json"
 CHECKPOINTS = "handoff"
 RECORDING = "recording"
 DEFAULT_PARENT = Path("matrix-runs")
-_START = b'{"format":1,'  # of an answer, without white space
+_START = b'{"format":'  # of an answer, without white space
 
 
 def holds_a_run(path: Path) -> bool:

@@ -90,7 +90,7 @@ def _tick(clock: Clock, seconds: float, seen: list[Heartbeat | RankObservation],
     ended = [state for state in seen if isinstance(state, RankObservation)]
     failed = (
         any(heartbeat.failed for heartbeat in heartbeats)
-        or any(not failure.incidental for rank in ended for failure in rank.failures)
+        or any(not (each.incidental or each.idle_thread) for rank in ended for each in rank.failures)
         or _only_some_failed_a_check([state.tally for state in seen])
     )
     return clock.tick(

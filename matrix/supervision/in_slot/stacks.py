@@ -4,11 +4,11 @@ import linecache
 import re
 from dataclasses import dataclass
 
+from matrix.joblog.own_code import LIBRARY
 from matrix.observation import Phase, Waiting
 from matrix.supervision.keepers import BOOT_FOLDER
 
 _FRAME = re.compile(r'\s+File "(.*)", line (\d+|\?+) in (.*)')
-_LIBRARY = re.compile(r"^<|-packages/|/lib(64)?/python\d")
 _OURS = str(BOOT_FOLDER.parent)
 
 
@@ -55,7 +55,7 @@ def read_dump(dump: list[str], rank: int, phase: Phase) -> Waiting:
         for title, thread in zip(titles, threads, strict=True)
     )
     innermost = threads[0][-1]
-    own = next((frame for frame in reversed(threads[0]) if not _LIBRARY.search(frame.file)), innermost)
+    own = next((frame for frame in reversed(threads[0]) if not LIBRARY.search(frame.file)), innermost)
     place = f"{own.file.rpartition('/')[2]}:{own.line} `{own.source or own.function}`"
     if own is not innermost:
         place += f" in {innermost.function}"

@@ -1,16 +1,15 @@
 """The work of a rank's processes, and what went wrong in them without failing the rank."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
+from matrix.joblog.own_code import LIBRARY, own_line
 from matrix.observation import Mishap, Work
 from matrix.rankside.in_rank.work import PROGRAMS
 from matrix.supervision.in_slot.failures import of_process
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
-
-_LIBRARY = re.compile(r"-packages/|/lib(64)?/python\d")
 
 
 def work_of(tree: ProcessTree, log: str) -> Work:
@@ -28,20 +27,22 @@ def work_of(tree: ProcessTree, log: str) -> Work:
 def _mishaps(tree: ProcessTree, process: Process, log: str) -> Iterator[Mishap]:
     for each in process.logged:
         yield Mishap("logged", each.exception.rpartition(".")[2], each.message, each.traceback)
-    if not _is_a_stage(tree, process):
+    if process.is_main or process.worker:
         return
-    program, failures = _program(process), of_process(tree, process, log, oom=False)
+    is_a_stage, program = _is_a_stage(tree, process), _program(process)
+    failures = of_process(tree, process, log, oom=False)
     for failure in failures:
-        if failure.fatal:
+        if failure.fatal and (is_a_stage or own_line(failure.traceback)):
             name = failure.chain[0].name if failure.kind == "exception" else failure.signal
             yield Mishap("process", name, failure.message, failure.traceback, program)
-    if not failures and process.code is None and not (process.ended or process.signalled_by_parent):
+    has_vanished = process.code is None and not (failures or process.ended or process.signalled_by_parent)
+    if is_a_stage and has_vanished:
         yield Mishap("process", None, "crashed or was killed", None, program)
 
 
 def _is_a_stage(tree: ProcessTree, process: Process) -> bool:
     """Libraries start Pythons too, to try things out, and they look at how those end."""
-    if process.is_main or process.worker or not process.interpreter:
+    if not process.interpreter:
         return False
     parent = tree.by_pid.get(process.interpreter.parent)
     return _runs_a_script_of_the_job(process) or not (parent and parent.was_heard)
@@ -50,13 +51,14 @@ def _is_a_stage(tree: ProcessTree, process: Process) -> bool:
 def _runs_a_script_of_the_job(process: Process) -> bool:
     script = _script(process)
     is_our_entry_point = process.is_main and process.reports_its_end
-    return not is_our_entry_point and script.endswith(".py") and not _LIBRARY.search(script)
+    return not is_our_entry_point and script.endswith(".py") and not LIBRARY.search(script)
 
 
 def _script(process: Process) -> str:
     """A file, a module, or `-c`."""
     words = process.interpreter.arguments if process.interpreter else []
-    return next((word for word in words if word == "-c" or not word.startswith("-")), "")
+    plain = (word for before, word in pairwise(["", *words]) if before not in ("-W", "-X"))
+    return next((word for word in plain if word == "-c" or not word.startswith("-")), "")
 
 
 def _program(process: Process) -> str:
