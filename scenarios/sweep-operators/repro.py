@@ -73,12 +73,18 @@ def check():
             raise refusals.Refusal(refusals.in_words(error)) from None
         print(source.text(source.parts))
         raise refusals.InternalError(refusals.in_words(error)) from error
-    wrong = answers.first_wrong(actual, expected, names["results"], tensors)
-    if wrong is None:
-        return []
-    part = source.parts[wrong[0]]
-    print(source.text([part]))
-    return [f"{part} {wrong[1]}"]
+    comparison = answers.Comparison(actual, expected, names["results"], tensors)
+    wrong = comparison.first_wrong()
+    if wrong:
+        part = source.parts[wrong[0]]
+        print(source.text([part]))
+        return [f"{part} {wrong[1]}"]
+    unchecked = comparison.first_unchecked()
+    if unchecked:
+        raise ranks.Skipped(f"a wrong {source.parts[unchecked[0]]} would go unnoticed, since {unchecked[1]}")
+    if not comparison.agrees:
+        print(f"Rounding or a tie explains the difference.\nexpected {expected}\nactual {actual}")
+    return []
 
 
 warnings.simplefilter("ignore")
