@@ -1,13 +1,17 @@
 """The operator sweep on real releases: what it finds, what it lets pass, and the scripts that it writes."""
 
 import csv
+import json
 import subprocess
 from collections import defaultdict
 
 import pytest
 from support import NEW_TORCH, REPOSITORY, TORCH, environment, matrix, qualified, run
 
-MSE = "nn.functional.mse_loss"
+SWEEP = REPOSITORY / "scenarios" / "sweep-operators"
+MSE, COSINE, BCE = (
+    f"nn.functional.{name}" for name in ("mse_loss", "cosine_embedding_loss", "binary_cross_entropy")
+)
 # Random, with ties, in no set order, and with much rounding.
 FALSE_ALARMS = "nn.functional.dropout,max.reduction_with_dim,topk,sort,cumsum,logsumexp,std,matmul"
 
@@ -22,32 +26,119 @@ def verdicts(finished):
 
 @pytest.fixture(scope="module")
 def upgrade(tmp_path_factory):
-    return qualified(tmp_path_factory.mktemp("operators") / "run", "sweep-operators", f"--param=op={MSE},neg")
+    only = f"--param=op={MSE},{COSINE},{BCE},neg,var"
+    return qualified(tmp_path_factory.mktemp("operators") / "run", "sweep-operators", only)
+
+
+@pytest.fixture(scope="module")
+def python():
+    return matrix(
+        "envs", "build", "leaf-all-gather", "--backend", "gloo", "--torch", NEW_TORCH
+    ).stdout.split()[-1]
 
 
 def test_a_refusal_that_becomes_a_wrong_answer_blocks_the_upgrade(upgrade):
     finished, qualification = upgrade
     blocking = [change for change in qualification["changes"] if change["effect"] == "no-go"]
     assert {(c["params"]["op"], c["from"]["verdict"], c["to"]["verdict"]) for c in blocking} == {
-        (MSE, "unsupported", "reproduced")
+        (op, "unsupported", "reproduced") for op in (MSE, COSINE, BCE)
     }
     assert {change["params"]["phase"] for change in blocking} == {"forward", "backward"}
     assert verdicts(finished)["neg", TORCH] == verdicts(finished)["neg", NEW_TORCH] == {"passed"}
     assert finished.process.stdout.partition("Bugs lost")[0].count(f"sweep-operators: {MSE}") == 1
-    assert all(cell["expected"] == cell["verdict"] for cell in finished.cells if cell["params"])
+    checked = [cell for cell in finished.cells if cell["params"] and cell["verdict"] != "untested"]
+    assert all(cell["expected"] == cell["verdict"] for cell in checked)
 
 
-def test_a_finding_comes_with_a_script_that_shows_it_under_plain_torchrun(upgrade, tmp_path):
+def test_a_check_that_cannot_fail_is_untested_and_says_why(upgrade):
+    """The variance of one number is NaN, whatever the number."""
+    cells = [
+        cell for cell in upgrade[0].cells if cell["params"].get("op") == "var" and cell["torch"] == NEW_TORCH
+    ]
+    of_one_number = [cell for cell in cells if cell["params"]["inputs"].startswith("1x1x1-")]
+    assert {(cell["verdict"], cell["expected"]) for cell in of_one_number} == {("untested", None)}
+    assert all(
+        "would go unnoticed, since it has no finite number" in cell["reason"] for cell in of_one_number
+    )
+    assert any(cell["verdict"] == "passed" for cell in cells)
+
+
+COMPARE = """
+import json, sys
+import torch, torch.nn.functional as F
+from answers import Comparison
+from torch import tensor
+
+torch.manual_seed(0)
+x, y, labels = torch.randn(5, 5), torch.randn(5, 5), tensor([1.0, -1, 1, 1, -1])
+tied = tensor([2.0, 7, 1, 7, 7, 3])
+
+def gradient(function):
+    return lambda t: torch.autograd.grad(function(t.requires_grad_()), t)[0]
+
+def only_exactly(t):
+    assert torch.equal(t, x)
+    return t.sum()
+
+def judged(function, inputs, change=torch.clone):
+    def results(*tensors):
+        return [function(*tensors)]
+
+    expected = results(*(t.clone() for t in inputs))
+    comparison = Comparison([change(expected[0])], expected, results, inputs)
+    unchecked = comparison.first_unchecked()
+    return "wrong" if comparison.first_wrong() else unchecked[1] if unchecked else "right"
+
+print(json.dumps({case: eval(f"judged({case})") for case in sys.argv[1:]}))
+"""
+ANSWERS = {
+    # Labels in a float tensor. Zero is what any other label than 1 and -1 gives.
+    "F.cosine_embedding_loss, [x, y, labels]": "right",
+    "F.cosine_embedding_loss, [x, y, labels], lambda out: out * 1.01": "wrong",
+    "F.cosine_embedding_loss, [x, y, labels], torch.zeros_like": "wrong",
+    "F.hinge_embedding_loss, [x[0], labels], lambda out: out * 1.01": "wrong",
+    "torch.eq, [tied, tied], torch.zeros_like": "wrong",
+    # A jump allows its two sides, and no more.
+    "torch.floor, [tensor([2.0, 3.5])], lambda out: tensor([1.0, 3])": "right",
+    "torch.floor, [tensor([2.0, 3.5])], lambda out: tensor([3.0, 3])": "wrong",
+    # A nudge changes the shape, leaves the domain, or is refused.
+    "torch.nonzero, [tensor([0.0, 1, 0, 2])], lambda out: out[:1]": "wrong",
+    "torch.nonzero, [tensor([0.0, 1, 0, 2])], lambda out: out - 1": "wrong",
+    "torch.sqrt, [tensor([0.0, 4])], lambda out: tensor([1.0, 2])": "wrong",
+    "only_exactly, [x], lambda out: out + 1": "wrong",
+    # Ties and rounding.
+    "lambda t: t.argmax(1), [torch.stack([tied, tied.cumsum(0)])], lambda out: tensor([4, 5])": "right",
+    "lambda t: t.argmax(1), [torch.stack([tied, tied.cumsum(0)])], lambda out: tensor([5, 5])": "wrong",
+    "gradient(lambda t: t.amax() + t[0]), [tied], lambda out: tensor([1, 0.5, 0, 0.25, 0.25, 0])": "right",
+    "gradient(lambda t: t.amax() + t[0]), [tied], lambda out: tensor([1.0, 0, 1, 0, 0, 0])": "wrong",
+    "torch.sum, [tensor([1e4, 50, -1e4])], lambda out: out + 0.01": "right",
+    "torch.zeros_like, [x]": "right",
+    # No wrong answer would show.
+    "torch.log, [-tied]": "it has no finite number",
+    "torch.nonzero, [tensor([False])]": "it is empty",
+    "lambda t: t / 1e6, [x]": "it is too near to zero",
+    "torch.sign, [torch.zeros(3)]": "rounding or a tie can change it as much",
+    "torch.sum, [tensor([1e7, 1, -1e7])], lambda out: out + 1": "rounding or a tie can change it as much",
+}
+
+
+def test_only_rounding_and_ties_excuse_a_difference_and_a_blind_comparison_says_so(python):
+    env = environment(PYTHONPATH=str(SWEEP), PYTHONDONTWRITEBYTECODE="1")
+    judged = subprocess.run([python, "-c", COMPARE, *ANSWERS], env=env, capture_output=True, text=True)
+    assert judged.returncode == 0, judged.stderr
+    assert json.loads(judged.stdout) == ANSWERS
+
+
+def test_a_finding_comes_with_a_script_that_shows_it_under_plain_torchrun(upgrade, python, tmp_path):
     listed = matrix("findings", upgrade[0].folder, MSE, "--kind", "wrong", "--write", tmp_path / "found")
     assert listed.returncode == 0 and "1 finding" in listed.stdout, listed.stderr
     (script,) = (tmp_path / "found").iterdir()
     head = " ".join(script.read_text().replace("#", "").split())
     assert f"torch=={NEW_TORCH}" in head and "wrong answer on" in head and "refusal on" in head
 
-    built = matrix("envs", "build", "leaf-all-gather", "--backend", "gloo", "--torch", NEW_TORCH)
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     shown = subprocess.run(
-        [built.stdout.split()[-1], *launcher, "--master-port=29613", script],
+        [python, *launcher, "--master-port=29613", script],
         env=environment(GLOO_SOCKET_IFNAME="lo"),
         capture_output=True,
         text=True,
@@ -93,6 +184,6 @@ def test_every_run_lists_the_checks_that_were_measured(tmp_path):
         for cell in finished.cells
         if "op" in cell["params"]
     }
-    with (REPOSITORY / "scenarios" / "sweep-operators" / "expectations.csv").open() as table:
+    with (SWEEP / "expectations.csv").open() as table:
         rows = [row for row in csv.DictReader(table) if row["op"].startswith("meshgrid") and row[NEW_TORCH]]
     assert listed and listed == {(row["world_size"], *map(row.get, keys)) for row in rows}

@@ -3,8 +3,8 @@
 import contextlib
 
 import torch
-from script import TOLERANCE
 
+TOLERANCE = 1e-4
 NUDGE, MARGIN = 1e-6, 20  # a nudge is some ten roundings of float32
 # Many find every way of breaking a tie. An answer that needs no excuse gets few, since each costs a call.
 MANY_NUDGES, FEW_NUDGES = 12, 1

@@ -82,8 +82,6 @@ def check():
     unchecked = comparison.first_unchecked()
     if unchecked:
         raise ranks.Skipped(f"a wrong {source.parts[unchecked[0]]} would go unnoticed, since {unchecked[1]}")
-    if not comparison.agrees:
-        print(f"Rounding or a tie explains the difference.\nexpected {expected}\nactual {actual}")
     return []
 
 

@@ -2,10 +2,10 @@
 
 import plain
 import torch
+from answers import TOLERANCE
 from ranks import BACKEND, DEVICE
 from samples import OPERATORS, number
 
-TOLERANCE = 1e-4
 ALLOWED = f"rtol={TOLERANCE}, atol={TOLERANCE}, equal_nan=True"
 BEGINS, ENDS = "# --- standalone script", "# --- end of script"
 IMPORTS = """\
