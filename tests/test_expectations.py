@@ -5,6 +5,7 @@ import random
 import pytest
 from builders import cell
 
+from matrix.cli.expect import _lay_over
 from matrix.errors import InputError
 from matrix.judging.endings import table_of
 from matrix.spec.expectations import Ending, Expectations, Row, as_text
@@ -60,6 +61,13 @@ def test_any_value_comes_back_and_none_is_a_formula(tmp_path):
     text = as_text(table)
     assert read(tmp_path, text.encode()) == table
     assert not any(f",1,{quote}{sign}" in text for sign in "=+-@" for quote in ("", '"'))
+
+
+def test_a_check_that_now_skips_itself_loses_its_entry():
+    table = table_of([cell("passed", params={"op": name}) for name in ("skips", "missed")])
+    skips = cell("untested", params={"op": "skips"}, reason="skipped: all NaN", torch_version="2.7.1")
+    _lay_over(table, [skips, cell("untested", params={"op": "missed"}, torch_version="2.7.1")])
+    assert [row.params["op"] for row, endings in table.items() if endings] == ["missed"]
 
 
 def test_only_what_a_release_was_seen_to_do_is_recorded():

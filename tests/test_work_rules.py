@@ -8,7 +8,7 @@ from matrix.observation import Mishap
 from matrix.reports import note
 from matrix.reports.target import describe
 from matrix.spec.waivers import Waiver
-from matrix.store.results import Attempt, Cause, WorkDone
+from matrix.store.results import Attempt, Cause, ScenarioInfo, WorkDone
 from matrix.verdicts import Verdict
 
 pytestmark = pytest.mark.quick
@@ -71,6 +71,16 @@ def test_a_job_that_is_not_meant_to_train_can_be_accepted():
         qualify(*columns, [Waiver(scenario="bug", metric="job.work", reason="It evaluates.")]).decision
         == "go"
     )
+
+
+@pytest.mark.parametrize(("before", "decision"), [("unsupported", "go"), ("passed", "incomplete")])
+def test_a_check_that_cannot_fail_is_not_covered_and_vouches_for_nothing(before, decision):
+    unchecked = cell("untested", torch="new", reason="skipped: all NaN", optional=True)
+    others = [cell("passed", "other", torch) for torch in ("old", "new")]
+    run = run_of(cell(before, torch="old"), unchecked, *others)
+    run.scenarios["bug"] = ScenarioInfo(title="bug", built_in=True)
+    found = qualify(Column(run, "old"), Column(run, "new"))
+    assert found.decision == decision and "1 check of bug that could not" in "".join(found.not_covered)
 
 
 def test_a_bug_that_got_worse_says_how():

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from matrix.errors import InputError
-from matrix.judging.endings import table_of
+from matrix.judging.attempts import was_skipped
+from matrix.judging.endings import release_under, row_of, table_of
 from matrix.planning.cells import scenario_digest
 from matrix.reports.ranges import by_scenario
 from matrix.spec import discovery
@@ -67,6 +68,9 @@ def _lay_over(table: Table, cells: list[CellResult]) -> str:
                 "new" if release not in known else "as before" if known[release] is ending else "changed"
             ] += 1
         known |= endings
+    for cell in filter(was_skipped, cells):  # what it once showed is no longer measured
+        if measured_on := release_under(cell):
+            table.get(row_of(cell), {}).pop(measured_on, None)
     parts = [f"{counts[word]:,} {word}" for word in ("new", "changed", "as before")]
     if undescribed := sum(any(a.verdict is Verdict.OTHER_FAILURE for a in cell.attempts) for cell in cells):
         parts.append(f"and {counted(undescribed, 'other-failure')} left out, which no signature describes")

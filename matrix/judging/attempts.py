@@ -59,6 +59,11 @@ def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) ->
     return concluded
 
 
+def was_skipped(cell: CellResult) -> bool:
+    """Whether it ran, and said itself that it had checked nothing."""
+    return cell.verdict is Verdict.UNTESTED and (cell.reason or "").startswith(SKIPPED)
+
+
 def only_fresh_ranks_fail(attempts: list[Attempt]) -> bool:
     forked = _verdicts([attempt for attempt in attempts if not attempt.fresh])
     return forked == {Verdict.PASSED} and _verdicts(attempts) != forked

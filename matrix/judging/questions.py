@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from matrix.judging.attempts import was_skipped
 from matrix.judging.changes import Finding, classify
 from matrix.judging.columns import Column
 from matrix.judging.gates import compare_costs
@@ -10,6 +11,7 @@ from matrix.judging.pairings import Pairing, Way
 from matrix.judging.work import compare_work, never_got_going
 from matrix.spec.numbers import PEAK_MEMORY, SECONDS
 from matrix.store.decisions import ChangeKind, Cost, SeriesComparison
+from matrix.verdicts import Verdict
 
 
 @dataclass
@@ -22,6 +24,9 @@ class Numbers:
 
 
 def verdicts_of(pairing: Pairing) -> Finding:
+    is_unchecked = pairing.new.optional and was_skipped(pairing.new)
+    if pairing.about.built_in and pairing.old.verdict is Verdict.UNSUPPORTED and is_unchecked:
+        return Finding(None, "go")  # no job can rely on a call that was refused; it is named as not covered
     finding = classify(*pairing.control_first)
     if pairing.way is not Way.BACK:
         is_no_fix = (

@@ -1,6 +1,8 @@
 """What a decision rests on, and what it does not cover."""
 
-from matrix.judging.attempts import LEFT_BEHIND, LEFT_OUT, SURVIVED
+from collections import Counter
+
+from matrix.judging.attempts import LEFT_BEHIND, LEFT_OUT, SURVIVED, was_skipped
 from matrix.judging.columns import Column, Pair
 from matrix.judging.pairings import Pairing, Way
 from matrix.judging.sharing import NOT_ALONE
@@ -33,13 +35,19 @@ def scope(run: Run, compared: list[CellResult], pairs: list[Pair]) -> str:
 def not_covered(pairs: list[Pair], compared: list[Pair]) -> list[str]:
     untested = [cell for pair in pairs for cell in pair if cell.verdict is Verdict.UNTESTED and cell.optional]
     skipped = [cell for cell in untested if cell.is_a_check]
-    gaps = list(dict.fromkeys(f"{c.backend} ({c.reason})" for c in untested if not c.is_a_check))
+    unchecked = {c.place.without("torch") for c in untested if was_skipped(c) and not c.is_a_check}
+    lacking = (cell for cell in untested if not (cell.is_a_check or was_skipped(cell)))
+    gaps = list(dict.fromkeys(f"{cell.backend} ({cell.reason})" for cell in lacking))
     if not gaps and not any(new.backend == "nccl" for _, new in compared):
         gaps.append("nccl (it did not run)")
     if forked := sum(not any(attempt.fresh for attempt in new.attempts) for _, new in compared):
         gaps.append(f"interpreter teardown in {counted(forked, 'forked cell')} (--fresh covers it)")
     if names := list(dict.fromkeys(" ".join(cell.params.values()) for cell in skipped)):
         gaps.append(f"{counted(len(names), 'skipped test')} ({some_of(names)})")
+    for name, count in Counter(place.scenario for place in unchecked).items():
+        gaps.append(
+            f"{counted(count, 'check')} of {name} that could not tell right from wrong, or were skipped"
+        )
     return gaps
 
 
