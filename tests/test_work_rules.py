@@ -83,11 +83,22 @@ def test_a_check_that_cannot_fail_is_not_covered_and_vouches_for_nothing(before,
     assert found.decision == decision and "1 check of bug that could not" in "".join(found.not_covered)
 
 
-def test_a_bug_that_got_worse_says_how():
+def shown_as(torch, *manners):
+    found = cell("reproduced", torch=torch, expected="reproduced")
     crash = Cause(rank=0, kind="signal", signal="SIGABRT", message="Aborted")
-    old, new = (cell("reproduced", torch=torch) for torch in ("old", "new"))
-    old.attempts[0].cause, new.attempts[0].quiet = crash, True
-    columns = [Column(run_of(old, new), torch) for torch in ("old", "new")]
+    changes = {"crash": {"cause": crash}, "wrong": {"quiet": True}}
+    found.attempts = [found.attempts[0].model_copy(update=changes[each]) for each in manners]
+    return Column(run_of(found), torch)
+
+
+def test_a_bug_that_shows_in_either_way_is_no_regression():
+    assert attempts_wanted(shown_as("old", "crash"), shown_as("new", "wrong"), [])
+    columns = shown_as("old", *["crash"] * 9, "wrong"), shown_as("new", *["wrong"] * 10)
+    assert qualify(*columns).decision == "go" and not attempts_wanted(*columns, [])
+
+
+def test_a_bug_that_got_worse_says_how():
+    columns = shown_as("old", *["crash"] * 5), shown_as("new", *["wrong"] * 5)
     found = qualify(*columns)
     assert describe(found.changes[0]) == "regression (a crash before, a wrong answer now)"
     assert "a crash before, a wrong answer now" in note.render(found, columns[1])

@@ -53,6 +53,7 @@ def classify(before: CellResult, after: CellResult) -> Finding:
     for row, effect in itertools.product(rows, ("no-go", "incomplete")):
         worse = {column for column, (_, found) in TABLE[row].items() if found == effect}
         worse -= excused if row not in BUGS else set()
+        worse -= {*old} if {row, *old} <= BUGS else set()  # a race decides how some bugs show
         if hits := [outcome for outcome in new if outcome in worse]:
             counts = Counts(sum(outcome in worse for outcome in old), len(old), len(hits), len(new))
             example = attempts[new.index(hits[0])] if attempts else None
@@ -62,6 +63,7 @@ def classify(before: CellResult, after: CellResult) -> Finding:
     if worst.effect == "go":
         worst = replace(worst, kind=_harmless_change(before, after, old, new, excused))
     as_claimed = all(not cell.verdict.ran or cell.verdict is cell.expected for cell in (before, after))
+    as_claimed &= not (before.verdict is after.verdict is Verdict.REPRODUCED)  # no claim says how it shows
     may_be_noise = bool(FAILURES & {*new}) and not as_claimed and old[0] is not OutcomeKind.NOT_RUN
     settled_no_go = any(each.effect == "no-go" and not each.wanted_attempts for each in findings)
     wanted = max((each.wanted_attempts for each in findings), default=0)
