@@ -62,7 +62,8 @@ def metrics(tmp_path_factory):
     ],
 )
 def test_a_metric_that_changes_blocks_and_names_its_step(metrics, name, step):
-    assert changes_of(metrics[1], name) == [("regression", "no-go", "loss", step)]
+    less_work = [("regression", "no-go", "job.work", None)] if name == "ends-early" else []
+    assert changes_of(metrics[1], name) == [*less_work, ("regression", "no-go", "loss", step)]
 
 
 @pytest.mark.parametrize("name", ["same", "unseeded"])
@@ -103,6 +104,7 @@ def test_compare_decides_alike_and_takes_tolerances_and_waivers(metrics, tmp_pat
 
     def compared(*more):
         sides = [finished.folder, finished.folder, "--from", TORCH, "--to", NEW_TORCH]
+        (tmp_path / "qualification.json").unlink(missing_ok=True)
         matrix("compare", *sides, "--out", tmp_path, *more)
         return json.loads((tmp_path / "qualification.json").read_text())
 

@@ -14,8 +14,8 @@ from .. import processes
 from . import source
 
 _WAITS_IN_PYTHON = re.compile(r"/(threading|queue|selectors)\.py$")
-# read, pread, readv and recvfrom, by their numbers.
-_READS = {"x86_64": "0 17 19 45", "aarch64": "63 67 65 207"}.get(os.uname().machine, "").split()
+# read, pread, readv, recvfrom and openat, by their numbers.
+_READS = {"x86_64": "0 17 19 45 257", "aarch64": "63 67 65 207 56"}.get(os.uname().machine, "").split()
 _RUNS_CHILDREN = re.compile(r"/(subprocess\.py$|multiprocessing/|concurrent/futures/|torch/utils/data/)")
 
 
