@@ -1,14 +1,18 @@
 """Hung or only slow, judged on real ranks by the threads that do the work."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from doubles import WithoutRay
 from support import OLD_TORCH, TORCH, run, write_scenario
 
 from matrix.cli.workflow import execute
+from matrix.observation import Ending
 from matrix.spec.options import Options
 from matrix.spec.programs import Program
+from matrix.supervision.in_driver.clock import Clock
+from matrix.supervision.orders import Heartbeat
 
 DEADLOCK = "\nif rank == 0: dist.recv(torch.ones(1), 1)\ndist.barrier()"
 WATCHES = "while True: samples.append(os.getloadavg()); time.sleep(0.2)"
@@ -152,6 +156,14 @@ def test_a_job_with_no_time_limit_may_wait_in_a_read_for_longer_than_it_may_be_q
     folder = write_scenario(tmp_path, "reads", code, project=".")
     axes = {"torch": (TORCH,), "backends": ("gloo",), "world_sizes": ("2",)}
     assert execute(WithoutRay(), Options(scenarios=(str(folder),), out=str(tmp_path / "run"), **axes)) == 0
+
+
+@pytest.mark.quick
+def test_the_end_of_a_long_read_is_progress_whatever_follows_it():
+    clock, still = Clock(1000, quiet_seconds=10), Heartbeat(False, False, False, 0, 0, ())
+    beats = [replace(still, reads=True)] * 30 + [still] * 30
+    endings = [clock.tick(1, [beat], failed=False, wrong_group=False) for beat in beats]
+    assert endings.index(Ending.HANG) == 40
 
 
 def test_a_deadlock_inside_destroy_process_group_is_met(tmp_path):

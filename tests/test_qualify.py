@@ -57,7 +57,7 @@ def test_compare_decides_the_same_and_takes_waivers(qualified, tmp_path):
     arguments = ["compare", folder, folder, "--from", OLD_TORCH, "--to", TORCH, "--out", tmp_path]
     assert matrix(*arguments).returncode == 1 and decision(tmp_path) == decision(folder)
     (tmp_path / "waivers.yaml").write_text("- {scenario: breaks, reason: we do not use it}")
-    waived = matrix(*arguments, "--waivers", tmp_path / "waivers.yaml")
+    waived = matrix(*arguments[:-1], tmp_path / "again", "--waivers", tmp_path / "waivers.yaml")
     assert waived.returncode == 0 and "we do not use it" in waived.stdout
     assert "--from" in matrix("compare", folder, folder).stderr
 

@@ -209,7 +209,8 @@ def stored(plan):
 def test_the_text_of_an_ignored_or_private_file_is_never_stored(here, command):
     subprocess.run(["bash", "-c", command], check=True)
     for kind in KINDS:
-        text = json.dumps(stored(planned(kind)))
+        link = {"link": ("local_settings.py",)} if kind == "job" and "ln -s" in command else {}
+        text = json.dumps(stored(planned(kind, **link)))
         assert "canary" not in text and "SHARED = 1" in text, kind
 
 

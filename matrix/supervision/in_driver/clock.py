@@ -22,6 +22,7 @@ class Clock:
         self._timeout, self._startup_left = quiet_seconds or timeout, startup_timeout
         self._longest, self._spent = timeout if quiet_seconds else 0.0, 0.0
         self._now = self._last_ran = self._longest_pause = self._importing = 0.0
+        self._reading_since: float | None = None
         self._failed_at: float | None = None
         self._wrong_group_at: float | None = None
         self.idle = False
@@ -34,6 +35,7 @@ class Clock:
         """For the next check."""
         if self._failed_at is None and self._wrong_group_at is None:
             self._spent = self._now = self._last_ran = self._importing = 0.0
+            self._reading_since = None
 
     def _renew(self) -> Ending | None:
         spent = self._spent + self._now
@@ -94,9 +96,13 @@ class Clock:
         ]
         if any(heartbeat.moved for heartbeat in heartbeats) or not all(may_poll for _, may_poll in naps):
             return Ending.TIMEOUT
+        since, reads = self._reading_since, any(heartbeat.reads for heartbeat in heartbeats)
+        self._reading_since = (since or self._now) if reads else None
+        if since and not reads and self._now - since >= _SHORTEST_QUIET_SECONDS:  # a long read has returned
+            return Ending.TIMEOUT
         telling = min(self._timeout, max(self._timeout / 2, 2 * self._longest_pause))
         telling = max([telling, *(seconds + _SHORTEST_QUIET_SECONDS for seconds, _ in naps)])
-        if any(heartbeat.reads for heartbeat in heartbeats):  # a slow disk names no duration
+        if reads:  # a slow disk names no duration
             telling = max(telling, _LONGEST_NAP * self._timeout)
         # Threads that still run may only be polling, which shows no earlier than the deep samples.
         quiet = self._now - min(self._last_ran, self._timeout)
