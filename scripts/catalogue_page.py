@@ -7,13 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from matrix.judging import known_stacks
+from matrix.core.text import listed
+from matrix.core.verdicts import Verdict
+from matrix.diagnosis import known_stacks
 from matrix.spec.conditions import release_of
 from matrix.spec.discovery import load_catalogue
 from matrix.store.folder import load_run
 from matrix.store.results import CellResult, Run
-from matrix.text import listed
-from matrix.verdicts import Verdict
 
 RELEASES = "2.1.2,2.3..2.10,2.12..2.14,2.16.0"  # each minor with a CPU build, and the newest
 AXES = ["*", "--skip-tag", "sweep", "--torch", RELEASES, "--backend", "gloo", "--world-size", "2"]

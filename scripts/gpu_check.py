@@ -11,11 +11,11 @@ from pathlib import Path
 import click
 
 from matrix.cli.main import invoke
-from matrix.cli.workflow import Task, execute
 from matrix.cluster.threads import without_ray
 from matrix.engine.runner import Connect, Runner
 from matrix.planning.plan import Plan
 from matrix.spec.options import Options
+from matrix.workflows.run import Task, execute
 
 
 class GpuCheck(Task):

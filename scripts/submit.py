@@ -15,7 +15,7 @@ from pathlib import Path
 import yaml
 
 from matrix.cli.main import invoke
-from matrix.errors import ExitCode, InputError, RunFolderError
+from matrix.core.errors import ExitCode, InputError, RunFolderError
 from matrix.store import folder as folders
 
 EXIT_CODE_FILE = "exit-code"

@@ -1,7 +1,7 @@
 """Stored results made by hand, for tests of the pure parts that read them."""
 
+from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, Cause, CellResult, Run
-from matrix.verdicts import Verdict
 
 
 def cell(verdict, scenario="bug", torch="2.7.1", backend="gloo", world_size=2, message="boom", **keys):

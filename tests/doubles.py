@@ -6,8 +6,8 @@ from pathlib import Path
 from machines import built_torch
 from support import PRELUDE
 
-from matrix.cli.workflow import Task
 from matrix.cluster.threads import without_ray
+from matrix.workflows.run import Task
 
 DOUBLE = Path(__file__).with_name("cuda_double")
 ON_CUDA = PRELUDE + 'torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))\n'

@@ -5,8 +5,8 @@ import json
 import pytest
 from support import matrix
 
-from matrix.judging.identify import identify
-from matrix.judging.known_stacks import known_stacks
+from matrix.diagnosis.identify import identify
+from matrix.diagnosis.known_stacks import known_stacks
 from matrix.spec.discovery import load_catalogue
 
 pytestmark = pytest.mark.quick

@@ -13,7 +13,7 @@ import yaml
 from machines import HOME, LOGIN, RAY_WANTS_A_TOKEN, Machine, built_torch, new_token, require
 from support import REPOSITORY, TORCH, write_scenario
 
-from matrix.digests import digest
+from matrix.core.digests import digest
 from matrix.environments.cache import default_folder
 
 MANUAL = (REPOSITORY / "docs" / "cluster.md").read_text()

@@ -9,11 +9,11 @@ from builders import cell, run_of
 from support import REPOSITORY
 
 from matrix.judging.attempts import conclude
-from matrix.judging.changes import classify
-from matrix.judging.decision_table import RULINGS, TABLE, OutcomeKind
-from matrix.judging.qualification import Column, attempts_wanted, qualify
+from matrix.judging.outcomes import RULINGS, TABLE, OutcomeKind
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, CellResult, Initialised, RankResult, ScenarioInfo
+from matrix.upgrade.decision import Column, attempts_wanted, qualify
+from matrix.upgrade.verdict_change import classify
 
 pytestmark = pytest.mark.quick
 

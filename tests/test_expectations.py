@@ -6,7 +6,7 @@ import pytest
 from builders import cell
 
 from matrix.cli.expect import _lay_over
-from matrix.errors import InputError
+from matrix.core.errors import InputError
 from matrix.judging.endings import table_of
 from matrix.spec.expectations import Ending, Expectations, Row, as_text
 

@@ -7,11 +7,11 @@ import pytest
 from builders import cell, run_of
 from support import matrix, write_scenario
 
-from matrix.judging.qualification import Column, qualify, rounds_wanted
+from matrix.core.verdicts import Verdict
 from matrix.reports.commands import rerun_command
 from matrix.reports.standalone import standalone_commands
 from matrix.store.results import Attempt, Build, HandoffInfo, MetricInfo, RankResult, ScenarioInfo, Timing
-from matrix.verdicts import Verdict
+from matrix.upgrade.decision import Column, qualify, rounds_wanted
 
 pytestmark = pytest.mark.quick
 MB, FLAT = 1 << 20, [300] * 16

@@ -7,12 +7,12 @@ import pytest
 from doubles import WithoutRay
 from support import OLD_TORCH, TORCH, run, write_scenario
 
-from matrix.cli.workflow import execute
-from matrix.observation import Ending
+from matrix.core.observation import Ending
 from matrix.spec.options import Options
 from matrix.spec.programs import Program
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.orders import Heartbeat
+from matrix.workflows.run import execute
 
 DEADLOCK = "\nif rank == 0: dist.recv(torch.ones(1), 1)\ndist.barrier()"
 WATCHES = "while True: samples.append(os.getloadavg()); time.sleep(0.2)"

@@ -7,9 +7,9 @@ from builders import cell, run_of
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-from matrix.judging.qualification import Column, qualify
 from matrix.store.decisions import Exposure, ReachSummary
 from matrix.store.results import ScenarioInfo
+from matrix.upgrade.decision import Column, qualify
 
 OLD, NEW = "2.10.0", "2.13.0"
 

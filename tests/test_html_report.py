@@ -8,11 +8,11 @@ from browsing import page as page
 from builders import cell, run_of
 from selenium.webdriver import Keys
 
-from matrix.judging.qualification import Column, qualify
+from matrix.core.verdicts import Verdict
 from matrix.reports import html_page, page_data
 from matrix.store.decisions import Cost, Line, SeriesComparison
 from matrix.store.results import Cause, HandoffInfo, RankResult, ScenarioInfo
-from matrix.verdicts import Verdict
+from matrix.upgrade.decision import Column, qualify
 
 HOSTILE = '</script><!--<img src=x onerror="window.ran=1">\x1b[31m'
 

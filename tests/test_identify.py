@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import REPOSITORY, matrix
 
-from matrix.joblog.reading import read
-from matrix.joblog.skim import skim
-from matrix.judging.diagnosis import diagnose
-from matrix.judging.identify import identify, look_up
+from matrix.diagnosis.diagnose import diagnose
+from matrix.diagnosis.identify import identify, look_up
+from matrix.diagnosis.joblog.reading import read
+from matrix.diagnosis.joblog.skim import skim
 from matrix.spec.discovery import load_catalogue
 
 pytestmark = pytest.mark.quick

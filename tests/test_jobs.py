@@ -7,7 +7,7 @@ import shlex
 import pytest
 from support import EPILOGUE, PRELUDE, contents, matrix, run, write_files, write_jobs
 
-from matrix.observation import Ending
+from matrix.core.observation import Ending
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.orders import Heartbeat
 

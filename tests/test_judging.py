@@ -8,16 +8,16 @@ from builders import cell
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from matrix.judging import bisection
+from matrix.core.observation import Ending, Failure, Group, Observation, Raised, RankObservation
+from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import conclude
 from matrix.judging.judge import Criteria, judge
-from matrix.observation import Ending, Failure, Group, Observation, Raised, RankObservation
 from matrix.spec.signature import Signature
 from matrix.store.results import Attempt
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.in_slot import crashes
 from matrix.supervision.orders import Heartbeat
-from matrix.verdicts import Verdict
+from matrix.upgrade import bisection
 
 pytestmark = pytest.mark.quick
 

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from matrix.errors import InputError
+from matrix.core.errors import InputError
 from matrix.spec import discovery, yamlfile
 from matrix.spec.conditions import parse_condition, release_of
 from matrix.spec.config import load_config

@@ -5,11 +5,11 @@ The texts are read from PyTorch's sources and CUDA wheels, or from public logs. 
 
 import pytest
 
-from matrix.judging.identify import identify
+from matrix.core.observation import Ending, Failure, Group, Observation, Raised, RankObservation, Waiting
+from matrix.core.verdicts import Verdict
+from matrix.diagnosis.identify import identify
 from matrix.judging.judge import Criteria, judge
-from matrix.observation import Ending, Failure, Group, Observation, Raised, RankObservation, Waiting
 from matrix.spec.discovery import load_catalogue
-from matrix.verdicts import Verdict
 
 pytestmark = pytest.mark.quick
 

@@ -6,7 +6,7 @@ import os
 import pytest
 from support import TORCH, matrix, run, write_scenario
 
-from matrix import limits
+from matrix.core import limits
 from matrix.planning.folders import working_folder_of
 from matrix.spec import discovery
 from matrix.supervision.in_slot.workspace import write_files

@@ -8,7 +8,7 @@ from indexes import install, repository, sdist, source, wheel
 from support import contents, write_files
 from uv import find_uv_bin
 
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 
 WRONG = f"--hash=sha256:{'0' * 64}"
 

@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import write_scenario
 
+from matrix.core.errors import InputError
+from matrix.core.verdicts import Verdict
 from matrix.environments.request import TorchRequest
-from matrix.errors import InputError
 from matrix.planning.capacity import Need, place
 from matrix.planning.cells import plan_cells
 from matrix.planning.torches import TorchResolver
 from matrix.spec import discovery
 from matrix.spec.config import Config, TorchEntry, known_backends
-from matrix.verdicts import Verdict
 
 pytestmark = pytest.mark.quick
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from matrix.engine.probe import read_probe
-from matrix.observation import Ending, Observation, RankObservation
+from matrix.core.observation import Ending, Observation, RankObservation
+from matrix.engine.gpu_preflight import read_probe
 from matrix.rankside.gpu_probe import MARKER
 from matrix.supervision.variables import download_settings, tuning_variables
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import write_files
 
-from matrix import limits
 from matrix.cli.main import invoke
+from matrix.core import limits
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import packages_of
 from matrix.spec.options import Options
@@ -109,7 +109,7 @@ def project(tmp_path, monkeypatch):
     }
     monkeypatch.chdir(write_files(tmp_path / "project", texts))
     monkeypatch.delenv("PYTHONPATH")
-    monkeypatch.setattr("matrix.stopping._heeded_signals", list)
+    monkeypatch.setattr("matrix.core.stopping._heeded_signals", list)
     return tmp_path / "project"
 
 

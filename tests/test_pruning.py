@@ -6,8 +6,8 @@ import shutil
 import pytest
 from support import contents, matrix, write_files
 
+from matrix.core.errors import InfraError
 from matrix.environments.cache import Cache
-from matrix.errors import InfraError
 
 FIRST, SECOND, CUT_SHORT, THEIRS = (f"packages-{digit * 12}" for digit in "0123")
 USERS = ["envs/my-conda-env/bin/python", f"envs/{THEIRS}/notes", "envs/list.txt", "wheels/a.whl"]

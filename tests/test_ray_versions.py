@@ -10,7 +10,7 @@ import ray._private.state
 from support import REPOSITORY
 
 from matrix.cluster import mismatch, ray_internals
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 
 
 def advice(cluster_ray, cluster_python):

@@ -6,7 +6,7 @@ import pytest
 from benchmark import reach as benchmark
 from support import EPILOGUE, NEW_TORCH, PRELUDE, matrix, qualified, write_files, write_scenario
 
-from matrix.reports.note import SCREEN_LINES
+from matrix.reports.terminal import SCREEN_LINES
 
 SIDES = ("2.10.0", NEW_TORCH)
 MEANT_FOR = benchmark.meant_for()

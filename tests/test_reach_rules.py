@@ -3,13 +3,13 @@
 import pytest
 from builders import cell, run_of
 
-from matrix.judging.footprints import Row
-from matrix.judging.qualification import Column, qualify
-from matrix.judging.reach import Reach
-from matrix.judging.relevance import with_reach
-from matrix.observation import Use
-from matrix.reports import markdown, note
+from matrix.core.observation import Use
+from matrix.reports import markdown, terminal
 from matrix.store.results import Recording, ScenarioInfo
+from matrix.upgrade.decision import Column, qualify
+from matrix.upgrade.reach.exposure import with_reach
+from matrix.upgrade.reach.links import Reach
+from matrix.upgrade.reach.recorded_calls import Row
 
 pytestmark = pytest.mark.quick
 OLD, NEW = "2.7.1", "2.10.0"
@@ -119,7 +119,7 @@ def test_the_summary_fits_a_screen_and_the_rest_is_at_hand(count, tmp_path):
         )
     )
     decided, after = qualify(Column(run, OLD), Column(run, NEW)), Column(run, NEW)
-    short, whole = note.render(decided, after), note.render(decided, after, everything=True)
+    short, whole = terminal.render(decided, after), terminal.render(decided, after, everything=True)
     page = markdown.render(run, decided, tmp_path)
     titles = [
         "no-go",
@@ -127,9 +127,9 @@ def test_the_summary_fits_a_screen_and_the_rest_is_at_hand(count, tmp_path):
         *(f"Bugs {each} ({count})" for each in ("gained", "still there", "lost")),
     ]
     for text in (short, page.partition("<details>")[0]):
-        assert text.count("\n") < note.SCREEN_LINES
+        assert text.count("\n") < terminal.SCREEN_LINES
         assert sorted(titles, key=text.index) == titles
-    assert (note.SHORTENED in short) == (short != whole) == (count > 1)
+    assert (terminal.SHORTENED in short) == (short != whole) == (count > 1)
     assert all(f"{name}{count - 1}" in text for name in ways for text in (whole, page))
 
 
@@ -140,5 +140,5 @@ def test_a_shortened_summary_still_names_each_test():
         for torch, verdict in ((OLD, "passed"), (NEW, "other-failure"))
     ]
     run = run_of(*cells, scenarios={"suite": ScenarioInfo(title="suite", program="pytest")})
-    text = note.render(qualify(Column(run, OLD), Column(run, NEW)), Column(run, NEW))
-    assert note.SHORTENED in text and "  test_z: rank 0: RuntimeError: z" in text
+    text = terminal.render(qualify(Column(run, OLD), Column(run, NEW)), Column(run, NEW))
+    assert terminal.SHORTENED in text and "  test_z: rank 0: RuntimeError: z" in text

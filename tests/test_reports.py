@@ -17,7 +17,6 @@ from builders import cell, run_of
 from support import write_scenario
 
 from matrix.engine.records import describe_scenario
-from matrix.judging.qualification import Column, qualify
 from matrix.reports import csv_rows, junit, markdown
 from matrix.reports.excerpts import excerpt, read_log
 from matrix.reports.standalone import standalone_commands
@@ -25,6 +24,7 @@ from matrix.spec import discovery
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import Bisection, Boundary
 from matrix.store.results import BackendInfo, ScenarioInfo, TorchInfo
+from matrix.upgrade.decision import Column, qualify
 
 NOWHERE = Path("nowhere")
 HOSTILE = "<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]> @someone"

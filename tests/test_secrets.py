@@ -13,10 +13,10 @@ from support import OLD_TORCH, PRELUDE, TORCH, matrix, run, write_files, write_s
 
 from matrix.cli.main import invoke
 from matrix.cli.report import report_command
+from matrix.core.redaction import Redactor, storable
 from matrix.engine import records
 from matrix.engine.run_info import describe_run, redactor_for
 from matrix.planning.plan import make_plan
-from matrix.redaction import Redactor, storable
 from matrix.spec.options import Options
 from matrix.spec.waivers import Waiver
 from matrix.store.masking import masked
@@ -244,7 +244,7 @@ def test_a_new_scenario_exposes_nothing(here, monkeypatch, request, keys, mode):
     monkeypatch.setattr(
         "pathlib.Path.chmod", lambda *_: None
     )  # so these are the modes that they are made with
-    monkeypatch.setattr("matrix.stopping._heeded_signals", list)
+    monkeypatch.setattr("matrix.core.stopping._heeded_signals", list)
     assert invoke(["new", "train.py", "--out", str(new := here.parent / "new"), *keys.split()]) == 0
     modes["scenario.yaml"] = mode
     assert {name: (new / name).stat().st_mode & 0o777 for name in modes} == modes

@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from matrix.judging import series
-from matrix.judging.metrics import thinned
-from matrix.observation import NO_STEP
+from matrix.core.observation import NO_STEP
 from matrix.store.results import MetricInfo
 from matrix.store.series import Curve
 from matrix.supervision.in_slot.printed_numbers import PrintedNumbers, pattern_for
+from matrix.upgrade.curves import thinned
+from matrix.upgrade.statistics import series
 
 pytestmark = pytest.mark.quick
 

@@ -10,20 +10,21 @@ import yaml
 from doubles import WithoutRay
 from support import EPILOGUE, PRELUDE, REPOSITORY, TORCH, Finished, write_scenario
 
-from matrix.cli.workflow import execute
+from matrix.core.errors import InputError
+from matrix.core.place import Params, Place, ScenarioName, Selector
 from matrix.engine import cell_run
-from matrix.errors import InputError
-from matrix.place import Params, Place, ScenarioName, Selector
 from matrix.rankside import messages, wire
 from matrix.reports.standalone import standalone_commands
 from matrix.spec import discovery
 from matrix.spec.options import Options
 from matrix.spec.programs import PROGRAMS, Program, Script
 from matrix.store.folder import load_run
+from matrix.workflows.run import execute
 
 # Each may import only those before it. rankside runs under another Python, so it imports none of ours.
 PACKAGES = """
-    rankside spec environments store joblog judging planning supervision cluster engine reports cli
+    rankside core spec environments store diagnosis judging upgrade planning supervision cluster engine
+    workflows reports cli
 """.split()
 # These two are plain values that both sides need.
 EXCEPTIONS = {("spec", "matrix.environments"), ("environments", "matrix.spec.conditions")}
@@ -91,7 +92,7 @@ def run_here(tmp_path, *scenarios):
 
 @pytest.fixture(autouse=True)
 def own_signal_handlers(monkeypatch):
-    monkeypatch.setattr("matrix.stopping._heeded_signals", list)
+    monkeypatch.setattr("matrix.core.stopping._heeded_signals", list)
 
 
 class Package(Program):

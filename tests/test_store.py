@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import REPOSITORY, matrix, write_scenario
 
+from matrix.core.errors import InputError
+from matrix.core.redaction import Redactor
 from matrix.engine.records import describe_scenario
-from matrix.errors import InputError
-from matrix.redaction import Redactor
 from matrix.spec import discovery
 from matrix.store import results_file
 from matrix.store.folder import RunFolder, load_run

@@ -9,10 +9,10 @@ import pytest
 from indexes import install, wheel
 from support import TORCH, matrix, run, write_files, write_scenario, write_wheel
 
+from matrix.core.errors import InfraError
+from matrix.core.redaction import Redactor
+from matrix.core.url_secrets import hidden, teach
 from matrix.environments.cache import Cache
-from matrix.errors import InfraError
-from matrix.redaction import Redactor
-from matrix.url_secrets import hidden, teach
 
 TOKEN = "Canary7Qx9TokenZ"
 

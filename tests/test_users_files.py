@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support import TORCH, contents, environment, matrix, run, write_files, write_scenario
 
-from matrix.errors import InputError
-from matrix.redaction import Redactor
+from matrix.core.errors import InputError
+from matrix.core.redaction import Redactor
 from matrix.store.folder import RunFolder
 
 SAMPLE = Path(__file__).parent / "samples" / "format-1" / "run"

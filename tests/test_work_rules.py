@@ -3,13 +3,13 @@
 import pytest
 from builders import cell, run_of
 
-from matrix.judging.qualification import Column, attempts_wanted, qualify
-from matrix.observation import Mishap
-from matrix.reports import note
+from matrix.core.observation import Mishap
+from matrix.core.verdicts import Verdict
+from matrix.reports import terminal
 from matrix.reports.target import describe
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, ScenarioInfo, WorkDone
-from matrix.verdicts import Verdict
+from matrix.upgrade.decision import Column, attempts_wanted, qualify
 
 pytestmark = pytest.mark.quick
 LOST = Mishap("logged", "ConnectionError", "lost port 8080")
@@ -101,4 +101,4 @@ def test_a_bug_that_got_worse_says_how():
     columns = shown_as("old", *["crash"] * 5), shown_as("new", *["wrong"] * 5)
     found = qualify(*columns)
     assert describe(found.changes[0]) == "regression (a crash before, a wrong answer now)"
-    assert "a crash before, a wrong answer now" in note.render(found, columns[1])
+    assert "a crash before, a wrong answer now" in terminal.render(found, columns[1])

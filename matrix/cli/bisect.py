@@ -5,16 +5,16 @@ from typing import Any
 import click
 
 from matrix.cli.options import WithScriptArguments, run_options
-from matrix.cli.workflow import Task, execute
-from matrix.engine.bisect import Bisector, checks_of_the_newest
+from matrix.core.errors import ExitCode, InputError
 from matrix.engine.runner import Runner
-from matrix.errors import ExitCode, InputError
 from matrix.planning.plan import Plan
-from matrix.reports import note, table
+from matrix.reports import table, terminal
 from matrix.spec.handoff import WRITER
 from matrix.spec.options import Options
 from matrix.store import folder as folders
 from matrix.store.folder import RunFolder
+from matrix.workflows.bisect import Bisector, checks_of_the_newest
+from matrix.workflows.run import Task, execute
 
 _NO_GATES = "bisect follows verdicts and metrics, not time or memory; `matrix qualify` measures two releases"
 
@@ -54,5 +54,5 @@ class _Bisect(Task):
         bisection, run = self._bisection, folder.state.as_run()
         folders.write_whole(folder.path / folders.BISECTION, bisection.model_dump_json(indent=1) + "\n")
         shown = table.grid(run) if bisection.answered else table.render(run)
-        click.echo(f"{shown}\n\n{note.render_bisection(bisection)}\n\nResults and logs: {folder.path}")
+        click.echo(f"{shown}\n\n{terminal.render_bisection(bisection)}\n\nResults and logs: {folder.path}")
         return ExitCode.OK if bisection.answered else ExitCode.INCOMPLETE

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from matrix.core.text import WIDTH, counted, wrap
 from matrix.spec import discovery
 from matrix.spec.scenario import Claim, Definition, Scenario
-from matrix.text import WIDTH, counted, wrap
 
 format_option = click.option(
     "--format", "form", type=click.Choice(["table", "json"], case_sensitive=False), default="table"

@@ -13,16 +13,16 @@ import click
 from matrix.cluster import connection
 from matrix.cluster.address import choose_address
 from matrix.cluster.nodes import Nodes
+from matrix.core.errors import ExitCode, InfraError
+from matrix.core.text import counted, listed, printable, wrap
 from matrix.environments import sources
 from matrix.environments.cache import Cache
 from matrix.environments.cards import Card
-from matrix.errors import ExitCode, InfraError
 from matrix.planning.capacity import Node, shortfall
 from matrix.planning.downloads import choose_builds, downloads_for, in_words, lack_of_a_build
 from matrix.planning.plan import make_plan
 from matrix.spec.options import Options
 from matrix.supervision.in_host.host import Host, HostFacts
-from matrix.text import counted, listed, printable, wrap
 
 _ROOM_FOR_A_BUILD_MB = 2000
 _ROOM_FOR_NCCL_MB = 1000

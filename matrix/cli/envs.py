@@ -12,17 +12,17 @@ from tabulate import tabulate
 
 from matrix.cli.forecast import forecast
 from matrix.cli.options import WithScriptArguments, run_options
+from matrix.core.errors import ExitCode, InfraError, InputError
+from matrix.core.redaction import Redactor
+from matrix.core.text import counted, printable, wrap
 from matrix.environments import builder, packages
 from matrix.environments.cache import Cache, Entry
 from matrix.environments.request import TorchRequest, Wanted
-from matrix.errors import ExitCode, InfraError, InputError
 from matrix.planning.downloads import build_of
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import packages_of
-from matrix.redaction import Redactor
 from matrix.spec.options import Options
 from matrix.spec.project import Project, write_entries
-from matrix.text import counted, printable, wrap
 
 
 @click.group()

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
-from matrix.errors import InputError
+from matrix.core.errors import InputError
+from matrix.core.text import counted, some_of, wrap
+from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import was_skipped
 from matrix.judging.endings import release_under, row_of, table_of
 from matrix.planning.cells import scenario_digest
@@ -15,8 +17,6 @@ from matrix.spec.expectations import Expectations, Table, as_text
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import load_run, write_whole
 from matrix.store.results import CellResult, Run
-from matrix.text import counted, some_of, wrap
-from matrix.verdicts import Verdict
 
 _HOW_TO_BEGIN = "add `expectations: expectations.csv` to its scenario.yaml, and run this again"
 

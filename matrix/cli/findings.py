@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 
 from matrix.cli.expect import scenario_behind
-from matrix.errors import InputError, did_you_mean
+from matrix.core.errors import InputError, did_you_mean
+from matrix.core.text import counted, printable, some_of, wrap
+from matrix.core.verdicts import Verdict
 from matrix.planning.cells import scenario_digest
 from matrix.reports import findings, reproductions
 from matrix.reports.findings import Fault, History
 from matrix.spec.expectations import Ending, Table
 from matrix.store.folder import load_run
 from matrix.store.results import Run
-from matrix.text import counted, printable, some_of, wrap
-from matrix.verdicts import Verdict
 
 _KINDS = [ending.value for ending in Ending if ending.verdict in (Verdict.REPRODUCED, Verdict.FLAKY)]
 

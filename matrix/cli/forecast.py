@@ -4,12 +4,12 @@ import functools
 from dataclasses import dataclass
 
 from matrix.cluster import local
+from matrix.core.verdicts import Verdict
 from matrix.environments.cards import Card
 from matrix.planning.capacity import Need, Shortfall, shortfall
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import Choices, choose_builds, lack_of_a_build
 from matrix.planning.plan import Plan
-from matrix.verdicts import Verdict
 
 
 @dataclass(frozen=True)

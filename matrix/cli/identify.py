@@ -8,15 +8,15 @@ from typing import Any
 import click
 
 from matrix.cli.catalogue import affects_in_words, entry_as_json, format_option, variants_of
-from matrix.errors import InputError
-from matrix.joblog.reading import read
-from matrix.joblog.skim import as_text, skim
-from matrix.judging.diagnosis import diagnose
-from matrix.judging.identify import Identified, look_up
+from matrix.core.errors import InputError
+from matrix.core.text import wrap
+from matrix.diagnosis.diagnose import diagnose
+from matrix.diagnosis.identify import Identified, look_up
+from matrix.diagnosis.joblog.reading import read
+from matrix.diagnosis.joblog.skim import as_text, skim
 from matrix.spec import discovery
 from matrix.spec.conditions import release_of
 from matrix.spec.scenario import Scenario
-from matrix.text import wrap
 
 _LIMITS = (
     "Only bugs that leave a message or a stack can be found this way. A silent wrong result or a bare "

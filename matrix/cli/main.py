@@ -9,11 +9,11 @@ from typing import NoReturn
 
 import click
 
-from matrix.errors import ExitCode, InfraError, InputError, RunFolderError
-from matrix.redaction import Redactor
-from matrix.stopping import interrupt_on_signals, repeat_discarded_stops
-from matrix.text import printable
-from matrix.url_secrets import hidden
+from matrix.core.errors import ExitCode, InfraError, InputError, RunFolderError
+from matrix.core.redaction import Redactor
+from matrix.core.stopping import interrupt_on_signals, repeat_discarded_stops
+from matrix.core.text import printable
+from matrix.core.url_secrets import hidden
 
 # Name to module and summary, so that --help imports none of them.
 _COMMANDS = {
@@ -57,7 +57,7 @@ class _Commands(click.Group):
 def commands(verbose: bool) -> None:
     """Find out which PyTorch versions, backends and world sizes show a torch.distributed bug."""
     if verbose:
-        from matrix import logs  # and so --help does not import logging's handlers
+        from matrix.core import logs
 
         logs.be_verbose()
 

@@ -11,15 +11,15 @@ import click
 import yaml
 
 from matrix.cli.options import WithScriptArguments, bare_script_options
-from matrix.errors import InputError
-from matrix.redaction import Redactor
+from matrix.core.errors import InputError
+from matrix.core.redaction import Redactor
+from matrix.core.text import some_of
 from matrix.spec import discovery, fields
 from matrix.spec.bundle import DEFINITION_NAMES, Bundle
 from matrix.spec.options import Options
 from matrix.spec.privacy import ignored_among
 from matrix.spec.secrets import learn_from
 from matrix.store.masking import masked
-from matrix.text import some_of
 
 
 @click.command(cls=WithScriptArguments)

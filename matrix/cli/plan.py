@@ -11,12 +11,12 @@ import click
 from matrix.cli.forecast import forecast
 from matrix.cli.options import WithScriptArguments, run_options
 from matrix.cluster import address
+from matrix.core.text import WIDTH, counted, listed, printable, wrap
+from matrix.core.verdicts import Verdict
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import downloads_for, in_words
 from matrix.planning.plan import Plan, make_plan
 from matrix.spec.options import Options
-from matrix.text import WIDTH, counted, listed, printable, wrap
-from matrix.verdicts import Verdict
 
 Skips = dict[Cell, tuple[Verdict, str]]
 _LONGEST_REASON = 80  # that is shown in the table itself

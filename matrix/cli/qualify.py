@@ -7,17 +7,12 @@ from typing import Any
 import click
 
 from matrix.cli.options import WithScriptArguments, gate_options, run_options
-from matrix.cli.workflow import Task, execute
-from matrix.engine.qualify import run_both_sides
-from matrix.engine.recording import cells_that_matter, record
+from matrix.core.errors import InputError
+from matrix.core.text import counted
 from matrix.engine.runner import Runner
-from matrix.errors import InputError
-from matrix.judging.qualification import Column, qualify
-from matrix.judging.reach import Reach
-from matrix.judging.relevance import with_reach
-from matrix.planning.demands import lay_over_stored
+from matrix.planning.overrides import lay_over_stored
 from matrix.planning.plan import Plan
-from matrix.reports import note
+from matrix.reports import terminal
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.config import load_config
 from matrix.spec.options import Options
@@ -26,7 +21,12 @@ from matrix.store import folder as folders
 from matrix.store.decisions import EXIT_CODES, Qualification
 from matrix.store.folder import RunFolder
 from matrix.store.results import Run
-from matrix.text import counted
+from matrix.upgrade.decision import Column, qualify
+from matrix.upgrade.reach.exposure import with_reach
+from matrix.upgrade.reach.links import Reach
+from matrix.workflows.qualify import run_both_sides
+from matrix.workflows.recording import cells_that_matter, record
+from matrix.workflows.run import Task, execute
 
 _waivers_option = click.option("--waivers", metavar="FILE", help="Regressions to accept, each with a reason.")
 
@@ -131,5 +131,5 @@ def _is_version(run: Run, label: str, wanted: str) -> bool:
 
 def _conclude(qualification: Qualification, after: Column, out: Path) -> int:
     folders.write_whole(out / folders.QUALIFICATION, qualification.model_dump_json(indent=1) + "\n")
-    click.echo(f"{note.render(qualification, after)}\n\nResults: {out}")
+    click.echo(f"{terminal.render(qualification, after)}\n\nResults: {out}")
     return EXIT_CODES[qualification.decision]

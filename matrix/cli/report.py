@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from matrix.judging.qualification import Column
-from matrix.reports import note, ranges, table
+from matrix.core.text import printable
+from matrix.reports import ranges, table, terminal
 from matrix.store import results_file
 from matrix.store.decisions import load_qualification
 from matrix.store.folder import RESULTS, load_run
 from matrix.store.journal import JOURNAL
 from matrix.store.results import Run
-from matrix.text import printable
+from matrix.upgrade.decision import Column
 
 # Each of these is a module of `matrix.reports` with `render(run, qualification, folder)`.
 _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html": "html_page"}
@@ -45,7 +45,7 @@ def report_command(path: Path, form: str, everything: bool) -> None:
         blocks = [] if only_compared else [table.render(run, everything, qualification)]
         if qualification:
             target = run.labels[-1] if run.options.get("command") == "qualify" else ""
-            blocks.append(note.render(qualification, Column(run, target), False, everything))
+            blocks.append(terminal.render(qualification, Column(run, target), False, everything))
         click.echo("\n\n".join(blocks))
     else:
         module = importlib.import_module(f"matrix.reports.{_MODULES[form]}")

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from matrix.cli.options import WithScriptArguments, run_options
-from matrix.cli.workflow import Task, execute
 from matrix.spec.options import Options
+from matrix.workflows.run import Task, execute
 
 
 @click.command(cls=WithScriptArguments)

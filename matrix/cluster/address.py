@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from matrix.errors import InfraError, InputError
+from matrix.core.errors import InfraError, InputError
 
 _CONNECT_SECONDS = 3
 

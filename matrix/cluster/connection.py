@@ -15,11 +15,11 @@ import psutil
 
 from matrix.cluster import local, mismatch
 from matrix.cluster.nodes import Nodes
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
+from matrix.core.stopping import signals_deferred, signals_ignored
+from matrix.core.text import wrap
 from matrix.rankside.in_keeper.strays import OWNER_VARIABLE
-from matrix.stopping import signals_deferred, signals_ignored
 from matrix.supervision.keepers import RootKeeper
-from matrix.text import wrap
 
 logger = logging.getLogger(__name__)
 _ALWAYS = {

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from matrix.cluster.pool import HeldSlot, Pool, Retired
+from matrix.core.text import counted
 from matrix.environments.cards import model_in
 from matrix.planning.capacity import Node
 from matrix.supervision.in_host.host import Host
 from matrix.supervision.in_slot.slot import Slot
 from matrix.supervision.remote import Remote
-from matrix.text import counted
 
 KIND_RESOURCE = "accelerator_type:"
 HOST_THREADS = 16

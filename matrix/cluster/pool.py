@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 from matrix.planning.capacity import Need, place
 from matrix.supervision.in_slot.slot import Slot
 from matrix.supervision.remote import Remote

@@ -9,8 +9,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 import ray
 from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 
-from matrix import logs
-from matrix.errors import InfraError, TransientError
+from matrix.core import logs
+from matrix.core.errors import InfraError, TransientError
 from matrix.supervision.remote import serve
 
 T = TypeVar("T")

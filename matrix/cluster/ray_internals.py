@@ -11,7 +11,7 @@ from typing import Any
 
 import ray
 
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 
 
 def _find(module: str, *names: str) -> Any:

@@ -17,7 +17,7 @@ from matrix.cluster import ray_internals
 from matrix.cluster.nodes import KIND_RESOURCE, Nodes
 from matrix.cluster.pool import HeldSlot, Pool
 from matrix.cluster.ray_actors import Actor
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 from matrix.planning.capacity import Need, place
 from matrix.supervision.in_slot.slot import Slot
 from matrix.supervision.remote import all_of

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 from matrix.cluster import local
 from matrix.cluster.nodes import HOST_THREADS, Nodes
 from matrix.cluster.pool import HeldSlot, Pool
+from matrix.core.errors import Untestable
 from matrix.environments.cache import default_folder
-from matrix.errors import Untestable
 from matrix.planning.capacity import Node
 from matrix.supervision.in_host.host import Host
 from matrix.supervision.in_slot.slot import Slot

@@ -5,21 +5,21 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
+from matrix.core.errors import BuildError, InfraError, Untestable
+from matrix.core.place import Params
+from matrix.core.verdicts import Verdict
 from matrix.engine import handoff, records
 from matrix.engine.check_cells import CheckCells
 from matrix.engine.checkpoints import Written
 from matrix.engine.checks import Checks
 from matrix.engine.context import RunContext
 from matrix.engine.step_run import StepRunner
-from matrix.errors import BuildError, InfraError, Untestable
 from matrix.judging import sharing, stand_in, tally
 from matrix.judging.attempts import conclude
 from matrix.judging.judge import Outcome
-from matrix.place import Params
 from matrix.planning.cells import Cell
 from matrix.planning.steps import steps_of
 from matrix.store.results import Attempt, CellResult
-from matrix.verdicts import Verdict
 
 logger = logging.getLogger(__name__)
 _MISHAPS_NOTED = 3

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from matrix.core.place import Params
 from matrix.engine import records
 from matrix.judging.attempts import conclude
 from matrix.judging.judge import Outcome
-from matrix.place import Params
 from matrix.planning.cells import Cell
 from matrix.store.folder import RunFolder
 from matrix.store.results import Attempt, CellResult

@@ -5,14 +5,14 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
-from matrix.digests import digest
+from matrix.core.digests import digest
+from matrix.core.place import Place
+from matrix.core.verdicts import Verdict
 from matrix.engine.once import Once
-from matrix.place import Place
 from matrix.planning.cells import Cell
 from matrix.rankside import folders
 from matrix.store.folder import CHECKPOINTS, RunFolder
 from matrix.store.results import Attempt, Build, Record
-from matrix.verdicts import Verdict
 
 
 class Written(Record):

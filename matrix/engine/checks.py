@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from matrix.core.observation import OwnGroup
+from matrix.core.place import Params
+from matrix.core.verdicts import Verdict
 from matrix.judging.judge import Outcome
-from matrix.observation import OwnGroup
-from matrix.place import Params
 from matrix.planning.steps import Step
 from matrix.store.results import Attempt
-from matrix.verdicts import Verdict
 
 NOT_REACHED = "its suite stopped before it"
 # Runs a step once. It returns the judge's outcomes, and the checks that the step meant to run.

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from matrix.cluster.nodes import Nodes
+from matrix.core.observation import OwnGroup
+from matrix.core.place import Place
 from matrix.engine.checkpoints import Checkpoints
-from matrix.engine.console import Console
 from matrix.engine.environments import NodeEnvironments
 from matrix.engine.node_setup import NodeSetup
+from matrix.engine.progress import Console
 from matrix.engine.scheduler import Scheduler
-from matrix.observation import OwnGroup
-from matrix.place import Place
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
 

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from matrix.digests import digest
+from matrix.core.digests import digest
+from matrix.core.errors import BuildError, Conflict, InfraError, TransientError, Untestable
 from matrix.engine.once import Once
 from matrix.environments.builder import label_overlay, serves
 from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
-from matrix.errors import BuildError, Conflict, InfraError, TransientError, Untestable
 from matrix.planning.steps import Step
 from matrix.spec.project import Project
 from matrix.store.folder import RunFolder

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from matrix.errors import InfraError, TransientError
+from matrix.core.errors import InfraError, TransientError
 from matrix.supervision.in_host.host import Host
 from matrix.supervision.orders import ForkServer, Interpreter
 from matrix.supervision.remote import Remote

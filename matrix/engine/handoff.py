@@ -3,16 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
-from matrix.engine import courier, records
+from matrix.core.errors import Untestable
+from matrix.core.verdicts import Verdict
+from matrix.engine import checkpoint_transfer, records
 from matrix.engine.checkpoints import Written
 from matrix.engine.context import RunContext
 from matrix.engine.step_run import StepRunner
-from matrix.errors import Untestable
 from matrix.judging.attempts import OTHER_PYTHON
 from matrix.planning.cells import Cell
 from matrix.planning.steps import Step
 from matrix.store.results import Attempt, Build
-from matrix.verdicts import Verdict
 
 
 async def checkpoint_for(context: RunContext, reader: Cell, step: Step, number: int) -> Written:
@@ -28,7 +28,7 @@ async def _write(context: RunContext, writer: Cell, step: Step, name: str) -> Wr
     outcome = next((each for each in outcomes if each.attempt.verdict.fails), outcomes[0])
     attempt = records.with_logs(context.folder, outcome, name, 1)
     runner.refuse_to_blame_torch(attempt)
-    if attempt.verdict is Verdict.PASSED and courier.is_empty(kept):
+    if attempt.verdict is Verdict.PASSED and checkpoint_transfer.is_empty(kept):
         raise Untestable(
             f"on torch {step.torch.label}, the job wrote nothing into {{handoff}}; see logs/{name}"
         )

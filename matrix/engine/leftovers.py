@@ -4,10 +4,10 @@ import contextlib
 import os
 from pathlib import Path
 
+from matrix.core.text import some_of
 from matrix.judging.attempts import LEFT_BEHIND
 from matrix.spec.shell import Shell
 from matrix.store.folder import DEFAULT_PARENT
-from matrix.text import some_of
 
 
 def listing(shell: Shell | None, run_folder: Path) -> set[tuple[str, int]]:

@@ -1,12 +1,12 @@
 """Ask a script which checks it has on this torch. They then run as ordinary cells."""
 
+from matrix.core.place import Params
+from matrix.core.verdicts import Verdict
 from matrix.engine import records
 from matrix.engine.cell_run import CellRun
-from matrix.place import Params
 from matrix.planning.listing import cells_listed_by, chosen_among
 from matrix.planning.steps import steps_of
 from matrix.store.results import Attempt
-from matrix.verdicts import Verdict
 
 
 class ListingRun(CellRun):

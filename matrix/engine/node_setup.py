@@ -6,12 +6,13 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
 
+from matrix.core.errors import InfraError, TransientError, Untestable
+from matrix.core.text import listed
 from matrix.engine.environments import NodeEnvironments
 from matrix.engine.fork_servers import WarmForkServers
+from matrix.engine.gpu_preflight import Probe, probe_step
 from matrix.engine.once import Once
-from matrix.engine.probe import Probe, probe_step
 from matrix.environments.request import Wanted
-from matrix.errors import InfraError, TransientError, Untestable
 from matrix.planning.folders import WorkingFolder, working_folder_of
 from matrix.planning.steps import Step
 from matrix.rankside.messages import TorchFacts
@@ -23,7 +24,6 @@ from matrix.supervision.in_host.host import Host, HostFacts
 from matrix.supervision.orders import ForkServer, Interpreter
 from matrix.supervision.remote import Remote, all_of
 from matrix.supervision.variables import tuning_variables
-from matrix.text import listed
 
 _COMPILED_IN = ("gloo", "nccl", "mpi", "ucc", "xccl")
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from matrix.errors import TransientError
+from matrix.core.errors import TransientError
 
 R = TypeVar("R")
 

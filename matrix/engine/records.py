@@ -1,13 +1,13 @@
 """Cells and scenarios as the run folder records them."""
 
+from matrix.core.redaction import storable
+from matrix.core.verdicts import Verdict
 from matrix.judging.judge import Outcome
 from matrix.planning.cells import Cell, scenario_digest
-from matrix.redaction import storable
 from matrix.spec.privacy import private_among
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
 from matrix.store.results import Attempt, CellResult, ScenarioInfo
-from matrix.verdicts import Verdict
 
 NOT_REACHED = "the run stopped before this cell"
 _MAX_CODE_BYTES = 20_000

@@ -4,10 +4,10 @@ import datetime
 import os
 import platform
 
-from matrix import url_secrets
+from matrix.core import url_secrets
+from matrix.core.redaction import Redactor, storable
 from matrix.engine import records
 from matrix.planning.plan import Plan
-from matrix.redaction import Redactor, storable
 from matrix.spec.secrets import learn_from
 from matrix.store.results import BackendInfo, RunInfo, TorchInfo
 

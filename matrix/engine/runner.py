@@ -8,20 +8,23 @@ from dataclasses import replace
 from typing import Any
 
 from matrix.cluster.nodes import Nodes
+from matrix.core.errors import InfraError
+from matrix.core.stopping import interrupt_on_signals, on_stop_signal, signals_ignored
+from matrix.core.text import counted, listed
+from matrix.core.verdicts import Verdict
 from matrix.engine import records
 from matrix.engine.cell_run import CellRun
 from matrix.engine.checkpoints import Checkpoints
-from matrix.engine.console import Console
 from matrix.engine.context import RunContext
+from matrix.engine.dispatcher import Feeder
 from matrix.engine.environments import NodeEnvironments
-from matrix.engine.feeder import Feeder
+from matrix.engine.gpu_preflight import Probe
 from matrix.engine.listing_run import ListingRun
 from matrix.engine.node_setup import NodeSetup
-from matrix.engine.probe import Probe
+from matrix.engine.progress import Console
 from matrix.engine.scheduler import Scheduler
 from matrix.engine.shared_groups import Batch, Wanted, batches_of
 from matrix.environments.cards import Card, model_in
-from matrix.errors import InfraError
 from matrix.judging.attempts import More
 from matrix.judging.sharing import NOT_ALONE
 from matrix.planning.capacity import shortfall
@@ -29,11 +32,8 @@ from matrix.planning.cells import Cell
 from matrix.planning.downloads import choose_builds, lack_of_a_build
 from matrix.planning.listing import cells_listed_by
 from matrix.spec.config import Config
-from matrix.stopping import interrupt_on_signals, on_stop_signal, signals_ignored
 from matrix.store.folder import RunFolder, make_folder
 from matrix.store.results import CellResult
-from matrix.text import counted, listed
-from matrix.verdicts import Verdict
 
 # Given the model of GPU to keep to, and whether to keep to one kind in any case.
 Connect = Callable[[str | None, bool], contextlib.AbstractContextManager[Nodes]]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from matrix.cluster.nodes import Nodes
 from matrix.cluster.pool import HeldSlot
-from matrix.errors import InfraError, Untestable
+from matrix.core.errors import InfraError, Untestable
 from matrix.planning.capacity import Need, fewest_nodes, place, shape_on_new_nodes, shortfall, to_reserve
 from matrix.supervision.in_driver.share import NodeShare
 

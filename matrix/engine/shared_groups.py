@@ -6,18 +6,18 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
+from matrix.core.errors import InfraError, Untestable
+from matrix.core.place import Params
+from matrix.core.verdicts import Verdict
 from matrix.engine import records
 from matrix.engine.cell_run import CellRun
 from matrix.engine.context import RunContext
-from matrix.engine.feeder import all_or_none
+from matrix.engine.dispatcher import all_or_none
 from matrix.engine.step_run import StepRunner
-from matrix.errors import InfraError, Untestable
 from matrix.judging.judge import Outcome
-from matrix.place import Params
 from matrix.planning.cells import Cell
 from matrix.planning.steps import shared_step, sharing_key
 from matrix.store.results import CellResult
-from matrix.verdicts import Verdict
 
 # Results are recorded when a start ends, so its length is what a stopped run loses.
 _SECONDS_A_START = 60

@@ -6,23 +6,23 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from matrix.engine import courier, leftovers, records
+from matrix.core.errors import InfraError, TransientError, Untestable
+from matrix.core.observation import Observation, are_self_started
+from matrix.core.place import STAND_IN, Params
+from matrix.core.text import listed, some_of
+from matrix.core.verdicts import Verdict
+from matrix.engine import checkpoint_transfer, leftovers, records
 from matrix.engine.context import RunContext
+from matrix.engine.gpu_preflight import fault_of_the_box
 from matrix.engine.node_setup import CannotFork
-from matrix.engine.probe import fault_of_the_box
-from matrix.errors import InfraError, TransientError, Untestable
 from matrix.judging.attempts import LEFT_OUT, SURVIVED
 from matrix.judging.judge import Criteria, Outcome, judge
-from matrix.observation import Observation, are_self_started
-from matrix.place import STAND_IN, Params
 from matrix.planning.cells import Cell
 from matrix.planning.intent import means_a_group, plainly_starts_ranks, uncalled_tests
 from matrix.planning.steps import Step
 from matrix.store.results import Attempt, Build, CellResult
 from matrix.supervision.in_driver.attempt import run_step
 from matrix.supervision.in_driver.share import NodeShare
-from matrix.text import listed, some_of
-from matrix.verdicts import Verdict
 
 logger = logging.getLogger(__name__)
 _TRIES = 4
@@ -169,7 +169,7 @@ class StepRunner:
                     reservation.idle = idle
                     show(latest)
 
-                async with courier.carried(checkpoint, step, placement) as delivery:
+                async with checkpoint_transfer.carried(checkpoint, step, placement) as delivery:
                     seen = await run_step(step, folder, delivery.placement, watcher)
             seen = replace(seen, ignored_its_checkpoint=step.handoff == "read" and not delivery.was_read)
             after = leftovers.listing(scenario.shell, context.folder.path)

@@ -8,12 +8,12 @@ from typing import Any
 
 from packaging.utils import parse_wheel_filename
 
-from matrix.digests import digest
+from matrix.core.digests import digest
+from matrix.core.errors import InfraError
 from matrix.environments import local_paths, pypi, releases, sealing
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cuda_builds import PYPI
 from matrix.environments.request import Environment, Extra, Lock, Site, TorchRequest
-from matrix.errors import InfraError
 from matrix.spec.conditions import dotted
 from matrix.spec.requirements import name_in
 

@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import platformdirs
 
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 from matrix.rankside import folders
 
 Say = Callable[[str], None]

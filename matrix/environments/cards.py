@@ -5,7 +5,7 @@ import re
 import subprocess
 from dataclasses import dataclass, field
 
-from matrix.errors import did_you_mean
+from matrix.core.errors import did_you_mean
 
 _NAMES_BY_CAPABILITY = {
     37: "K80",

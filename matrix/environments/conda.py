@@ -7,9 +7,9 @@ from pathlib import Path
 import rattler
 from rattler.exceptions import SolverError
 
+from matrix.core.errors import InfraError
 from matrix.environments.cache import Cache, Say
 from matrix.environments.request import CondaRecord
-from matrix.errors import InfraError
 
 Records = list[CondaRecord]
 _UNPACKED_PER_PACKED = 5

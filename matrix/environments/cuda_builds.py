@@ -7,10 +7,10 @@ index, come from its release notes and from the table in torch/cuda/__init__.py.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from matrix.core.text import listed
 from matrix.environments.cards import Card
 from matrix.environments.request import TorchRequest
 from matrix.spec.conditions import Release, dotted
-from matrix.text import listed
 
 PYPI = "pypi"  # whichever build of a release PyPI has
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from matrix.digests import digest
-from matrix.errors import InputError
+from matrix.core.digests import digest
+from matrix.core.errors import InputError
 
 # Runs under the user's Python, of any age.
 _DESCRIBE = """

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 from matrix.spec.requirements import folder_in_option, moved, path_in
 
 

@@ -12,12 +12,12 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from matrix.digests import digest
+from matrix.core.digests import digest
+from matrix.core.errors import Conflict
 from matrix.environments import builder, local_paths, project_sources, pypi, resolution, sealing
 from matrix.environments.cache import Cache, Say
 from matrix.environments.hashes import Hashes
 from matrix.environments.request import Environment, Installed, Lock, Site, TorchRequest, Wanted
-from matrix.errors import Conflict
 from matrix.spec.requirements import name_in
 
 

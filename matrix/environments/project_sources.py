@@ -12,8 +12,8 @@ import tomlkit
 from packaging.utils import canonicalize_name
 from tomlkit.exceptions import TOMLKitError
 
+from matrix.core.errors import InfraError
 from matrix.environments import local_paths
-from matrix.errors import InfraError
 from matrix.spec.requirements import PROJECT_VARIABLE, requirement_in
 
 _GROUP = "asked-of-matrix"

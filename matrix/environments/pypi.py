@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from matrix import url_secrets
+from matrix.core import url_secrets
+from matrix.core.errors import InfraError, InputError
+from matrix.core.redaction import Redactor
 from matrix.environments import project_sources
 from matrix.environments.cache import Cache, Say
 from matrix.environments.request import Site
-from matrix.errors import InfraError, InputError
-from matrix.redaction import Redactor
 from matrix.spec.requirements import PROJECT_VARIABLE, Requirements, requirement_in
 
 FROM = "  # from "  # after a pin, the index that alone may supply it

@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
-from matrix.digests import digest
+from matrix.core.digests import digest
+from matrix.core.url_secrets import hidden
 from matrix.spec.conditions import Release, is_prerelease, release_of
 from matrix.spec.requirements import Requirements
-from matrix.url_secrets import hidden
 
 
 class CondaRecord(TypedDict):

@@ -6,15 +6,15 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
+from matrix.core.errors import InfraError
+from matrix.core.text import listed, some_of
+from matrix.core.url_secrets import with_login
 from matrix.environments import builder, local_paths, project_sources, pypi
 from matrix.environments.cache import Cache
 from matrix.environments.hashes import Hashes
 from matrix.environments.request import CondaRecord, Environment, Lock, Site, TorchRequest, Wanted
-from matrix.errors import InfraError
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.requirements import PROJECT_VARIABLE, name_in, path_in
-from matrix.text import listed, some_of
-from matrix.url_secrets import with_login
 
 # Each release of these loads only with the torch that it was compiled against.
 BUILT_AGAINST_TORCH = ("torchvision", "torchaudio", "torchtext", "xformers")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from matrix.core.errors import InfraError
+from matrix.core.redaction import HIDDEN
+from matrix.core.url_secrets import hidden, with_login
 from matrix.environments.request import Lock
-from matrix.errors import InfraError
-from matrix.redaction import HIDDEN
 from matrix.spec.requirements import name_in
-from matrix.url_secrets import hidden, with_login
 
 _ADDRESS = re.compile(r"\S+://\S+?(?=@[0-9a-f]{40}|\s|$)")  # without the commit, which must stay
 

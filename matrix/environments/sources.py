@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from matrix.core.errors import InfraError
 from matrix.environments import pypi
 from matrix.environments.cache import Cache
-from matrix.errors import InfraError
 
 MIRROR_VARIABLES = {"conda-forge": "MATRIX_CONDA_CHANNEL", "PyPI": "UV_DEFAULT_INDEX"}
 

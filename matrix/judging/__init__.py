@@ -1,1 +1,1 @@
-"""Observations to verdicts, and verdicts to changes. Pure functions."""
+"""What the ranks did to the verdict of one cell. Pure functions."""

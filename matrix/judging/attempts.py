@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
+from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, CellResult
-from matrix.verdicts import Verdict
 
 NOTHING_CHECKED = "finished, nothing checked"
 LEFT_BEHIND = "the script wrote into its working folder, where later attempts find it"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from matrix.judging.decision_table import OutcomeKind, outcome_of
-from matrix.place import STAND_IN, ScenarioName
+from matrix.core.place import STAND_IN, ScenarioName
+from matrix.core.verdicts import Verdict
+from matrix.judging.outcomes import OutcomeKind, outcome_of
 from matrix.spec.conditions import Release, is_prerelease, release_of
 from matrix.spec.expectations import Ending, Row, Table
 from matrix.store.results import CellResult
-from matrix.verdicts import Verdict
 
 _ENDINGS = {
     OutcomeKind.PASSED: Ending.PASS,

@@ -3,14 +3,24 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from matrix.judging import matching, obstacles, slices, stand_in, tally
+from matrix.core.observation import (
+    Ending,
+    Failure,
+    Observation,
+    OwnGroup,
+    RankObservation,
+    Series,
+    Usage,
+    Waiting,
+)
+from matrix.core.place import STAND_IN, Params
+from matrix.core.verdicts import Verdict
+from matrix.diagnosis.diagnose import diagnose_attempt
+from matrix.diagnosis.peer_errors import find_echoes, first_cause
+from matrix.judging import applicability, matching, slices, stand_in, tally
 from matrix.judging.attempts import SKIPPED
-from matrix.judging.diagnosis import diagnose_attempt
-from matrix.judging.echoes import find_echoes, first_cause
-from matrix.judging.evidence import checkpoint_unread, lack_of_evidence, lack_of_passing_tests
 from matrix.judging.matching import Match
-from matrix.observation import Ending, Failure, Observation, OwnGroup, RankObservation, Series, Usage, Waiting
-from matrix.place import STAND_IN, Params
+from matrix.judging.missing_evidence import checkpoint_unread, lack_of_evidence, lack_of_passing_tests
 from matrix.spec.signature import Signature
 from matrix.store.results import (
     Attempt,
@@ -23,7 +33,6 @@ from matrix.store.results import (
     Timing,
     WorkDone,
 )
-from matrix.verdicts import Verdict
 
 
 @dataclass(frozen=True)
@@ -190,19 +199,21 @@ def _untested(
         return stand_in.doubt_about(cause, bool(criteria.error))
     causes = filter(cause.is_of, seen.failures) if cause else ()
     on_a_cpu = criteria.is_the_users and criteria.device == "cpu" and not criteria.any_group
-    needs_a_gpu = on_a_cpu and verdict is Verdict.OTHER_FAILURE and any(map(obstacles.lacks_a_gpu, causes))
-    return obstacles.NEEDS_A_GPU if needs_a_gpu else None
+    needs_a_gpu = (
+        on_a_cpu and verdict is Verdict.OTHER_FAILURE and any(map(applicability.lacks_a_gpu, causes))
+    )
+    return applicability.NEEDS_A_GPU if needs_a_gpu else None
 
 
 def _decide(
     criteria: Criteria, seen: Observation, echoes: list[Failure]
 ) -> tuple[Verdict, Cause | None, str | None, bool]:
     column = criteria.backend, criteria.device, criteria.world_size
-    if other_column := obstacles.other_column(seen, *column, criteria.any_group):
+    if other_column := applicability.other_column(seen, *column, criteria.any_group):
         return Verdict.NOT_APPLICABLE, None, other_column, False
     candidates = [failure for failure in seen.failures if failure not in echoes]
     real = [failure for failure in candidates if not failure.incidental]
-    stuck_at = obstacles.unanswered_address(seen)
+    stuck_at = applicability.unanswered_address(seen)
     # Waiting for a peer at an address from someone else's cluster is no hang of PyTorch's.
     signatures = tuple(s for s in criteria.error if not (stuck_at and s.describes_a_hang and not s.stack))
     match = matching.find_match(signatures, seen, candidates)
@@ -215,12 +226,12 @@ def _decide(
         return Verdict.UNSUPPORTED, _matched_cause(refusal, seen), None, False
     at_the_limit = seen.ending in (Ending.HANG, Ending.TIMEOUT)
     if real and (not at_the_limit or any(failure.fatal for failure in real)):
-        return Verdict.OTHER_FAILURE, _cause(first_cause(real)), obstacles.hint(seen), False
+        return Verdict.OTHER_FAILURE, _cause(first_cause(real)), applicability.hint(seen), False
     if seen.ending is not Ending.EXITED:
         reason = (
             f"the script waits on {stuck_at}, an address that it hard-codes"
             if stuck_at
-            else obstacles.hint(seen)
+            else applicability.hint(seen)
         )
         if real:
             reason = f"before that, {_cause(first_cause(real)).summary()}"

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from matrix.judging.echoes import first_cause
-from matrix.observation import Ending, Failure, Observation, Waiting
+from matrix.core.observation import Ending, Failure, Observation, Waiting
+from matrix.diagnosis.peer_errors import first_cause
 from matrix.spec.signature import Signature
 
 _FRAME = re.compile(r'(\s*)File ".*", line \d+')

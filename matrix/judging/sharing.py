@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from matrix.judging.decision_table import outcome_of
+from matrix.core.verdicts import Verdict
+from matrix.judging.outcomes import outcome_of
 from matrix.store.results import Attempt
-from matrix.verdicts import Verdict
 
 NOT_ALONE = "after other checks in one group, a check ended otherwise than alone"
 

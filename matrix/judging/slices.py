@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from matrix.judging.echoes import PEER_IS_GONE, find_echoes, first_cause
-from matrix.observation import Check, Ending, Observation, OwnGroup, RankObservation
-from matrix.place import Params
+from matrix.core.observation import Check, Ending, Observation, OwnGroup, RankObservation
+from matrix.core.place import Params
+from matrix.diagnosis.peer_errors import PEER_IS_GONE, find_echoes, first_cause
 
 
 @dataclass(frozen=True)

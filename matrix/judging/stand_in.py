@@ -2,9 +2,9 @@
 
 import re
 
+from matrix.core.observation import Failure, Observation
+from matrix.judging.applicability import lacks_a_gpu
 from matrix.judging.matching import Match
-from matrix.judging.obstacles import lacks_a_gpu
-from matrix.observation import Failure, Observation
 from matrix.store.results import Cause
 
 SEEN = "seen on a stand-in, with the CPU and gloo in place of CUDA and NCCL"

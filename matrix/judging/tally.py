@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from matrix.observation import Failure, Mishap, Observation
+from matrix.core.observation import Failure, Mishap, Observation
 from matrix.rankside.in_rank import work as names
 from matrix.store.results import WorkDone
 

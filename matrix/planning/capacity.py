@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from matrix.errors import Axis
+from matrix.core.errors import Axis
 from matrix.spec.conditions import Condition
 
 NO_GPU = "needs a GPU, and there is none"

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from matrix import limits
-from matrix.digests import digest
+from matrix.core import limits
+from matrix.core.digests import digest
+from matrix.core.errors import InputError
+from matrix.core.place import Params, Place
+from matrix.core.verdicts import Verdict
 from matrix.environments.request import TorchRequest
-from matrix.errors import InputError
-from matrix.place import Params, Place
 from matrix.planning.capacity import Need
 from matrix.planning.rows import rows_of
 from matrix.planning.writers import on_one_python
@@ -18,7 +19,6 @@ from matrix.spec.expectations import Row
 from matrix.spec.handoff import WRITER
 from matrix.spec.in_place import code_digest
 from matrix.spec.scenario import Claim, Scenario
-from matrix.verdicts import Verdict
 
 
 @dataclass(frozen=True, eq=False, slots=True)

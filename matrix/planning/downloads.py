@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from matrix.core.text import listed
 from matrix.environments import builder, cuda_builds, releases
 from matrix.environments.cache import Cache
 from matrix.environments.cards import Card
@@ -11,7 +12,6 @@ from matrix.environments.cuda_builds import PYPI, Choice
 from matrix.environments.request import TorchRequest
 from matrix.planning.cells import Cell
 from matrix.planning.steps import packages_of
-from matrix.text import listed
 
 Choices = Mapping[TorchRequest, Choice]
 

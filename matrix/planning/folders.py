@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass, field
 
+from matrix.core.text import some_of
 from matrix.spec.scenario import Scenario
-from matrix.text import some_of
 
 
 @dataclass(frozen=True)

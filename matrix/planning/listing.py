@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from matrix import limits
-from matrix.errors import InfraError, Untestable, did_you_mean
-from matrix.place import Params
+from matrix.core import limits
+from matrix.core.errors import InfraError, Untestable, did_you_mean
+from matrix.core.place import Params
+from matrix.core.text import listed
 from matrix.planning.cells import Cell
 from matrix.spec.fields import values_among
-from matrix.text import listed
 
 
 def cells_listed_by(lister: Cell, checks: Iterable[dict[str, str]]) -> list[Cell]:

@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from matrix.core.errors import InputError
 from matrix.environments import pypi
 from matrix.environments.request import TorchRequest
-from matrix.errors import InputError
-from matrix.planning.brought import brought_by
 from matrix.planning.cells import Cell, plan_cells
-from matrix.planning.demands import with_demands
+from matrix.planning.extra_axes import brought_by
+from matrix.planning.overrides import with_demands
 from matrix.planning.torches import TorchResolver
 from matrix.planning.writers import named_writers
 from matrix.spec import config as configs

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from matrix.errors import InputError, did_you_mean
-from matrix.place import Params
+from matrix.core.errors import InputError, did_you_mean
+from matrix.core.place import Params
 from matrix.spec.fields import values_among
 from matrix.spec.scenario import Scenario
 

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import dataclass
 from functools import cache
 
-from matrix import placeholders
+from matrix.core import placeholders
 from matrix.spec.bundle import Bundle
 from matrix.spec.handoff import FOLDER
 from matrix.spec.scenario import Scenario

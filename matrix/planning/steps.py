@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
-from matrix import placeholders
-from matrix.digests import digest
+from matrix.core import placeholders
+from matrix.core.digests import digest
+from matrix.core.observation import OwnGroup
+from matrix.core.place import Params
 from matrix.environments.request import Extra, TorchRequest, Wanted
-from matrix.observation import OwnGroup
-from matrix.place import Params
 from matrix.planning.cells import Cell
 from matrix.planning.startup_needs import startup_needs_of
 from matrix.planning.torches import extras

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from matrix.digests import digest
+from matrix.core.digests import digest
+from matrix.core.errors import InfraError, InputError
+from matrix.core.redaction import Redactor
+from matrix.core.url_secrets import hidden
 from matrix.environments import existing, pypi, releases
 from matrix.environments.cache import Cache
 from matrix.environments.request import Extra, TorchRequest
-from matrix.errors import InfraError, InputError
-from matrix.redaction import Redactor
 from matrix.spec.conditions import Release, dotted, release_of
 from matrix.spec.config import TorchEntry
 from matrix.spec.fields import Package
-from matrix.url_secrets import hidden
 
 _NUMBERS = re.compile(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?")
 _LATER_RELEASES = "later-releases"

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from tabulate import tabulate
 
+from matrix.core.place import ScenarioName
+from matrix.core.text import WIDTH, printable, wrap
+from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import OTHER_PYTHON
-from matrix.judging.changes import without_incidentals
-from matrix.judging.work import reads_as_its_writer_does
-from matrix.place import ScenarioName
 from matrix.reports.excerpts import excerpt
 from matrix.spec.handoff import WRITER, without_the_writer
 from matrix.store.decisions import Change, ChangeKind
 from matrix.store.results import CellResult, Run
-from matrix.text import WIDTH, printable, wrap
-from matrix.verdicts import Verdict
+from matrix.upgrade.questions.work import reads_as_its_writer_does
+from matrix.upgrade.verdict_change import without_incidentals
 
 CORNER = "writer \\ reader"
 _MAX_CAUSE = 600

@@ -5,10 +5,10 @@ import io
 import json
 from pathlib import Path
 
+from matrix.core.text import printable
 from matrix.reports.target import changes_by_cell
 from matrix.store.decisions import Change, Qualification
 from matrix.store.results import CellResult, Run
-from matrix.text import printable
 
 COLUMNS = (
     "id scenario params torch torch_version backend world_size nodes verdict expected surprise "

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from matrix.judging.changes import without_incidentals
-from matrix.judging.columns import Column
+from matrix.core.place import ScenarioName
+from matrix.core.text import listed, some_of
+from matrix.core.verdicts import Verdict
 from matrix.judging.endings import ending_of, is_a_fault
-from matrix.place import ScenarioName
 from matrix.reports import diagnoses, findings
 from matrix.spec.handoff import WRITER, without_the_writer
 from matrix.spec.numbers import ERRORS, WORK
 from matrix.spec.programs import Pytest
 from matrix.store.decisions import SEVERITY, Boundary, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import CellResult, ScenarioInfo
-from matrix.text import listed, some_of
-from matrix.verdicts import Verdict
+from matrix.upgrade.sides import Column
+from matrix.upgrade.verdict_change import without_incidentals
 
 GAINED, EXPOSURE, STILL_THERE, NOT_REACHED = "Bugs gained", "Exposure", "Bugs still there", "Not reached"
 LOST, WAIVED, OTHER_WORK = "Bugs lost", "Waived", "Work that changed"

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from matrix.text import printable
+from matrix.core.text import printable
 
 _ENVIRONMENT = re.compile(
     r"""(?<![^\s"'(])/[^\s"']{0,300}?/(?:(?:site|dist)-packages/|lib/(?=python3\.\d+/(?!site-|dist-)))"""

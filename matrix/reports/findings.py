@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from matrix.core.place import ScenarioName
+from matrix.core.text import counted, listed, some_of, wrap
 from matrix.judging.endings import ending_of, is_a_fault, release_under, row_of
-from matrix.place import ScenarioName
 from matrix.reports.ranges import spans
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.expectations import SILENT, Ending, Row, Table
 from matrix.store.results import CellResult, Run
-from matrix.text import counted, listed, some_of, wrap
 
 WORDS = {
     Ending.WRONG: "wrong answer",

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from matrix.core.verdicts import Verdict
 from matrix.store.results import CellResult, Run
-from matrix.verdicts import Verdict
 
 _MAX_LISTED_PARAMS = 4  # beyond it, a scenario's combinations are counted instead
 _Entry = tuple[tuple[str, str, int], ...]  # (word, short word, cells) for each verdict

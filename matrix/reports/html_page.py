@@ -9,8 +9,10 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from matrix.core.place import ScenarioName
+from matrix.core.text import counted
+from matrix.core.verdicts import Verdict
 from matrix.judging.endings import is_a_fault
-from matrix.place import ScenarioName
 from matrix.reports import checkpoint_grid, entries, numbers, page_data, plots
 from matrix.reports.excerpts import excerpt
 from matrix.reports.grid import rows_of
@@ -21,8 +23,6 @@ from matrix.reports.table import by_reason, tally
 from matrix.reports.target import changes_by_cell, exposure_by_cell, target_column
 from matrix.store.decisions import EXIT_CODES, Qualification
 from matrix.store.results import Run
-from matrix.text import counted
-from matrix.verdicts import Verdict
 
 _FILES = Path(__file__).with_name("page")
 _STYLES = ("page.css", "heatmap.css", "panel.css", "numbers.css")

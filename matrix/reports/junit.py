@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from matrix.errors import ExitCode
-from matrix.reports import diagnoses, note, numbers
+from matrix.core.errors import ExitCode
+from matrix.core.text import counted, printable
+from matrix.core.verdicts import Verdict
+from matrix.reports import diagnoses, numbers, terminal
 from matrix.reports.commands import rerun_command
 from matrix.reports.excerpts import excerpt
 from matrix.reports.target import changes_by_cell, describe
 from matrix.store.decisions import Change, Qualification
 from matrix.store.results import CellResult, Run
-from matrix.text import counted, printable
-from matrix.verdicts import Verdict
 
 _Outcome = Literal["failure", "error", "skipped"] | None
 _BY_EFFECT: dict[str, _Outcome] = {"no-go": "failure", "incomplete": "error", "go": None}
@@ -128,7 +128,14 @@ def _of_decision(qualification: Qualification, cases: list[_Case]) -> list[_Case
     blocking = (change for change in qualification.changes if change.effect != "go")
     text = "\n".join(dict.fromkeys(f"{change.scenario}: {change.detail}" for change in blocking))
     return [
-        _Case(_WHOLE_RUN, "the decision", outcome, qualification.decision, note.headline(qualification), text)
+        _Case(
+            _WHOLE_RUN,
+            "the decision",
+            outcome,
+            qualification.decision,
+            terminal.headline(qualification),
+            text,
+        )
     ]
 
 

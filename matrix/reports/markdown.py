@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from matrix.place import STAND_IN, ScenarioName
+from matrix.core.place import STAND_IN, ScenarioName
+from matrix.core.text import counted
+from matrix.core.verdicts import Verdict
 from matrix.reports import checkpoint_grid, diagnoses, markdown_summary, numbers, ranges
 from matrix.reports.excerpts import excerpt
 from matrix.reports.grid import rows_of
@@ -13,8 +15,6 @@ from matrix.reports.target import changes_by_cell, target_column
 from matrix.spec.conditions import release_of
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
-from matrix.text import counted
-from matrix.verdicts import Verdict
 
 # A GitHub issue holds 65,536 characters, so a large run says less about each scenario.
 _MAX_SCENARIOS_IN_FULL = 3

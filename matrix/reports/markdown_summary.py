@@ -1,18 +1,18 @@
 """A decision in Markdown: one screen, with what did not fit folded below it."""
 
-from matrix.judging.columns import Column
-from matrix.reports import checkpoint_grid, note
+from matrix.reports import checkpoint_grid, terminal
 from matrix.reports.entries import Item
 from matrix.reports.excerpts import excerpt
 from matrix.reports.markup import escape, folded, link, table
 from matrix.reports.summary import Length, Summary, in_a_line, summary_of
 from matrix.store.decisions import Qualification
+from matrix.upgrade.sides import Column
 
 _MAX_DETAIL, _MAX_LINE = 500, 160
 
 
 def blocks_of(qualification: Qualification, after: Column) -> list[str]:
-    shown = note.fitting(qualification, after)
+    shown = terminal.fitting(qualification, after)
     blocks = [f"## {escape(shown.headline)}", escape(shown.why), _list(shown.what_ran)]
     blocks += [_section(title, items, shown.length_of(title)) for title, items in shown.blockers.items()]
     blocks += _own_numbers(shown)
@@ -33,7 +33,7 @@ def _list(texts: list[str], indent: str = "") -> str:
 
 def _section(title: str, items: list[Item], length: Length) -> str:
     if length is Length.NAMES:
-        return f"**{title} ({len(items)}):** {escape(note.names_among(items))}"
+        return f"**{title} ({len(items)}):** {escape(terminal.names_among(items))}"
     if length is Length.LINE:
         texts = [in_a_line(item) for item in items]
         lines = [_list([text if len(text) <= _MAX_LINE else f"{text[:_MAX_LINE]}…" for text in texts])]

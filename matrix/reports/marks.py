@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from matrix.verdicts import Verdict
+from matrix.core.verdicts import Verdict
 
 
 class Mark(NamedTuple):

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from matrix.text import printable
+from matrix.core.text import printable
 
 # An underscore inside a word is inert, and names are full of them.
 _ACTIVE = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
+from matrix.core.text import counted
 from matrix.spec.handoff import without_the_writer
 from matrix.store.decisions import Cost, Qualification, SeriesComparison
 from matrix.store.results import CellResult, Run
-from matrix.text import counted
 
 _MAX_ROWS = 10
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from matrix.core.text import bytes_in_words, printable, seconds_in_words
+from matrix.core.verdicts import Verdict
 from matrix.judging.endings import ending_of, is_a_fault
 from matrix.reports import findings, numbers, ranges
 from matrix.reports.commands import rerun_command
@@ -15,8 +17,6 @@ from matrix.reports.standalone import standalone_commands
 from matrix.reports.target import describe
 from matrix.store.decisions import Change, Exposure
 from matrix.store.results import Attempt, Cause, CellResult, RankResult, Run
-from matrix.text import bytes_in_words, printable, seconds_in_words
-from matrix.verdicts import Verdict
 
 MAX_TEXT = 16_000
 MAX_ALL_TEXTS = 4_000_000

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from matrix.judging.costs import CATALOGUE
 from matrix.reports.numbers import row_name
 from matrix.store.decisions import SEVERITY, Cost, Decision, Line, Qualification, SeriesComparison
+from matrix.upgrade.costs import CATALOGUE
 
 WIDTH, LEFT, RIGHT, TOP, BELOW = 560, 70, 16, 18, 22
 _MAX_FIGURES = 24

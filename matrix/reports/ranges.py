@@ -5,13 +5,13 @@ import json
 import re
 from dataclasses import replace
 
+from matrix.core.place import STAND_IN, Place, ScenarioName
+from matrix.core.text import listed
+from matrix.core.verdicts import Verdict
 from matrix.environments import releases
-from matrix.place import STAND_IN, Place, ScenarioName
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.spec.handoff import WRITER
 from matrix.store.results import CellResult, Run, ScenarioInfo
-from matrix.text import listed
-from matrix.verdicts import Verdict
 
 
 def by_scenario(run: Run) -> dict[ScenarioName, list[CellResult]]:

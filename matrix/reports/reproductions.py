@@ -3,10 +3,10 @@
 import re
 from pathlib import Path, PurePosixPath
 
+from matrix.core.text import wrap
 from matrix.reports.excerpts import read_log
 from matrix.reports.standalone import standalone_commands
 from matrix.store.results import CellResult, Run
-from matrix.text import wrap
 
 _PRINTED_SCRIPT = re.compile(r"^# --- standalone script\n(.*?)^# --- end of script$", re.M | re.S)
 _LOG_BYTES = 1 << 20

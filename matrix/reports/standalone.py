@@ -4,9 +4,9 @@ import re
 import shlex
 from dataclasses import replace
 
-from matrix import placeholders
+from matrix.core import placeholders
+from matrix.core.place import STAND_IN
 from matrix.environments.resolution import BUILT_AGAINST_TORCH
-from matrix.place import STAND_IN
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.spec.handoff import FOLDER, WRITER
 from matrix.spec.programs import PROGRAMS, Script

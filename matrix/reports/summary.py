@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from matrix.judging.columns import Column
-from matrix.judging.costs import CATALOGUE
-from matrix.place import ScenarioName
+from matrix.core.place import ScenarioName
+from matrix.core.text import counted, some_of
+from matrix.core.verdicts import Verdict
 from matrix.reports import checkpoint_grid, entries, numbers
 from matrix.reports.entries import BLOCKERS, EXPOSURE, NOT_REACHED, URGENT, WAIVED, Item, Sections
 from matrix.reports.target import changes_by_cell
 from matrix.store.decisions import Qualification
-from matrix.text import counted, some_of
-from matrix.verdicts import Verdict
+from matrix.upgrade.costs import CATALOGUE
+from matrix.upgrade.sides import Column
 
 _ROWS_MEASURED = 2
 

@@ -5,9 +5,11 @@ from collections import Counter
 
 from tabulate import tabulate
 
+from matrix.core.place import ScenarioName
+from matrix.core.text import WIDTH, counted, printable, wrap
+from matrix.core.verdicts import Verdict
+from matrix.judging.applicability import TRY_THE_STAND_IN
 from matrix.judging.attempts import NOTHING_CHECKED
-from matrix.judging.obstacles import TRY_THE_STAND_IN
-from matrix.place import ScenarioName
 from matrix.planning.capacity import NO_GPU
 from matrix.reports import checkpoint_grid, diagnoses, findings, numbers, ranges
 from matrix.reports.commands import rerun_command
@@ -15,8 +17,6 @@ from matrix.reports.grid import Row, rows_of
 from matrix.reports.target import changes_by_cell
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
-from matrix.text import WIDTH, counted, printable, wrap
-from matrix.verdicts import Verdict
 
 _MAX_SURPRISES = 50
 _MAX_SCENARIOS_IN_WORDS = 3

@@ -1,8 +1,8 @@
 """The part of a run that a qualification decided about."""
 
-from matrix.judging.qualification import Column
 from matrix.store.decisions import SEVERITY, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import Run
+from matrix.upgrade.decision import Column
 
 
 def target_column(run: Run, qualification: Qualification) -> Column:

@@ -9,9 +9,9 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-from matrix import limits
-from matrix.digests import digest
-from matrix.errors import InputError
+from matrix.core import limits
+from matrix.core.digests import digest
+from matrix.core.errors import InputError
 
 DEFINITION_NAMES = ("scenario.yaml", "scenario.yml")
 WRITTEN_BY_TOOLS = {".git", "__pycache__", "matrix-runs"}

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from matrix import limits
+from matrix.core import limits
+from matrix.core.errors import Axis, InputError, did_you_mean
+from matrix.core.place import STAND_IN
 from matrix.environments import cards
-from matrix.errors import Axis, InputError, did_you_mean
-from matrix.place import STAND_IN
 from matrix.rankside.in_rank import patches
 from matrix.spec import fields, yamlfile
 from matrix.spec.fields import Lowercase, Model, Phrase, Word

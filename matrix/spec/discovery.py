@@ -6,8 +6,8 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from matrix.errors import InputError, did_you_mean
-from matrix.place import ScenarioName
+from matrix.core.errors import InputError, did_you_mean
+from matrix.core.place import ScenarioName
 from matrix.spec import fields, jobs, yamlfile
 from matrix.spec.bundle import DEFINITION_NAMES, Bundle
 from matrix.spec.expectations import Expectations

@@ -11,12 +11,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from matrix import limits
-from matrix.errors import InputError
-from matrix.place import Params
+from matrix.core import limits
+from matrix.core.errors import InputError
+from matrix.core.place import Params
+from matrix.core.text import decode
+from matrix.core.verdicts import Verdict
 from matrix.spec.conditions import Release, dotted, release_of
-from matrix.text import decode
-from matrix.verdicts import Verdict
 
 _AXES = ["variant", "backend", "world_size", "nodes"]
 _RELEASE = re.compile(r"\d+\.\d+\.\d+")

@@ -20,8 +20,8 @@ from pydantic import (
     model_validator,
 )
 
-from matrix import limits, placeholders
-from matrix.errors import InputError, did_you_mean
+from matrix.core import limits, placeholders
+from matrix.core.errors import InputError, did_you_mean
 from matrix.spec.conditions import Condition, parse_condition
 from matrix.spec.yamlfile import Document, Location, Quoted
 

@@ -1,7 +1,7 @@
 """Scenario keys that are given on the command line, for a bare script or a job."""
 
-from matrix import placeholders
-from matrix.errors import InputError
+from matrix.core import placeholders
+from matrix.core.errors import InputError
 from matrix.spec import fields
 from matrix.spec.handoff import WRITER
 from matrix.spec.options import Options

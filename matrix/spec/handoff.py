@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from matrix.place import Params
+from matrix.core.place import Params
 from matrix.spec import fields
 
 FOLDER = "handoff"  # the placeholder

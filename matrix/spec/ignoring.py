@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from matrix.text import decode
+from matrix.core.text import decode
 
 Rules = list[tuple[Path, GitIgnoreSpec]]  # each .gitignore with its folder, the innermost first
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
-from matrix import limits
-from matrix.digests import digest
+from matrix.core import limits
+from matrix.core.digests import digest
 from matrix.spec.bundle import WRITTEN_BY_TOOLS, is_output
 
 _CODE = (".py", ".pyx", ".sh", ".so", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h")

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from matrix.errors import InputError
-from matrix.place import ScenarioName
+from matrix.core.errors import InputError
+from matrix.core.place import ScenarioName
 from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import Bundle
 from matrix.spec.flags import BareKeys

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from matrix import limits
+from matrix.core import limits
 from matrix.spec import fields
 
 # The names under which our own measures appear among the changes.

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from matrix import limits, placeholders
-from matrix.errors import did_you_mean
+from matrix.core import limits, placeholders
+from matrix.core.errors import did_you_mean
 
 
 @dataclass(frozen=True)

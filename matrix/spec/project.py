@@ -13,12 +13,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from matrix import limits
-from matrix.digests import digest
-from matrix.errors import InputError
+from matrix.core import limits
+from matrix.core.digests import digest
+from matrix.core.errors import InputError
+from matrix.core.text import listed, some_of
 from matrix.spec import ignoring
 from matrix.spec.bundle import WRITTEN_BY_TOOLS, is_output
-from matrix.text import listed, some_of
 
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _MAX_NAMED = 3

@@ -11,9 +11,9 @@ from urllib.parse import quote, unquote, urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from matrix import limits
-from matrix.errors import InputError
-from matrix.text import decode
+from matrix.core import limits
+from matrix.core.errors import InputError
+from matrix.core.text import decode
 
 _INCLUDE = re.compile(
     r"^[ \t]*(?:-[rc]|--requirement|--constraint)[ \t=]*"

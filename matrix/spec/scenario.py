@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from matrix import limits, placeholders
-from matrix.errors import InputError, did_you_mean
-from matrix.place import Params, ScenarioName, Selector
+from matrix.core import limits, placeholders
+from matrix.core.errors import InputError, did_you_mean
+from matrix.core.place import Params, ScenarioName, Selector
 from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import Bundle
 from matrix.spec.expectations import Expectations

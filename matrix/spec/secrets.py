@@ -5,9 +5,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from matrix import placeholders, url_secrets
-from matrix.credential_search import words_of
-from matrix.redaction import Redactor
+from matrix.core import placeholders, url_secrets
+from matrix.core.credential_search import words_of
+from matrix.core.redaction import Redactor
 from matrix.spec.scenario import Definition, Scenario
 from matrix.spec.settings_files import is_a_dotenv, settings_files
 

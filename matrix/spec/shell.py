@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from matrix.errors import InputError
+from matrix.core.errors import InputError
 from matrix.spec.bundle import Bundle, Files
 
 _PYTHONS_OWN = ("PYTHONPATH", "PYTHONWARNINGS", "PYTHONOPTIMIZE", "PYTHONSAFEPATH")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from matrix.errors import did_you_mean
+from matrix.core.errors import did_you_mean
 from matrix.spec.fields import Model, Phrase, as_list
 
 _CLASS_NAME = r"[A-Za-z_][\w.]*(?:::\w+)*"

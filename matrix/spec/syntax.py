@@ -4,7 +4,7 @@ import re
 import warnings
 from pathlib import Path
 
-from matrix.errors import InputError
+from matrix.core.errors import InputError
 from matrix.spec.bundle import Files
 
 # The torch under test may bring a newer Python than ours. These are the forms from 3.11 on.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from matrix.place import Selector
-from matrix.redaction import stand_in
+from matrix.core.place import Selector
+from matrix.core.redaction import stand_in
 from matrix.spec import fields, yamlfile
 
 

@@ -12,9 +12,9 @@ import yaml
 from yaml.composer import Composer, ComposerError
 from yaml.constructor import ConstructorError
 
-from matrix import limits
-from matrix.errors import InputError
-from matrix.text import decode
+from matrix.core import limits
+from matrix.core.errors import InputError
+from matrix.core.text import decode
 
 Location = tuple[str | int, ...]
 _TEXT, _NULL, _MERGE = (f"tag:yaml.org,2002:{name}" for name in ("str", "null", "merge"))

@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from matrix.errors import ExitCode, InputError
-from matrix.place import Params, Place, ScenarioName
+from matrix.core.errors import ExitCode, InputError
+from matrix.core.place import Params, Place, ScenarioName
+from matrix.core.text import bytes_in_words, counted, seconds_in_words
+from matrix.core.verdicts import Verdict
 from matrix.store.folder import QUALIFICATION
 from matrix.store.journal import check_format
 from matrix.store.results import FORMAT, Record
-from matrix.text import bytes_in_words, counted, seconds_in_words
-from matrix.verdicts import Verdict
 
 Decision = Literal["go", "no-go", "incomplete"]
 SEVERITY = {"go": 0, "incomplete": 1, "no-go": 2}

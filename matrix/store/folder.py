@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from matrix.errors import InputError, RunFolderError
-from matrix.observation import Series
+from matrix.core.errors import InputError, RunFolderError
+from matrix.core.observation import Series
+from matrix.core.redaction import Redactor
 from matrix.rankside import folders
-from matrix.redaction import Redactor
 from matrix.store import journal, results_file
 from matrix.store.compact import cell_from, many_cells
 from matrix.store.journal import JOURNAL

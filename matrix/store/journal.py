@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from matrix.errors import InputError
+from matrix.core.errors import InputError
+from matrix.core.verdicts import Verdict
 from matrix.store.compact import cell_from, many_cells
 from matrix.store.results import FORMAT, CellResult, Run, RunInfo
-from matrix.verdicts import Verdict
 
 JOURNAL = "journal.jsonl"
 CELL = '{"cell": '

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from matrix.redaction import Redactor
+from matrix.core.redaction import Redactor
 
 # What a script printed or was given. All else names something, and decisions and --resume go by those names.
 _FREE_TEXT = {"message", "traceback", "stack", "reason", "notes", "no_evidence", "title"}

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from matrix.errors import ExitCode
-from matrix.observation import Failure, Kind, Mishap, Phase, Use
-from matrix.place import Params, Place, ScenarioName
-from matrix.verdicts import Verdict
+from matrix.core.errors import ExitCode
+from matrix.core.observation import Failure, Kind, Mishap, Phase, Use
+from matrix.core.place import Params, Place, ScenarioName
+from matrix.core.verdicts import Verdict
 
 FORMAT = 1
 _VERDICT = attrgetter("verdict")

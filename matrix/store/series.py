@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from matrix.errors import RunFolderError
-from matrix.observation import Series
+from matrix.core.errors import RunFolderError
+from matrix.core.observation import Series
 from matrix.store.results import Attempt
 
 Steps = NDArray[np.int64]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from matrix import rankside
-from matrix.errors import InfraError, TransientError
+from matrix.core.errors import InfraError, TransientError
 from matrix.rankside import wire
 from matrix.rankside.in_keeper.strays import CLEANS_UP_VARIABLE
 from matrix.rankside.messages import Forked, Gone, Refused, Request, RootIsReady

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from matrix.observation import Group
+from matrix.core.observation import Group
 from matrix.rankside.messages import TorchFacts
 
 Variables = tuple[tuple[str, str], ...]

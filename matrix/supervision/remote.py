@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

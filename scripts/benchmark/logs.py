@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchmark import large_run, ways
 
-from matrix import placeholders
-from matrix.joblog.reading import read
-from matrix.judging.identify import look_up
+from matrix.core import placeholders
+from matrix.diagnosis.identify import look_up
+from matrix.diagnosis.joblog.reading import read
 from matrix.planning.cells import Cell
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import steps_of

@@ -7,10 +7,10 @@ from pathlib import Path
 import yaml
 from benchmark.ways import MATRIX, seconds_of
 
-from matrix.judging.footprints import Row
-from matrix.judging.reach import Reach
 from matrix.store.decisions import Qualification, load_qualification
 from matrix.store.folder import RECORDING, read_state
+from matrix.upgrade.reach.links import Reach
+from matrix.upgrade.reach.recorded_calls import Row
 
 JOBS = Path(__file__).resolve().parents[2] / "tests" / "reach_jobs" / "jobs.py"
 

@@ -23,7 +23,7 @@ _CALLED_FROM_CPP = ("DeviceMesh", "AsyncCollectiveTensor")
 _DYNAMO = "torch._dynamo.symbolic_convert"
 _MEANT_DUNDERS = {"__init__", "__call__", "__getitem__", "__getstate__", "__setstate__", "__deepcopy__"}
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
-Use = Any  # the keys of `matrix.observation.Use`
+Use = Any  # the keys of `matrix.core.observation.Use`
 
 
 def is_watched(module: str) -> bool:

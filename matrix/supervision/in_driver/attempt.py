@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from matrix.errors import InfraError
-from matrix.observation import FAKE, Ending, Group, Observation, RankObservation, are_self_started
+from matrix.core.errors import InfraError
+from matrix.core.observation import FAKE, Ending, Group, Observation, RankObservation, are_self_started
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.rankside.in_rank.patches import STORE_ON_LOOPBACK

@@ -1,6 +1,6 @@
 """When to stop an attempt, and whether it was hung or only slow."""
 
-from matrix.observation import Ending
+from matrix.core.observation import Ending
 from matrix.supervision.orders import Heartbeat
 
 GRACE_SECONDS = 2.0

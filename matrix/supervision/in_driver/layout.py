@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from typing import NamedTuple
 
-from matrix.placeholders import fill
+from matrix.core.placeholders import fill
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.rankside.in_rank import patches, uses

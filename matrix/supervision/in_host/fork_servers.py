@@ -7,7 +7,7 @@ import select
 import socket
 import tempfile
 
-from matrix.errors import InfraError
+from matrix.core.errors import InfraError
 from matrix.rankside import wire
 from matrix.rankside.messages import Exec, ForkAnotherServer, ImportFailed, Request, TorchFacts
 from matrix.supervision.keepers import ENTRY_POINT, KeptProcess, RootKeeper

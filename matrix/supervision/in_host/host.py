@@ -11,13 +11,13 @@ from pathlib import Path
 
 import psutil
 
+from matrix.core.errors import InputError
+from matrix.core.redaction import is_harmless
 from matrix.environments import builder, existing, packages, sources
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
 from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
-from matrix.errors import InputError
 from matrix.rankside import folders
-from matrix.redaction import is_harmless
 from matrix.spec.project import Entry, write_entries
 from matrix.supervision import pieces, snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers

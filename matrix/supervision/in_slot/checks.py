@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from matrix.observation import Check, Failure
-from matrix.place import Params
+from matrix.core.observation import Check, Failure
+from matrix.core.place import Params
 
 
 def share_out(

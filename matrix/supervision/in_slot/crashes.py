@@ -3,7 +3,7 @@
 import re
 import signal
 
-from matrix.observation import Failure, Origin, Phase, Raised
+from matrix.core.observation import Failure, Origin, Phase, Raised
 from matrix.rankside import processes
 
 _TERMINATE = re.compile(r"terminate called (?:after throwing an instance of '(?P<class>.*)'|[^\n]*)")

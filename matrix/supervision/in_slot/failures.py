@@ -5,7 +5,7 @@ import signal
 import time
 from dataclasses import replace
 
-from matrix.observation import Failure, Origin, Phase, Raised
+from matrix.core.observation import Failure, Origin, Phase, Raised
 from matrix.rankside.messages import ExceptionRaised
 from matrix.supervision.in_slot import crashes
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree

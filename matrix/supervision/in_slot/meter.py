@@ -6,7 +6,7 @@ import time
 from array import array
 from typing import Any
 
-from matrix.observation import NO_STEP, Pace, Series
+from matrix.core.observation import NO_STEP, Pace, Series
 from matrix.rankside import processes
 from matrix.supervision.in_slot import usage
 from matrix.supervision.in_slot.printed_numbers import STEP, PrintedNumbers, Values, pattern_for

@@ -6,9 +6,9 @@ import time
 from array import array
 from collections.abc import Mapping
 
-from matrix import limits
-from matrix.errors import InfraError
-from matrix.observation import NO_STEP
+from matrix.core import limits
+from matrix.core.errors import InfraError
+from matrix.core.observation import NO_STEP
 
 _NUMBER = (
     r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?![\d,])|\d+)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf(?:inity)?)\b"

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from matrix.observation import Group, Phase, Tests, Usage
+from matrix.core.observation import Group, Phase, Tests, Usage
 from matrix.rankside import messages, processes, wire
 from matrix.rankside.in_rank.reporter import exit_status_file
 from matrix.rankside.messages import ExceptionRaised, InterpreterStarted, Sample, TracebackLogged, WorkDone

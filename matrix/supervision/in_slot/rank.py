@@ -13,8 +13,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from matrix.errors import TransientError
-from matrix.observation import RankObservation, Waiting, tally_of
+from matrix.core.errors import TransientError
+from matrix.core.observation import RankObservation, Waiting, tally_of
 from matrix.rankside.in_rank import reporter, stopwatch, transcript, work
 from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
 from matrix.supervision.in_slot import crashes, stacks, usage

@@ -3,7 +3,7 @@
 import os
 import socket
 
-from matrix.errors import TransientError
+from matrix.core.errors import TransientError
 from matrix.rankside import wire
 from matrix.rankside.messages import ForkRendezvous, Refused, Serve, Serving
 from matrix.supervision.keepers import KeptProcess

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from matrix import limits
-from matrix.errors import InfraError
-from matrix.observation import Check, Failure, Raised, Use
-from matrix.place import Params
+from matrix.core import limits
+from matrix.core.errors import InfraError
+from matrix.core.observation import Check, Failure, Raised, Use
+from matrix.core.place import Params
 
 VARIABLE = "MATRIX_RESULTS"
 

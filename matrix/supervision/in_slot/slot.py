@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from matrix.observation import RankObservation
+from matrix.core.observation import RankObservation
 from matrix.supervision.in_slot.rank import Rank
 from matrix.supervision.in_slot.rendezvous import RendezvousServer
 from matrix.supervision.in_slot.workspace import AttemptWorkspace, lock_fixed_ports

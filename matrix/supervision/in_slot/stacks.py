@@ -4,8 +4,8 @@ import linecache
 import re
 from dataclasses import dataclass
 
-from matrix.joblog.own_code import LIBRARY
-from matrix.observation import Phase, Waiting
+from matrix.core.observation import Phase, Waiting
+from matrix.diagnosis.joblog.own_code import LIBRARY
 from matrix.supervision.keepers import BOOT_FOLDER
 
 _FRAME = re.compile(r'\s+File "(.*)", line (\d+|\?+) in (.*)')

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from matrix.observation import Failure, RankObservation, Tests, Work
+from matrix.core.observation import Failure, RankObservation, Tests, Work
 from matrix.supervision.in_slot import crashes
 from matrix.supervision.in_slot.checks import share_out
 from matrix.supervision.in_slot.failures import failures_of

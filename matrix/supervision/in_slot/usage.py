@@ -4,7 +4,7 @@ import contextlib
 
 import psutil
 
-from matrix.observation import Usage
+from matrix.core.observation import Usage
 from matrix.rankside import processes
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 

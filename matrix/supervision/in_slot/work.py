@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from matrix.joblog.own_code import LIBRARY, own_line
-from matrix.observation import Mishap, Work
+from matrix.core.observation import Mishap, Work
+from matrix.diagnosis.joblog.own_code import LIBRARY, own_line
 from matrix.rankside.in_rank.work import PROGRAMS
 from matrix.supervision.in_slot.failures import of_process
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree

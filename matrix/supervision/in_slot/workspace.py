@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from matrix.errors import InfraError, TransientError
+from matrix.core.errors import InfraError, TransientError
 from matrix.rankside import folders
 from matrix.supervision import snapshots
 from matrix.supervision.in_slot.commands import write_commands

@@ -1,0 +1,1 @@
+"""The plain values and helpers that every other package uses."""

@@ -1,0 +1,140 @@
+"""A failed job in a few words: the rank that failed first, the kind of failure, and what to try."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from matrix.core.observation import Failure, Observation, Waiting
+from matrix.core.text import ranks_in_words
+from matrix.diagnosis.advice import MISMATCH, TIMEOUT, advice_on
+from matrix.diagnosis.blame import Part, Parts, first_of, parts_of
+from matrix.diagnosis.collectives import standstill_of
+from matrix.diagnosis.joblog.incident import Incident
+from matrix.diagnosis.joblog.lines import SOFT_BREAK
+from matrix.diagnosis.joblog.reading import read
+from matrix.store.results import NCCL_REASON, Cause, Diagnosis
+from matrix.upgrade.verdict_change import without_incidentals
+
+_LONGEST_SUMMARY, _SHORTEST_WRAPPED_LINE = 400, 60
+_BUILD_PATH = re.compile(r"\[(enforce fail at )?[\w./-]+\.c\w*:\d+\] ")
+
+
+def diagnose(incidents: Sequence[Incident]) -> Diagnosis | None:
+    parts = parts_of(incidents)
+    if not parts:
+        return None
+    found = _diagnosis(first_of(parts), parts)
+    # Only here: a cell's is stored, and half a secret could not be hidden.
+    return found.model_copy(
+        update={"summary": textwrap.shorten(found.summary, _LONGEST_SUMMARY, placeholder=" ...")}
+    )
+
+
+def diagnose_attempt(seen: Observation, cause: Cause) -> Diagnosis | None:
+    """The judge has seen more than a log shows, so its cause stands."""
+    if cause.kind == "timeout":
+        advice = "It was still making progress, so give it a longer --timeout."
+        return Diagnosis(
+            rank=cause.rank, kind=TIMEOUT.kind, summary=_sentence(cause.summary()), advice=advice
+        )
+    incidents = list(map(_of_waiting, seen.waiting))
+    if cause.kind == "hang":
+        first = next(each for each in incidents if each.rank == cause.rank)
+        first.headline = [cause.summary()]
+    elif failure := next((each for each in seen.failures if cause.is_of(each)), None):
+        first = _of_failure(failure)
+        incidents[:0] = (
+            _of_failure(each) for each in seen.failures if each is not failure and not each.incidental
+        )
+    else:
+        return None
+    return _diagnosis(first, parts_of(list(dict.fromkeys([first, *incidents]))))
+
+
+def _of_failure(failure: Failure) -> Incident:
+    text = failure.traceback or ""
+    if failure.kind == "exception" and (found := [each for each in read(text).incidents if each.has_top]):
+        return replace(found[-1], rank=failure.rank, is_fatal=failure.fatal)
+    lines = failure.message.splitlines()
+    exception = failure.chain[0].name if failure.kind == "exception" else None
+    said = [*lines, *(f"{link.name}: {link.message}" for link in failure.chain)]
+    return Incident("error", failure.rank, exception, failure.signal, headline=lines, said=said)
+
+
+def _of_waiting(waiting: Waiting) -> Incident:
+    main_thread = re.split(r"^Thread \d", waiting.stack, flags=re.M)[0].partition("\n")[2]
+    frames = [frame for each in read(main_thread).incidents for frame in each.frames]
+    return Incident("waiting", waiting.rank, frames=frames)
+
+
+def _diagnosis(first: Incident, parts: Parts) -> Diagnosis:
+    parts = {each: part for each, part in parts.items() if each.burst >= first.burst}
+    if first.form == "ending" and first.signal == "SIGKILL":  # a scheduler says why, and whom, in two lines
+        kills = [each for each in parts if each.form == "ending" and each.signal == first.signal]
+        first.rank = next((each.rank for each in (first, *kills) if each.rank is not None), None)
+        first.said = [line for each in kills for line in each.said]
+    advice = advice_on(first)
+    rank, summary = first.rank, _summary(first, parts)
+    waiting = [first, *(each for each, part in parts.items() if part in (Part.WAITED, Part.ECHO))]
+    if advice.kind == TIMEOUT.kind and (standstill := standstill_of(waiting)):
+        advice = MISMATCH if standstill.is_a_mismatch else advice
+        opening = (
+            "The ranks called different collectives"
+            if standstill.is_a_mismatch
+            else "A collective never finished"
+        )
+        rank, summary = (
+            rank if standstill.odd_rank is None else standstill.odd_rank,
+            f"{opening}: {standstill.summary}.",
+        )
+    return Diagnosis(rank=rank, kind=advice.kind, summary=summary, advice=advice.text)
+
+
+def _summary(first: Incident, parts: Parts) -> str:
+    what, by_rank = _what(first), dict[int, Incident]()
+    if first.form == "waiting" and first.headline:
+        return _sentence(what)
+    for each in sorted(parts, key=lambda each: (parts[each], not each.is_fatal)):
+        if each.rank is not None and each.rank != first.rank and parts[each] is not Part.REPORT:
+            by_rank.setdefault(each.rank, each)
+    groups: dict[str, list[int]] = {}
+    for rank, each in by_rank.items():
+        if parts[each] > parts[first] or (first.form == "ending" and parts[first] is Part.WAITED):
+            how = "only followed"
+        else:
+            is_alike = without_incidentals(_what(each)) == without_incidentals(what)
+            how = "failed in the same way" if is_alike else "failed too"
+        groups.setdefault(how, []).append(rank)
+    who = "the job failed" if first.rank is None else f"rank {first.rank} failed{' first' * bool(groups)}"
+    others = (f"{ranks_in_words(ranks)} {how}" for how, ranks in groups.items())
+    return _sentence(f"{'; '.join([who, *others])}: {what}")
+
+
+def _what(incident: Incident) -> str:
+    name, words = incident.exception or incident.signal, _headline(incident)
+    if incident.form == "ending":
+        how = f"it got {name}" if name else f"it exited with code {incident.exit_code}"
+        return f"{how} ({words})" if words else how
+    if name or words:
+        return ": ".join(filter(None, [name, words]))
+    place = f" in {incident.frames[-1].function}" if incident.frames else ""
+    return f"it was waiting{place}" if incident.form == "waiting" else f"its traceback is cut short{place}"
+
+
+def _headline(incident: Incident) -> str:
+    lines, count = [line for line in map(str.strip, incident.headline) if line], 1
+    if NCCL_REASON in lines[:-1]:  # its first lines only name the kind of error
+        lines = lines[lines.index(NCCL_REASON) + 1 :]
+    while count < len(lines) and _goes_on(lines[count - 1], lines[count]):
+        count += 1
+    return _BUILD_PATH.sub("", " ".join(lines[:count]).replace(SOFT_BREAK, " "))
+
+
+def _goes_on(line: str, following: str) -> bool:
+    is_wrapped = len(line) >= _SHORTEST_WRAPPED_LINE and line[-1].isalpha() and following[0].islower()
+    return is_wrapped or line.endswith(":")
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "!", "?")))

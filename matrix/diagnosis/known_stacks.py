@@ -1,0 +1,76 @@
+"""Through which of torch's functions each catalogue entry's error was seen to come."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from matrix.core.place import ScenarioName
+from matrix.core.verdicts import Verdict
+from matrix.diagnosis.joblog.incident import Incident
+from matrix.diagnosis.joblog.reading import read
+from matrix.store.results import CellResult
+
+FILE = Path(__file__).with_suffix(".json")
+_IN_TORCH = re.compile(r"(?:^|.*/)torch/(.*)\.py")
+# What says which feature was in use. Layers and dispatch are in every stack.
+_OF_A_FEATURE = re.compile(r"distributed/(?!c10d_logger|elastic|run$|launch)|nn/parallel/|utils/checkpoint")
+_AUTOGRAD, BACKWARD = "autograd/__init__", "autograd:backward"
+_CALL = re.compile(r"\bdist(?:ributed)?\.(\w+)\(")
+_SHARE_OF_FRAMES = 0.5
+Stack = frozenset[str]
+
+
+def stack_of(incident: Incident) -> Stack:
+    """By file name and function, since files move between folders from one release to the next."""
+    paths = ((_IN_TORCH.fullmatch(each.file.replace("\\", "/")), each.function) for each in incident.frames)
+    in_torch = [(path[1], function) for path, function in paths if path]
+    if not in_torch:  # whoever pasted it may have left torch's frames out
+        return frozenset(f"distributed_c10d:{name}" for name in _CALL.findall("".join(incident.trace[-2:])))
+    return frozenset(
+        BACKWARD if path == _AUTOGRAD else f"{path.rpartition('/')[2].lstrip('_')}:{function}"
+        for path, function in in_torch
+        if path == _AUTOGRAD or _OF_A_FEATURE.match(path)
+    )
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Of a log's stack to those of one entry."""
+
+    share: float  # of the frames that they have in common, at best
+    agrees: bool
+    may_lack_frames: bool  # the entry's error can come with nothing distributed in its stack
+
+
+def likeness_of(stack: Stack, known: list[Stack], is_whole: bool) -> Likeness:
+    """An error of the backward pass is not that of a forward call, though the rest be the same."""
+    same_pass = [
+        each - {BACKWARD} for each in known if (BACKWARD in each) == (BACKWARD in stack) or not is_whole
+    ]
+    telling = [each for each in same_pass if each]
+    return Likeness(
+        max((len(each & stack) / len(each | stack) for each in telling), default=0.0),
+        any(len(each & stack) >= _SHARE_OF_FRAMES * len(each) for each in telling),
+        len(telling) < len(same_pass),
+    )
+
+
+@cache
+def known_stacks() -> dict[str, list[Stack]]:
+    return {
+        name: [frozenset(each.split()) for each in stacks]
+        for name, stacks in json.loads(FILE.read_text()).items()
+    }
+
+
+def record(cells: Iterable[CellResult]) -> str:
+    """The text of the file, from a run of the catalogue."""
+    found: dict[str, set[str]] = {}
+    for cell in cells:
+        if cell.verdict is Verdict.REPRODUCED and cell.cause and cell.cause.traceback and not cell.quiet:
+            stack = {frame for each in read(cell.cause.traceback).incidents for frame in stack_of(each)}
+            found.setdefault(ScenarioName(cell.scenario).family, set()).add(" ".join(sorted(stack)))
+    return json.dumps({name: sorted(found[name]) for name in sorted(found)}, indent=1) + "\n"

@@ -1,0 +1,54 @@
+"""Telling a failure from its consequences on other ranks."""
+
+import re
+
+from matrix.core.observation import Failure
+
+PEER_IS_GONE = re.compile(
+    r"Connection (closed|reset) by (remote )?peer|Connection was likely closed|Connection refused|Broken pipe"
+    r"|Socket (unexpectedly )?closed|connectFullMesh failed|failed to recv, got 0 bytes|Read error \["
+    r"|remote process exited|ncclRemoteError|NCCL communicator was aborted"
+    r"|Application timeout caused pair closure",
+    re.I,
+)
+GAVE_UP_WAITING = re.compile(
+    r"Timed out waiting|wait timeout|Socket Timeout|Watchdog caught collective|watchdog got stuck"
+    r"|Heartbeat monitor timed out|failed to pass monitoredBarrier|Timed out initializing process group",
+    re.I,
+)
+
+
+def _says(failure: Failure, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(text) for text in (failure.message, *(link.message for link in failure.chain)))
+
+
+def _process(failure: Failure) -> tuple[int, bool]:
+    return failure.rank, failure.origin == "child"
+
+
+def find_echoes(failures: list[Failure]) -> list[Failure]:
+    """Of `failures`, oldest first, those that another failure explains.
+
+    Order proves little: a rank's exception is recorded after its `finally` has hung up on its peers.
+    """
+    real = [failure for failure in failures if not failure.incidental]
+    echoes: list[Failure] = []
+    lost_a_peer: set[tuple[int, bool]] = set()
+    for failure in real:
+        if _says(failure, PEER_IS_GONE) or _process(failure) in lost_a_peer:
+            lost_a_peer.add(_process(failure))
+            echoes.append(failure)
+    roots = [failure for failure in real if failure not in echoes]
+    if not roots:
+        return []  # then the lost connection is itself the news
+    return echoes + [
+        failure
+        for failure in roots
+        if (_says(failure, GAVE_UP_WAITING) or failure.signal == "SIGTERM")  # a launcher stops the others
+        and any(o.at < failure.at and o.rank != failure.rank and not _says(o, GAVE_UP_WAITING) for o in roots)
+    ]
+
+
+def first_cause(failures: list[Failure]) -> Failure:
+    """The earliest that ended a process, but a child's failure before its parent's report of it."""
+    return min(failures, key=lambda f: (f.incidental, not f.fatal, f.reports_a_child, f.at))

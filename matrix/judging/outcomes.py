@@ -1,0 +1,91 @@
+"""What an attempt came to, and the one table that decides an upgrade from that. docs/qualify.md shows it."""
+
+from enum import Enum
+
+from matrix.core.verdicts import Verdict
+from matrix.store.decisions import ChangeKind, Decision
+from matrix.store.results import Attempt, Cause, CellResult
+
+
+class OutcomeKind(Enum):
+    PASSED = "passed"
+    NOTHING = "nothing"  # it ended well, having done nothing
+    REFUSED = "refused"
+    BUG_ERROR = "bug-error"  # the scenario's documented bug, by how it shows
+    BUG_CRASH = "bug-crash"
+    BUG_HANG = "bug-hang"
+    BUG_WRONG = "bug-wrong"
+    ERROR = "error"  # a failure that the scenario does not document
+    CRASH = "crash"
+    HANG = "hang"
+    RULED_OUT = "ruled-out"  # by the scenario's `requires`
+    SKIPPED = "skipped"  # on an axis value that nobody asked for, or that the script overrides
+    NOT_RUN = "not-run"
+
+
+BUGS = frozenset({OutcomeKind.BUG_ERROR, OutcomeKind.BUG_CRASH, OutcomeKind.BUG_HANG, OutcomeKind.BUG_WRONG})
+UNDOCUMENTED = frozenset({OutcomeKind.ERROR, OutcomeKind.CRASH, OutcomeKind.HANG})
+FAILURES = BUGS | UNDOCUMENTED | {OutcomeKind.REFUSED}
+
+Ruling = tuple[ChangeKind | None, Decision]
+RULINGS: dict[str, Ruling] = {
+    "go": (None, "go"),
+    "fix": (ChangeKind.FIX, "go"),
+    "alt": (ChangeKind.CHANGED_FAILURE, "go"),
+    "new": (ChangeKind.NEW_FAILURE, "go"),
+    "drop": (ChangeKind.DROPPED, "go"),
+    "?": (ChangeKind.UNJUDGED, "incomplete"),
+    "NO": (ChangeKind.REGRESSION, "no-go"),
+    "NEW": (ChangeKind.NEW_FAILURE, "no-go"),
+}
+# A row is the old side's outcome and a column the target's, both in the order of OutcomeKind.
+_ROWS = """
+               pass noth refu b-er b-cr b-ha b-wr erro cras hang rule skip not-
+    passed     go   ?    NO   NO   NO   NO   NO   NO   NO   NO   drop ?    ?
+    nothing    ?    ?    NO   NO   NO   NO   NO   NO   NO   NO   go   ?    ?
+    refused    fix  ?    alt  alt  NO   NO   NO   ?    NO   NO   go   ?    ?
+    bug-error  fix  ?    alt  alt  NO   NO   NO   ?    NO   NO   go   ?    ?
+    bug-crash  fix  ?    alt  alt  alt  NO   NO   ?    NO   NO   go   ?    ?
+    bug-hang   fix  ?    alt  alt  alt  alt  NO   ?    NO   NO   go   ?    ?
+    bug-wrong  fix  ?    alt  alt  alt  alt  alt  ?    NO   NO   go   ?    ?
+    error      fix  ?    alt  alt  NO   NO   NO   ?    NO   NO   go   ?    ?
+    crash      fix  ?    alt  alt  alt  NO   NO   ?    ?    NO   go   ?    ?
+    hang       fix  ?    alt  alt  alt  alt  NO   ?    ?    ?    go   ?    ?
+    ruled-out  go   ?    new  new  NEW  NEW  NEW  ?    NEW  NEW  go   go   ?
+    skipped    go   ?    ?    ?    ?    ?    ?    ?    ?    ?    go   go   ?
+    not-run    ?    ?    ?    ?    ?    ?    ?    ?    ?    ?    ?    ?    ?
+"""
+TABLE: dict[OutcomeKind, dict[OutcomeKind, Ruling]] = {
+    OutcomeKind(name): dict(zip(OutcomeKind, map(RULINGS.__getitem__, words), strict=True))
+    for name, *words in map(str.split, _ROWS.strip().splitlines()[1:])
+}
+
+
+def outcome_of(attempt: Attempt) -> OutcomeKind:
+    if attempt.verdict is Verdict.PASSED:
+        return OutcomeKind.NOTHING if attempt.no_evidence else OutcomeKind.PASSED
+    if attempt.verdict is Verdict.NOT_APPLICABLE:
+        return OutcomeKind.SKIPPED
+    if attempt.verdict is Verdict.UNSUPPORTED:
+        return OutcomeKind.REFUSED
+    kind, documented = attempt.cause and attempt.cause.kind, attempt.verdict is Verdict.REPRODUCED
+    if kind == "hang":
+        return OutcomeKind.BUG_HANG if documented else OutcomeKind.HANG
+    if documented and attempt.quiet:
+        return OutcomeKind.BUG_WRONG
+    if kind == "signal":
+        return OutcomeKind.BUG_CRASH if documented else OutcomeKind.CRASH
+    if crash_of(attempt):  # one rank's error excuses no other rank's crash
+        return OutcomeKind.CRASH
+    return OutcomeKind.BUG_ERROR if documented else OutcomeKind.ERROR
+
+
+def crash_of(attempt: Attempt) -> Cause | None:
+    ends = (rank.outcome for rank in attempt.ranks if rank.outcome and not rank.outcome.echo)
+    return next((end for end in ends if end.kind == "signal" and end.phase == "body"), None)
+
+
+def outcome_without_a_run(cell: CellResult) -> OutcomeKind:
+    if cell.verdict is Verdict.NOT_APPLICABLE:
+        return OutcomeKind.SKIPPED if cell.attempts else OutcomeKind.RULED_OUT
+    return OutcomeKind.SKIPPED if cell.optional else OutcomeKind.NOT_RUN

@@ -1,0 +1,1 @@
+"""The cells of two sides to a decision. It runs nothing."""

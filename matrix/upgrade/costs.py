@@ -1,0 +1,58 @@
+"""What both sides cost as they ran, start-up and all. It is shown, and decides nothing."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from matrix.store.decisions import Cost, Quantity
+from matrix.store.results import Attempt
+from matrix.upgrade.measures import passing
+from matrix.upgrade.pairs import Pairing, Way
+
+CATALOGUE = "the catalogue"
+_QUANTITIES: dict[Quantity, Any] = {
+    "seconds": sum,
+    "cpu_seconds": sum,
+    "peak_memory": max,
+    "peak_gpu_memory": max,
+}
+
+
+def costs_of(pairings: Sequence[Pairing], gated: Sequence[Cost]) -> list[Cost]:
+    """For each scenario of the user's, and for the catalogue as a whole. What a gate measured is left out."""
+    measured = {(cost.scenario, cost.backend, cost.world_size, cost.quantity) for cost in gated}
+    groups: dict[tuple[str, str, int], list[tuple[list[Attempt], list[Attempt]]]] = {}
+    shown = {pairing.new.id for pairing in pairings}
+    for pairing in pairings:
+        cell = pairing.new
+        if pairing.way in (Way.PLAIN, Way.OWN) and cell.part_of not in shown:
+            for fresh in (True, False):  # a fork is far cheaper, so like is set against like
+                old, new = (
+                    [a for a in passing(side) if a.fresh is fresh and a.peak_memory]
+                    for side in (pairing.old, cell)
+                )
+                if old and new:
+                    name = CATALOGUE if pairing.about.built_in else cell.scenario
+                    groups.setdefault((name, cell.backend, cell.world_size), []).append((old, new))
+                    break
+    found = []
+    for (name, backend, size), pairs in groups.items():
+        for quantity, total in _QUANTITIES.items():
+            was, now = (total(_typical(pair[side], quantity) for pair in pairs) for side in (0, 1))
+            if was and now and (name, backend, size, quantity) not in measured:
+                found.append(
+                    Cost(
+                        scenario=name,
+                        backend=backend,
+                        world_size=size,
+                        quantity=quantity,
+                        from_=was,
+                        to=now,
+                        ratio=now / was,
+                    )
+                )
+    return found
+
+
+def _typical(attempts: list[Attempt], quantity: Quantity) -> float:
+    return float(statistics.median(getattr(attempt, quantity) or 0 for attempt in attempts))

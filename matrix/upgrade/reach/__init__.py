@@ -1,0 +1,1 @@
+"""Which parts of the catalogue the user's jobs reach."""

@@ -1,0 +1,129 @@
+"""One side of an upgrade, and which cell of the other side each of its cells is set against."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from matrix.core.place import STAND_IN, Params, Place, ScenarioName
+from matrix.core.verdicts import Verdict
+from matrix.store.results import Attempt, CellResult, Run
+
+Pair = tuple[CellResult, CellResult]
+_SEPARATOR = re.compile(r"::|/|\[")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One torch of one run."""
+
+    run: Run
+    label: str
+    folder: Path | None = None  # where its series are
+
+    @cached_property
+    def cells(self) -> dict[Place, CellResult]:
+        """By their place on the other axes, which they share with their counterparts in another column."""
+        own = (cell for cell in self.run.cells if cell.torch == self.label and cell.backend != STAND_IN)
+        return {cell.place.without("torch"): cell for cell in own}
+
+    @cached_property
+    def on_a_stand_in(self) -> list[CellResult]:
+        """These are kept out of every decision."""
+        return [cell for cell in self.run.cells if cell.torch == self.label and cell.backend == STAND_IN]
+
+    @cached_property
+    def name(self) -> str:
+        version = next((cell.torch_version for cell in self.cells.values() if cell.torch_version), None)
+        return (
+            self.label
+            if not version or version.startswith(self.label.split("#")[0])
+            else f"{self.label} ({version})"
+        )
+
+    def siblings(self, cell: CellResult, role: str) -> list[CellResult]:
+        """The cells of this scenario's variants with that role, on the same axes."""
+        place = cell.place.without("torch")
+        names = [ScenarioName(name) for name, about in self.run.scenarios.items() if about.role == role]
+        others = [n for n in names if n.variant and n.family == place.scenario.family and n != cell.scenario]
+        keys = [replace(place, scenario=name) for name in others]
+        return [self.cells[key] for key in keys if key in self.cells]
+
+    @cached_property
+    def around_checks(self) -> set[Place]:
+        """The suites, files and classes that it has checks from."""
+        return {outer for place, cell in self.cells.items() if cell.is_a_check for outer in _around(place)}
+
+    @cached_property
+    def listed(self) -> dict[Place, list[Place]]:
+        """The checks that each cell listed, by that cell's place."""
+        found: dict[Place, list[Place]] = {}
+        for place in self.cells:
+            if lister := self.lister_of(place):
+                found.setdefault(lister, []).append(place)
+        return found
+
+    def lister_of(self, place: Place) -> Place | None:
+        names = self.run.about(place.scenario).listed_params
+        if not names or names[0] not in place.params:
+            return None
+        return replace(place, params=Params(item for item in place.params.items() if item[0] not in names))
+
+
+def pairs_of(before: Column, after: Column) -> list[Pair]:
+    pairs = []
+    for place, present in {**before.cells, **after.cells}.items():
+        if place in before.cells and place in after.cells:
+            pairs.append((before.cells[place], present))
+            continue
+        having, lacking = (after, before) if place in after.cells else (before, after)
+        lister = having.lister_of(place)
+        if lister in lacking.listed:
+            continue  # see `unmatched`
+        if lister in lacking.cells and lacking.cells[lister].verdict is not Verdict.NOT_APPLICABLE:
+            continue  # that side could not list its checks, and that cell says so
+        outer = _around(place) if present.is_a_check else []
+        stopped = (each for each in outer if each in after.cells)
+        if place not in after.cells and any(
+            after.cells[each].verdict is not Verdict.PASSED or after.cells[each].is_a_check
+            for each in stopped
+        ):
+            continue  # its file or its suite did not run on the target, and that cell says so
+        old = before.cells.get(place) or _absent(before, place, present)
+        suite_ran_before = any(each in before.around_checks for each in outer)
+        if not old.id and not old.verdict.ran and suite_ran_before:
+            old.verdict, old.optional = Verdict.NOT_APPLICABLE, False  # a test that only the target has
+        pairs.append((old, after.cells.get(place) or _absent(after, place, present)))
+    return pairs
+
+
+def _absent(column: Column, place: Place, present: CellResult) -> CellResult:
+    """For a cell that the column lacks."""
+    absent = CellResult(
+        **present.model_dump(
+            include={"scenario", "params", "torch", "backend", "world_size", "optional", "is_a_check"}
+        ),
+        id="",
+        verdict=present.verdict if present.verdict is Verdict.NOT_APPLICABLE else Verdict.UNTESTED,
+        reason="only one side has this test" if present.is_a_check else "only one of the runs has this cell",
+    )
+    if place in column.listed:
+        absent.reason = "only this side could list its checks"
+    elif (lister := column.lister_of(place)) and lister in column.cells:
+        absent.verdict, absent.reason = column.cells[lister].verdict, column.cells[lister].reason
+    elif (
+        place in column.around_checks
+    ):  # a suite or a file gets a cell only where it did not get to its tests
+        passed = Attempt(verdict=Verdict.PASSED, seconds=0, fresh=True)
+        absent.verdict, absent.reason, absent.attempts = Verdict.PASSED, None, [passed]
+    return absent
+
+
+def _around(place: Place) -> list[Place]:
+    outer = []
+    for name, value in place.params.items():
+        outer.append(Params({key: each for key, each in place.params.items() if key != name}))
+        outer += [
+            Params(place.params, **{name: value[: found.start()]}) for found in _SEPARATOR.finditer(value)
+        ]
+    return [replace(place, params=params) for params in outer]

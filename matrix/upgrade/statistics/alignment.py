@@ -1,0 +1,111 @@
+"""Which value of one attempt stands against which of another."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from matrix.core.observation import NO_STEP
+from matrix.store.series import Curve, Numbers, Steps
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row for each attempt, and a column for each value that all of them have, in the order of time."""
+
+    values: Numbers
+    steps: Steps
+    positions: Steps  # in the rank's own series
+    ranks: Steps
+
+    def where(self, column: int) -> str:
+        rank = f" on rank {self.ranks[column]}" if self.ranks.min() != self.ranks.max() else ""
+        counted = " of those printed" if self.steps[column] == NO_STEP else ""
+        return f"step {self.step(column)}{counted}{rank}"
+
+    def step(self, column: int) -> int:
+        return int(self.positions[column] + 1 if self.steps[column] == NO_STEP else self.steps[column])
+
+    def only(self, columns: Steps) -> "Table":
+        return Table(
+            self.values[:, columns], self.steps[columns], self.positions[columns], self.ranks[columns]
+        )
+
+
+def align(attempts: Sequence[Sequence[Curve]]) -> Table:
+    """Each attempt has a curve for each rank that had values."""
+    tables = [_of_one_rank(curves) for curves in by_rank(attempts)]
+    whole = Table(*(np.hstack([getattr(each, name) for each in tables]) for name in vars(tables[0])))
+    return whole.only(np.argsort(whole.positions, kind="stable")) if len(tables) > 1 else whole
+
+
+def by_rank(attempts: Sequence[Sequence[Curve]]) -> list[list[Curve]]:
+    shared = set.intersection(*({curve.rank for curve in curves} for curves in attempts))
+    if not shared:
+        return [[curves[0] for curves in attempts]]
+    return [
+        [curve for curves in attempts for curve in curves if curve.rank == rank] for rank in sorted(shared)
+    ]
+
+
+def have_the_same_steps(curves: Sequence[Curve]) -> bool:
+    return all(np.array_equal(curve.steps, curves[0].steps) for curve in curves)
+
+
+def _of_one_rank(curves: Sequence[Curve]) -> Table:
+    if any(curve.from_a_bar for curve in curves):
+        return _of_bars(curves)
+    first = curves[0]
+    if have_the_same_steps(curves):
+        return _table(first, [curve.values for curve in curves], np.arange(len(first.steps)))
+    known = np.unique(np.hstack([curve.steps for curve in curves]))
+    keys = [(np.searchsorted(known, curve.steps) << 32) + _occurrence(curve.steps) for curve in curves]
+    shared = functools.reduce(np.intersect1d, keys)
+    picks = [np.intersect1d(shared, each, assume_unique=True, return_indices=True)[2] for each in keys]
+    order = np.argsort(picks[0])
+    rows = [curve.values[pick[order]] for curve, pick in zip(curves, picks, strict=True)]
+    return _table(first, rows, picks[0][order])
+
+
+def _table(first: Curve, rows: Sequence[Numbers], positions: Steps) -> Table:
+    return Table(np.vstack(rows), first.steps[positions], positions, np.full(len(positions), first.rank))
+
+
+def _occurrence(steps: Steps) -> Steps:
+    """How often each step has come before, as in earlier epochs."""
+    order = np.argsort(steps, kind="stable")
+    found = np.empty_like(order)
+    found[order] = np.arange(len(steps)) - np.searchsorted(steps[order], steps[order])
+    return found
+
+
+def _of_bars(curves: Sequence[Curve]) -> Table:
+    """A bar is redrawn by the clock, so attempts differ in how often it shows each value.
+
+    Either it shows every new value, though its count may lag. Or it shows only some, under the right count.
+    """
+    changes = [_keep(curve, _begins_a_run(curve.values)) for curve in curves]
+    if len({len(each.values) for each in changes}) == 1:
+        if any(not _begins_a_run(each.steps).all() for each in changes):
+            changes = [replace(each, steps=np.full_like(each.steps, NO_STEP)) for each in changes]
+        if have_the_same_steps(changes):
+            return _of_one_rank(changes)
+    # Whether the first or the last value under a count is its own depends on how the job drives the bar.
+    firsts = [_keep(curve, _begins_a_run(curve.steps)) for curve in curves]
+    lasts = [last_under_each_count(curve) for curve in curves]
+    return min(map(_of_one_rank, (firsts, lasts)), key=lambda table: np.sum(table.values != table.values[0]))
+
+
+def last_under_each_count(curve: Curve) -> Curve:
+    return _keep(curve, _begins_a_run(curve.steps[::-1])[::-1])
+
+
+def _begins_a_run(items: Steps | Numbers) -> NDArray[np.bool_]:
+    bits = np.ascontiguousarray(items).view(np.int64)  # so that NaN equals NaN
+    return np.insert(bits[1:] != bits[:-1], 0, True)
+
+
+def _keep(curve: Curve, kept: NDArray[np.bool_]) -> Curve:
+    return Curve(curve.rank, curve.steps[kept], curve.values[kept])

@@ -1,0 +1,151 @@
+"""Two cells to a change: the table of outcomes, applied to attempts that need not agree."""
+
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from matrix.core.verdicts import Verdict
+from matrix.judging.attempts import only_fresh_ranks_fail
+from matrix.judging.outcomes import (
+    BUGS,
+    FAILURES,
+    TABLE,
+    UNDOCUMENTED,
+    OutcomeKind,
+    outcome_of,
+    outcome_without_a_run,
+)
+from matrix.store.decisions import SEVERITY, ChangeKind, Decision
+from matrix.store.results import Attempt, Cause, CellResult
+from matrix.upgrade.statistics.chance import LOOKS, Counts
+
+_INCIDENTAL = re.compile(r"\S*/\S+|0x[0-9a-f]+|(?<![A-Za-z\d])-?\d+(\.\d+)?(e[-+]?\d+)?")
+_ATTEMPTS_TO_MISS_A_BUG = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: ChangeKind | None
+    effect: Decision
+    counts: Counts | None = None  # of the attempts that ended in the way that decided it
+    example: Attempt | None = None  # one of them, on the target
+    wanted_attempts: int = 0  # on each side, before it can be relied on
+    old_never_got_going: bool = False
+
+
+def classify(before: CellResult, after: CellResult) -> Finding:
+    old_attempts, attempts = comparable_attempts(before, after)
+    # A bug that shows with no process group proves that the scenario needs none.
+    needs_no_group = any(
+        a.verdict is Verdict.REPRODUCED and not a.initialised for a in old_attempts + attempts
+    )
+    old = _outcomes(before, old_attempts, len(attempts), needs_no_group)
+    new = _outcomes(after, attempts, len(old_attempts), needs_no_group)
+    now_always = OutcomeKind.PASSED in old and bool(BUGS & {*old}) and {*new} <= BUGS
+    excused = BUGS if after.intermittent and not now_always else frozenset()
+
+    # A side that is known to have its bug only sometimes can also pass, whether or not it was seen to.
+    rows = dict.fromkeys(
+        [*old, *([OutcomeKind.PASSED] if before.intermittent and before.verdict.ran else [])]
+    )
+    findings = []
+    for row, effect in itertools.product(rows, ("no-go", "incomplete")):
+        worse = {column for column, (_, found) in TABLE[row].items() if found == effect}
+        worse -= excused if row not in BUGS else set()
+        worse -= {*old} if {row, *old} <= BUGS else set()  # a race decides how some bugs show
+        if hits := [outcome for outcome in new if outcome in worse]:
+            counts = Counts(sum(outcome in worse for outcome in old), len(old), len(hits), len(new))
+            example = attempts[new.index(hits[0])] if attempts else None
+            is_new_bug = not before.intermittent and bool({*hits} & (FAILURES - UNDOCUMENTED))
+            findings.append(_weigh(Finding(*TABLE[row][hits[0]], counts, example), row, is_new_bug))
+    worst = max(findings, key=lambda finding: SEVERITY[finding.effect], default=Finding(None, "go"))
+    if worst.effect == "go":
+        worst = replace(worst, kind=_harmless_change(before, after, old, new, excused))
+    as_claimed = all(not cell.verdict.ran or cell.verdict is cell.expected for cell in (before, after))
+    as_claimed &= not (before.verdict is after.verdict is Verdict.REPRODUCED)  # no claim says how it shows
+    may_be_noise = bool(FAILURES & {*new}) and not as_claimed and old[0] is not OutcomeKind.NOT_RUN
+    settled_no_go = any(each.effect == "no-go" and not each.wanted_attempts for each in findings)
+    wanted = max((each.wanted_attempts for each in findings), default=0)
+    return replace(worst, wanted_attempts=wanted if may_be_noise and not settled_no_go else 0)
+
+
+def comparable_attempts(before: CellResult, after: CellResult) -> tuple[list[Attempt], list[Attempt]]:
+    """A forked pass says nothing of a failure that only fresh ranks meet, and must not water it down."""
+    old, new = (cell.attempts if cell.verdict.ran else [] for cell in (before, after))
+    if only_fresh_ranks_fail(old) or only_fresh_ranks_fail(new):
+        return [a for a in old if a.fresh] or old, [a for a in new if a.fresh] or new
+    return old, new
+
+
+def _outcomes(
+    cell: CellResult, attempts: list[Attempt], others: int, needs_no_group: bool
+) -> list[OutcomeKind]:
+    if not attempts:  # it would not have run however often it was tried
+        return [outcome_without_a_run(cell)] * max(1, others)
+    found = map(outcome_of, attempts)
+    return [OutcomeKind.PASSED if needs_no_group and each is OutcomeKind.NOTHING else each for each in found]
+
+
+def _weigh(finding: Finding, row: OutcomeKind, is_new_bug: bool) -> Finding:
+    """The table's ruling stands unless chance explains the counts."""
+    counts = finding.counts
+    assert counts is not None
+    if counts.old_hits == counts.old_attempts:  # no worse than before, but nothing to compare with
+        effect: Decision = "incomplete" if finding.effect == "incomplete" else "go"
+        return replace(finding, effect=effect, wanted_attempts=counts.next_look(min(LOOKS)))
+    if counts.beyond_chance:
+        return finding
+    if is_new_bug and not counts.old_hits and counts.hits < counts.attempts:  # however rare, it is no noise
+        return replace(finding, wanted_attempts=counts.next_look(_ATTEMPTS_TO_MISS_A_BUG))
+    # Sometimes has become always. One stray failure of another kind on the old side is not that.
+    now_always = counts.hits == counts.attempts and row not in FAILURES
+    if counts.is_chance and not now_always:
+        return replace(finding, effect="go")
+    effect = finding.effect if now_always or not counts.old_hits else "incomplete"
+    return replace(finding, effect=effect, wanted_attempts=counts.next_look())
+
+
+def _harmless_change(
+    before: CellResult,
+    after: CellResult,
+    old: list[OutcomeKind],
+    new: list[OutcomeKind],
+    excused: frozenset[OutcomeKind],
+) -> ChangeKind | None:
+    """What to call it, going by each side's documented failure or else by what it mostly does."""
+    was, now = (
+        next((o for o in side if o in BUGS), Counter(side).most_common(1)[0][0]) for side in (old, new)
+    )
+    kind, effect = TABLE[was][now]
+    if kind is ChangeKind.CHANGED_FAILURE:
+        return None if _fails_alike(before, after) else kind
+    return kind if effect == "go" or (now in excused and was not in BUGS) else None
+
+
+def without_incidentals(message: str) -> str:
+    """Without the ports, paths and numbers that differ from run to run."""
+    return re.sub(r"#(, #)+", "#", _INCIDENTAL.sub("#", message))
+
+
+def _fails_alike(before: CellResult, after: CellResult) -> bool:
+    """Where ranks fail in different ways, which of them was first is a race."""
+    if before.cause is None or after.cause is None:
+        return before.cause is after.cause
+    return _manner(before, before.cause) in _manners(after) or _manner(after, after.cause) in _manners(before)
+
+
+def _manners(cell: CellResult) -> set[tuple[object, ...]]:
+    outcomes = (rank.outcome for attempt in cell.attempts for rank in attempt.ranks)
+    return {
+        _manner(cell, each)
+        for each in (cell.cause, *outcomes)
+        if each and (each is cell.cause or not each.echo)
+    }
+
+
+def _manner(cell: CellResult, cause: Cause) -> tuple[object, ...]:
+    first_line = (cause.message or "").strip().partition("\n")[0]
+    message = "" if cause.kind in ("hang", "timeout") else without_incidentals(first_line)
+    refused = cell.verdict is Verdict.UNSUPPORTED
+    return refused, cause.kind, cause.exception, cause.signal, cause.phase, message

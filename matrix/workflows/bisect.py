@@ -1,0 +1,140 @@
+"""Find the releases between which a scenario changes verdict, building few environments."""
+
+from matrix.core.errors import InfraError
+from matrix.core.place import Params, Place
+from matrix.core.verdicts import Verdict
+from matrix.engine.runner import Runner
+from matrix.planning.cells import Cell
+from matrix.planning.listing import cells_listed_by
+from matrix.store.decisions import Bisection, Boundary
+from matrix.store.results import CellResult
+from matrix.upgrade import bisection
+from matrix.workflows.bisect_numbers import MetricReader
+
+_ATTEMPTS_AT_A_BOUNDARY = 3
+_ATTEMPTS_IF_FLAKY = 20
+
+
+def checks_of_the_newest(runner: Runner, listers: list[Cell]) -> list[Cell]:
+    """On every release. One that lacks a check skips it, and so is not judged."""
+    newest = max(listers, key=_age).torch
+    found: dict[Place, list[Params]] = {}
+    for check in runner.list_checks([cell for cell in listers if cell.torch == newest]):
+        lister = runner.folder.state.cells[check.listed_by or ""]
+        found.setdefault(lister.place.without("torch"), []).append(check.params)
+    if not found:
+        reasons = (runner.result(cell) for cell in listers if cell.torch == newest and not cell.ruled_out())
+        why = next((each.cause.summary() if each.cause else each.reason for each in reasons), "none applies")
+        raise InfraError(f"there is no check to follow on torch {newest.label}: {why}")
+    return [c for each in listers for c in cells_listed_by(each, found.get(each.place.without("torch"), ()))]
+
+
+def _age(cell: Cell) -> tuple[tuple[int, ...], bool]:
+    return cell.torch.release or (10**6,), not cell.torch.is_prerelease
+
+
+class Bisector:
+    def __init__(self, runner: Runner, cells: list[Cell], every_writer: bool = False) -> None:
+        """Unless `every_writer`, a checkpoint is followed from the oldest release alone."""
+        self._runner, self._scenario = runner, cells[0].scenario
+        ordered = sorted(cells, key=_age)
+        ordered = [c for c in ordered if every_writer or c.writer in (None, ordered[0].torch)]
+        self._metrics = MetricReader(runner)
+        self._labels = list(dict.fromkeys(cell.torch.label for cell in ordered))
+        self._series: dict[Place, list[Cell]] = {}
+        for cell in ordered:
+            self._series.setdefault(cell.place.without("torch"), []).append(cell)
+        self._tried: set[int] = set()
+        self._flaky = any(claim.intermittent for claim in self._scenario.definition.claims)
+
+    def search(self, exhaustive: bool) -> Bisection:
+        self._try(set(range(len(self._labels))) if exhaustive else {0, len(self._labels) - 1})
+        while True:
+            wanted = (
+                bisection.next_to_try(self._readings(s), len(self._labels)) for s in self._useful_series()
+            )
+            if (position := next((p for p in wanted if p is not None), None)) is not None:
+                self._try({position})
+            elif not self._repeat_where_it_matters():
+                return self._answer()
+
+    def _try(self, positions: set[int]) -> None:
+        self._runner.run([series[p] for series in self._series.values() for p in sorted(positions)])
+        self._tried |= positions
+        for series in self._series.values() if self._scenario.definition.metrics else ():
+            self._metrics.settle([series[p] for p in sorted(self._tried)])
+        if self._flaky:
+            self._repeat_where_it_matters()
+
+    def _repeat_where_it_matters(self) -> bool:
+        """Whether anything ran again. One pass is no proof that a flaky bug is absent."""
+        tried = [series[p] for series in self._series.values() for p in self._tried]
+        self._flaky = self._flaky or any(self._result(cell).verdict is Verdict.FLAKY for cell in tried)
+        if self._flaky:
+            passed = [cell for cell in tried if self._result(cell).verdict is Verdict.PASSED]
+            return self._runner.repeat(passed, _ATTEMPTS_IF_FLAKY)
+        edges = {
+            s[p]: None
+            for s in self._series.values()
+            for pair in bisection.boundaries(self._readings(s))
+            for p in pair
+        }
+        return self._runner.repeat(list(edges), _ATTEMPTS_AT_A_BOUNDARY)
+
+    def _result(self, cell: Cell) -> CellResult:
+        return self._runner.result(cell)
+
+    def _useful_series(self) -> list[list[Cell]]:
+        """Without those that no release will change: no GPU here, or a backend that the script overrides."""
+        useful = []
+        for series in self._series.values():
+            verdicts = [self._result(series[p]).verdict for p in self._tried if not series[p].ruled_out()]
+            if len(verdicts) < 2 or set(verdicts) - {Verdict.UNTESTED, Verdict.NOT_APPLICABLE}:
+                useful.append(series)
+        return useful
+
+    def _readings(self, series: list[Cell]) -> bisection.Readings:
+        ruled_out: dict[int, bool | None] = {p: None for p, cell in enumerate(series) if cell.ruled_out()}
+        return ruled_out | {p: self._shows(series[p]) for p in self._tried}
+
+    def _shows(self, cell: Cell) -> bool | None:
+        result = self._result(cell)
+        if result.verdict is Verdict.PASSED:
+            return self._metrics.differs(cell)
+        # With no signature to look for, any failure is the bug.
+        bug = Verdict.REPRODUCED if self._scenario.definition.error else Verdict.OTHER_FAILURE
+        return True if result.verdict.fails and any(a.verdict is bug for a in result.attempts) else None
+
+    def _answer(self) -> Bisection:
+        found = [
+            (low, high, series)
+            for series in self._series.values()
+            for low, high in bisection.boundaries(self._readings(series))
+        ]
+        judged = (
+            sum(r is not None for r in self._readings(series).values()) for series in self._series.values()
+        )
+        tried = (series[p] for series in self._series.values() for p in sorted(self._tried))
+        unjudged = [cell for cell in tried if self._shows(cell) is None]
+        return Bisection(
+            scenario=self._scenario.name,
+            boundaries=[self._boundary(*each) for each in sorted(found, key=lambda each: each[:2])],
+            tried=[label for p, label in enumerate(self._labels) if p in self._tried],
+            not_tried=[label for p, label in enumerate(self._labels) if p not in self._tried],
+            answered=max(judged) >= 2,
+            not_judged=list(dict.fromkeys(filter(None, map(self._metrics.detail, unjudged)))),
+        )
+
+    def _boundary(self, low: int, high: int, series: list[Cell]) -> Boundary:
+        before, after = self._result(series[low]), self._result(series[high])
+        return Boundary(
+            backend=before.backend,
+            world_size=before.world_size,
+            params=before.params,
+            before=before.torch,
+            after=after.torch,
+            from_=before.verdict,
+            to=after.verdict,
+            skipped=self._labels[low + 1 : high],
+            detail=self._metrics.detail(series[high]) or self._metrics.detail(series[low]),
+        )
