@@ -12,7 +12,7 @@ from matrix.judging.attempts import conclude
 from matrix.judging.outcomes import RULINGS, TABLE, OutcomeKind
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, CellResult, Initialised, RankResult, ScenarioInfo
-from matrix.upgrade.decision import Column, attempts_wanted, qualify
+from matrix.upgrade.decision import Side, attempts_wanted, qualify
 from matrix.upgrade.verdict_change import classify
 
 pytestmark = pytest.mark.quick
@@ -53,7 +53,7 @@ def side(*attempts, **keys):
 
 
 def decide(before, after, waivers=(), **keys):
-    return qualify(Column(run_of(*before), "2.7.1"), Column(run_of(*after, **keys), "2.7.1"), waivers)
+    return qualify(Side(run_of(*before), "2.7.1"), Side(run_of(*after, **keys), "2.7.1"), waivers)
 
 
 def rule_in_words(old, new):
@@ -106,7 +106,7 @@ def settle(old_attempts, new_attempts, **keys):
     seen = {name: [next(supply)] for name, supply in supplies.items()}
     while True:
         sides = [[side(*seen[name], id=name, **keys.get(name, {}))] for name in seen]
-        wanted = attempts_wanted(*(Column(run_of(*cells), "2.7.1") for cells in sides), ())
+        wanted = attempts_wanted(*(Side(run_of(*cells), "2.7.1") for cells in sides), ())
         if not wanted:
             return decide(*sides), len(seen["new"])
         for name, more in wanted.items():
@@ -258,4 +258,4 @@ def test_which_rank_failed_first_is_no_change():
         sides.append(side := cell("reproduced", torch=torch, cause=causes[first]))
         side.attempts[0].ranks = [RankResult(rank=each.rank, node="n", outcome=each) for each in causes]
     run = run_of(*sides)
-    assert qualify(Column(run, "2.7.1"), Column(run, "2.10.0")).changes == []
+    assert qualify(Side(run, "2.7.1"), Side(run, "2.10.0")).changes == []

@@ -11,7 +11,7 @@ from matrix.core.verdicts import Verdict
 from matrix.reports.commands import rerun_command
 from matrix.reports.standalone import standalone_commands
 from matrix.store.results import Attempt, Build, HandoffInfo, MetricInfo, RankResult, ScenarioInfo, Timing
-from matrix.upgrade.decision import Column, qualify, rounds_wanted
+from matrix.upgrade.decision import Side, qualify, rounds_wanted
 
 pytestmark = pytest.mark.quick
 MB, FLAT = 1 << 20, [300] * 16
@@ -37,7 +37,7 @@ def side(torch, seconds=(1, 1, 1), megabytes=FLAT, gpu=None):
 def columns(old, new):
     about = ScenarioInfo(title="bug", max_slowdown=0.1, max_memory_growth=0.1)
     run = run_of(side("2.7.1", **old), side("2.10.0", **new), scenarios={"bug": about})
-    return Column(run, "2.7.1"), Column(run, "2.10.0")
+    return Side(run, "2.7.1"), Side(run, "2.10.0")
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_gate_warns_of_builds_from_two_sources():
 def test_a_gate_on_runs_that_were_not_measured_is_incomplete():
     about = ScenarioInfo(title="bug", max_slowdown=0.1, metrics={"loss": MetricInfo()})
     run = run_of(cell("passed"), cell("passed", torch="2.10.0"), scenarios={"bug": about})
-    decided = qualify(Column(run, "2.7.1"), Column(run, "2.10.0"))
+    decided = qualify(Side(run, "2.7.1"), Side(run, "2.10.0"))
     assert decided.decision == "incomplete" and {c.metric for c in decided.changes} == {"loss", "seconds"}
 
 

@@ -7,7 +7,7 @@ import pytest
 from doubles import WithoutRay
 from support import OLD_TORCH, TORCH, run, write_scenario
 
-from matrix.core.observation import Ending
+from matrix.core.observation import StopReason
 from matrix.spec.options import Options
 from matrix.spec.programs import Program
 from matrix.supervision.in_driver.clock import Clock
@@ -163,7 +163,7 @@ def test_the_end_of_a_long_read_is_progress_whatever_follows_it():
     clock, still = Clock(1000, quiet_seconds=10), Heartbeat(False, False, False, 0, 0, ())
     beats = [replace(still, reads=True)] * 30 + [still] * 30
     endings = [clock.tick(1, [beat], failed=False, wrong_group=False) for beat in beats]
-    assert endings.index(Ending.HANG) == 40
+    assert endings.index(StopReason.HANG) == 40
 
 
 def test_a_deadlock_inside_destroy_process_group_is_met(tmp_path):

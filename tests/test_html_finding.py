@@ -9,7 +9,7 @@ from selenium.webdriver.support.select import Select
 
 from matrix.store.decisions import Exposure, ReachSummary
 from matrix.store.results import ScenarioInfo
-from matrix.upgrade.decision import Column, qualify
+from matrix.upgrade.decision import Side, qualify
 
 OLD, NEW = "2.10.0", "2.13.0"
 
@@ -48,7 +48,7 @@ def upgrade():
         "ddp-bug0/around": ScenarioInfo(title="Another way", role="workaround"),
     }
     run = run_of(*cells, scenarios=about)
-    return run, qualify(Column(run, OLD), Column(run, NEW))
+    return run, qualify(Side(run, OLD), Side(run, NEW))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from matrix.core.verdicts import Verdict
 from matrix.reports import html_page, page_data
 from matrix.store.decisions import Cost, Line, SeriesComparison
 from matrix.store.results import Cause, HandoffInfo, RankResult, ScenarioInfo
-from matrix.upgrade.decision import Column, qualify
+from matrix.upgrade.decision import Side, qualify
 
 HOSTILE = '</script><!--<img src=x onerror="window.ran=1">\x1b[31m'
 
@@ -31,7 +31,7 @@ def with_ranks(failed, folder, log="printed"):
 
 def decided(*cells, **keys):
     run = run_of(*cells, **keys)
-    return run, qualify(Column(run, "2.7.1"), Column(run, "2.10.0"))
+    return run, qualify(Side(run, "2.7.1"), Side(run, "2.10.0"))
 
 
 @pytest.fixture

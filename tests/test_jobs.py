@@ -7,7 +7,7 @@ import shlex
 import pytest
 from support import EPILOGUE, PRELUDE, contents, matrix, run, write_files, write_jobs
 
-from matrix.core.observation import Ending
+from matrix.core.observation import StopReason
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.orders import Heartbeat
 
@@ -178,6 +178,6 @@ def test_a_job_may_go_on_for_as_long_as_it_gets_on():
 
     assert ending(lambda second: heartbeat(printed=second <= 2000 and second % 200 == 0)) == (
         2300,
-        Ending.HANG,
+        StopReason.HANG,
     )
-    assert ending(lambda second: heartbeat(moved=True)) == (3600, Ending.TIMEOUT)
+    assert ending(lambda second: heartbeat(moved=True)) == (3600, StopReason.TIMEOUT)

@@ -8,7 +8,7 @@ from builders import cell
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from matrix.core.observation import Ending, Failure, Group, Observation, Raised, RankObservation
+from matrix.core.observation import Failure, Group, Observation, Raised, RankObservation, StopReason
 from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import conclude
 from matrix.judging.judge import Criteria, judge
@@ -33,7 +33,7 @@ def observe(fates, log="", backend="gloo", used_cuda=False):
         failures = (Failure(rank, "exception", at, message, chain=chain),) if message else ()
         groups = (Group(backend, 3, None, True, False),)
         ranks.append(RankObservation(rank, log, failures, groups, used_cuda=used_cuda))
-    return Observation(tuple(ranks), Ending.EXITED, 1.0, False, 60)
+    return Observation(tuple(ranks), StopReason.EXITED, 1.0, False, 60)
 
 
 @seeded

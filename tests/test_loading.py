@@ -214,7 +214,7 @@ def test_a_bare_script_takes_only_what_it_names(tmp_path):
     for name, text in (files | {"data.txt": "", "unrelated.py": "", "open.txt": ""}).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert set(discovery.bare_scenario(tmp_path / "bug.py", discovery.BareKeys()).bundle.files) == {
+    assert set(discovery.bare_scenario(tmp_path / "bug.py", discovery.ScenarioFlags()).bundle.files) == {
         *files,
         "data.txt",
     }

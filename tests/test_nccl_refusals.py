@@ -5,7 +5,7 @@ The texts are read from PyTorch's sources and CUDA wheels, or from public logs. 
 
 import pytest
 
-from matrix.core.observation import Ending, Failure, Group, Observation, Raised, RankObservation, Waiting
+from matrix.core.observation import Failure, Group, Observation, Raised, RankObservation, StopReason, Waiting
 from matrix.core.verdicts import Verdict
 from matrix.diagnosis.identify import identify
 from matrix.judging.judge import Criteria, judge
@@ -98,7 +98,7 @@ def verdict(scenario, *failures, backend="nccl"):
         waiting = () if own else (Waiting(rank, "body", "repro.py:1", "", in_torch=True),)
         groups = (Group(backend, 2, None, True, False),)
         ranks.append(RankObservation(rank, failures=own, groups=groups, waiting=waiting, used_cuda=True))
-    ending = Ending.AFTER_FAILURE if any(rank.waiting for rank in ranks) else Ending.EXITED
+    ending = StopReason.AFTER_FAILURE if any(rank.waiting for rank in ranks) else StopReason.EXITED
     definition = CATALOGUE[scenario].definition
     criteria = Criteria(backend, "cuda", 2, definition.error, definition.unsupported)
     return judge(criteria, Observation(tuple(ranks), ending, 1.0, True, 5))[0].attempt.verdict

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.quick
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 BACKENDS = known_backends(Config())
-FOUNDING = discovery.select([], [], discovery.BareKeys())
+FOUNDING = discovery.select([], [], discovery.ScenarioFlags())
 
 
 def torch(version):
@@ -51,7 +51,7 @@ def test_every_combination_is_one_cell_whose_id_ignores_the_others(
 
 
 def test_ids_are_stable_across_releases_of_this_tool():
-    scenarios = discovery.select(["leaf-all-gather"], [], discovery.BareKeys())
+    scenarios = discovery.select(["leaf-all-gather"], [], discovery.ScenarioFlags())
     assert plan_cells(scenarios, [torch("2.7.1")], [BACKENDS["gloo"]], [2])[0].id == "0209220aebd15eaa"
 
 
@@ -91,7 +91,7 @@ def test_only_measured_steady_claims_set_an_expectation(tmp_path, version, expec
     folder = write_scenario(
         tmp_path, "s", "", affects=affects, refuses=["2.8"], unaffected=[{"torch": ">=2.3"}]
     )
-    scenarios = discovery.select([str(folder)], [], discovery.BareKeys())
+    scenarios = discovery.select([str(folder)], [], discovery.ScenarioFlags())
     assert plan_cells(scenarios, [torch(version)], [BACKENDS["gloo"]], [2])[0].expected(1) is expected
 
 

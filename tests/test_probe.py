@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from matrix.core.observation import Ending, Observation, RankObservation
-from matrix.engine.gpu_preflight import read_probe
+from matrix.core.observation import Observation, RankObservation, StopReason
+from matrix.engine.gpu_preflight import read_preflight
 from matrix.rankside.gpu_probe import MARKER
 from matrix.supervision.variables import download_settings, tuning_variables
 
@@ -35,8 +35,8 @@ DIRECT = "Channel 00/0 : 3[1] -> 2[0] via P2P/CUMEM"
 )
 def test_the_transport_is_the_one_that_the_channels_use(lines, transport):
     log = "".join(f"node:10:12 [0] NCCL INFO {line}\n" for line in lines) + MARKER + json.dumps(FACTS)
-    seen = Observation((RankObservation(0, log, (), ()),), Ending.EXITED, 1.0, True, 60)
-    assert read_probe("nccl", seen) == FACTS | {"transport": transport}
+    seen = Observation((RankObservation(0, log, (), ()),), StopReason.EXITED, 1.0, True, 60)
+    assert read_preflight("nccl", seen) == FACTS | {"transport": transport}
 
 
 def test_mirrors_and_proxies_travel_unless_they_mean_this_machine():

@@ -6,10 +6,10 @@ from builders import cell, run_of
 from matrix.core.observation import Use
 from matrix.reports import markdown, terminal
 from matrix.store.results import Recording, ScenarioInfo
-from matrix.upgrade.decision import Column, qualify
+from matrix.upgrade.decision import Side, qualify
 from matrix.upgrade.reach.exposure import with_reach
 from matrix.upgrade.reach.links import Reach
-from matrix.upgrade.reach.recorded_calls import Row
+from matrix.upgrade.reach.recorded_calls import ScenarioRow
 
 pytestmark = pytest.mark.quick
 OLD, NEW = "2.7.1", "2.10.0"
@@ -85,7 +85,7 @@ def reach_of(*uses):
 def test_a_job_reaches_what_is_particular_to_an_entry(uses, faults):
     reach = reach_of(*uses)
     failing = (each for each in CATALOGUE if each.verdict.fails)
-    linked = (each for each in failing if reach.link_to(Row.of(each.scenario, each.params)))
+    linked = (each for each in failing if reach.link_to(ScenarioRow.of(each.scenario, each.params)))
     assert [each.params.get("how", each.scenario) for each in linked] == faults
 
 
@@ -101,7 +101,7 @@ def test_a_job_reaches_what_is_particular_to_an_entry(uses, faults):
 def test_only_what_is_known_to_be_out_of_reach_is_excused(entry, reached, decision):
     cells = [cell("passed", "job", OLD), cell("passed", "job", NEW)]
     run = run_of(*cells, cell("passed", entry, OLD), cell("reproduced", entry, NEW), scenarios=ABOUT)
-    decided = with_reach(qualify(Column(run, OLD), Column(run, NEW)), reach_of(ddp()), Column(run, NEW))
+    decided = with_reach(qualify(Side(run, OLD), Side(run, NEW)), reach_of(ddp()), Side(run, NEW))
     assert ([change.reached for change in decided.changes], decided.decision) == ([reached], decision)
     assert "1 catalogue scenario that cannot run here (on-a-gpu)" in decided.not_covered
 
@@ -118,7 +118,7 @@ def test_the_summary_fits_a_screen_and_the_rest_is_at_hand(count, tmp_path):
             for size in (2, 4)
         )
     )
-    decided, after = qualify(Column(run, OLD), Column(run, NEW)), Column(run, NEW)
+    decided, after = qualify(Side(run, OLD), Side(run, NEW)), Side(run, NEW)
     short, whole = terminal.render(decided, after), terminal.render(decided, after, everything=True)
     page = markdown.render(run, decided, tmp_path)
     titles = [
@@ -140,5 +140,5 @@ def test_a_shortened_summary_still_names_each_test():
         for torch, verdict in ((OLD, "passed"), (NEW, "other-failure"))
     ]
     run = run_of(*cells, scenarios={"suite": ScenarioInfo(title="suite", program="pytest")})
-    text = terminal.render(qualify(Column(run, OLD), Column(run, NEW)), Column(run, NEW))
+    text = terminal.render(qualify(Side(run, OLD), Side(run, NEW)), Side(run, NEW))
     assert terminal.SHORTENED in text and "  test_z: rank 0: RuntimeError: z" in text

@@ -24,7 +24,7 @@ from matrix.spec import discovery
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import Bisection, Boundary
 from matrix.store.results import BackendInfo, ScenarioInfo, TorchInfo
-from matrix.upgrade.decision import Column, qualify
+from matrix.upgrade.decision import Side, qualify
 
 NOWHERE = Path("nowhere")
 HOSTILE = "<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]> @someone"
@@ -38,7 +38,7 @@ def upgrade(*pairs, waivers=(), **keys):
         for torch, verdict in zip(("2.7.1", "2.10.0"), pair, strict=True)
     ]
     run = run_of(*cells)
-    return run, qualify(Column(run, "2.7.1"), Column(run, "2.10.0"), waivers)
+    return run, qualify(Side(run, "2.7.1"), Side(run, "2.10.0"), waivers)
 
 
 def cases(run, qualification=None):
@@ -195,7 +195,7 @@ def test_markdown_keeps_text_from_scripts_as_text():
     for each in run.cells:
         each.scenario = HOSTILE
     run.scenarios = {HOSTILE: ScenarioInfo(title=f"# {HOSTILE}", source="javascript:x()", selector=["s"])}
-    text = markdown.render(run, qualify(Column(run, "2.7.1"), Column(run, "2.10.0")), NOWHERE)
+    text = markdown.render(run, qualify(Side(run, "2.7.1"), Side(run, "2.10.0")), NOWHERE)
     prose = "".join(text.split("\n```")[::2])
     assert not any(active in prose for active in ("<img", "a|b", " `c`", "[d](e)", "@someone", "<javascript"))
     assert not any(control in text for control in "\x1b\x00\ufffe")
@@ -247,7 +247,7 @@ def test_markdown_has_the_modules_and_pip_flags_that_a_script_needs(tmp_path):
     }
     packages = ["plain", {"spec": "old==1", "no_deps": True, "build_isolation": False}]
     folder = write_scenario(tmp_path, "bug", "import first", files=files, requires={"packages": packages})
-    (scenario,) = discovery.select([str(folder)], [], discovery.BareKeys())
+    (scenario,) = discovery.select([str(folder)], [], discovery.ScenarioFlags())
     run = run_of(cell("reproduced"), scenarios={"bug": describe_scenario(scenario)})
     assert standalone_commands(run, run.cells[0]).splitlines()[:3] == [
         "pip install torch==2.7.1 numpy plain",

@@ -135,7 +135,7 @@ def test_a_scenario_has_one_program(tmp_path, monkeypatch):
         yaml.safe_dump({"title": "t", "script": "a.py", "run_package": "a"})
     )
     with pytest.raises(InputError, match="only one of script and run_package"):
-        discovery.select([str(tmp_path)], [], discovery.BareKeys())
+        discovery.select([str(tmp_path)], [], discovery.ScenarioFlags())
 
 
 def test_steps_run_in_order_up_to_the_first_that_fails(tmp_path, monkeypatch):

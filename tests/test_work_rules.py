@@ -9,7 +9,7 @@ from matrix.reports import terminal
 from matrix.reports.target import describe
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, ScenarioInfo, WorkDone
-from matrix.upgrade.decision import Column, attempts_wanted, qualify
+from matrix.upgrade.decision import Side, attempts_wanted, qualify
 
 pytestmark = pytest.mark.quick
 LOST = Mishap("logged", "ConnectionError", "lost port 8080")
@@ -17,7 +17,7 @@ LOST = Mishap("logged", "ConnectionError", "lost port 8080")
 
 def sides(old, new):
     cells = [cell("passed", torch=torch, attempts=each) for torch, each in (("old", old), ("new", new))]
-    return [Column(run_of(*cells), torch) for torch in ("old", "new")]
+    return [Side(run_of(*cells), torch) for torch in ("old", "new")]
 
 
 def did(*mishaps, **counts):
@@ -79,7 +79,7 @@ def test_a_check_that_cannot_fail_is_not_covered_and_vouches_for_nothing(before,
     others = [cell("passed", "other", torch) for torch in ("old", "new")]
     run = run_of(cell(before, torch="old"), unchecked, *others)
     run.scenarios["bug"] = ScenarioInfo(title="bug", built_in=True)
-    found = qualify(Column(run, "old"), Column(run, "new"))
+    found = qualify(Side(run, "old"), Side(run, "new"))
     assert found.decision == decision and "1 check of bug that could not" in "".join(found.not_covered)
 
 
@@ -88,7 +88,7 @@ def shown_as(torch, *manners):
     crash = Cause(rank=0, kind="signal", signal="SIGABRT", message="Aborted")
     changes = {"crash": {"cause": crash}, "wrong": {"quiet": True}}
     found.attempts = [found.attempts[0].model_copy(update=changes[each]) for each in manners]
-    return Column(run_of(found), torch)
+    return Side(run_of(found), torch)
 
 
 def test_a_bug_that_shows_in_either_way_is_no_regression():

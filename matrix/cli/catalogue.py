@@ -22,7 +22,7 @@ format_option = click.option(
 def list_command(names: tuple[str, ...], tags: tuple[str, ...], form: str) -> None:
     """Show the built-in catalogue, or the scenarios named."""
     wanted = [tag.strip().lower() for item in tags for tag in item.split(",") if tag.strip()]
-    rows = discovery.select(names or ["*"], wanted, discovery.BareKeys())
+    rows = discovery.select(names or ["*"], wanted, discovery.ScenarioFlags())
     families = [row for row in rows if row.name.family not in {r.name for r in rows if r is not row}]
     if form == "json":
         click.echo(

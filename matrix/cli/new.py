@@ -35,7 +35,7 @@ def new_command(
     """Turn a bare script and its error into a scenario folder."""
     if not script.is_file():
         raise InputError(f"{script}: no such file")
-    keys = discovery.BareKeys.among(Options(**options))
+    keys = discovery.ScenarioFlags.among(Options(**options))
     scenario = discovery.bare_scenario(script, keys)
     folder = out or Path(script.stem.replace("_", "-"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

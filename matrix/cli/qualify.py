@@ -21,7 +21,7 @@ from matrix.store import folder as folders
 from matrix.store.decisions import EXIT_CODES, Qualification
 from matrix.store.folder import RunFolder
 from matrix.store.results import Run
-from matrix.upgrade.decision import Column, qualify
+from matrix.upgrade.decision import Side, qualify
 from matrix.upgrade.reach.exposure import with_reach
 from matrix.upgrade.reach.links import Reach
 from matrix.workflows.qualify import run_both_sides
@@ -76,9 +76,9 @@ class _Qualify(Task):
         found = qualify(before, after, self._waivers)
         return _conclude(with_reach(found, self._reach, after) if self._reach else found, after, folder.path)
 
-    def _columns(self, folder: RunFolder) -> tuple[Column, Column]:
+    def _columns(self, folder: RunFolder) -> tuple[Side, Side]:
         run = folder.state.as_run()
-        return Column(run, self._old, folder.path), Column(run, self._new, folder.path)
+        return Side(run, self._old, folder.path), Side(run, self._new, folder.path)
 
 
 @click.command()
@@ -111,7 +111,7 @@ def _waivers(path: str | None) -> list[Waiver]:
     return load_waivers(Path(path).expanduser() if path else None)
 
 
-def _column(path: Path, wanted: str | None, flag: str) -> Column:
+def _column(path: Path, wanted: str | None, flag: str) -> Side:
     run = folders.load_run(path)
     labels = run.labels
     if wanted is not None:
@@ -121,7 +121,7 @@ def _column(path: Path, wanted: str | None, flag: str) -> Column:
     if len(labels) != 1:
         problem = f"has no single torch '{wanted}'" if wanted else f"needs {flag} to pick a torch"
         raise InputError(f"{path}: {problem}; it holds {', '.join(run.labels) or 'none'}")
-    return Column(run, labels[0], path.parent if path.is_file() else path)
+    return Side(run, labels[0], path.parent if path.is_file() else path)
 
 
 def _is_version(run: Run, label: str, wanted: str) -> bool:
@@ -129,7 +129,7 @@ def _is_version(run: Run, label: str, wanted: str) -> bool:
     return any(wanted == v or f"{dotted(release_of(v) or ())}.".startswith(f"{wanted}.") for v in versions)
 
 
-def _conclude(qualification: Qualification, after: Column, out: Path) -> int:
+def _conclude(qualification: Qualification, after: Side, out: Path) -> int:
     folders.write_whole(out / folders.QUALIFICATION, qualification.model_dump_json(indent=1) + "\n")
     click.echo(f"{terminal.render(qualification, after)}\n\nResults: {out}")
     return EXIT_CODES[qualification.decision]

@@ -12,7 +12,7 @@ from matrix.store.decisions import load_qualification
 from matrix.store.folder import RESULTS, load_run
 from matrix.store.journal import JOURNAL
 from matrix.store.results import Run
-from matrix.upgrade.decision import Column
+from matrix.upgrade.decision import Side
 
 # Each of these is a module of `matrix.reports` with `render(run, qualification, folder)`.
 _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html": "html_page"}
@@ -45,7 +45,7 @@ def report_command(path: Path, form: str, everything: bool) -> None:
         blocks = [] if only_compared else [table.render(run, everything, qualification)]
         if qualification:
             target = run.labels[-1] if run.options.get("command") == "qualify" else ""
-            blocks.append(terminal.render(qualification, Column(run, target), False, everything))
+            blocks.append(terminal.render(qualification, Side(run, target), False, everything))
         click.echo("\n\n".join(blocks))
     else:
         module = importlib.import_module(f"matrix.reports.{_MODULES[form]}")

@@ -230,7 +230,7 @@ def tally_of(checks: Iterable[Check]) -> str:
     return "".join("f" if check.failures else "." for check in checks if check.ended is not None)
 
 
-class Ending(Enum):
+class StopReason(Enum):
     EXITED = "every rank ended by itself"
     AFTER_FAILURE = "stopped after a rank failed"
     WRONG_GROUP = "stopped because the script formed another group than the cell's"
@@ -241,7 +241,7 @@ class Ending(Enum):
 @dataclass(frozen=True)
 class Observation:
     ranks: tuple[RankObservation, ...]
-    ending: Ending
+    ending: StopReason
     seconds: float
     fresh: bool
     timeout: float

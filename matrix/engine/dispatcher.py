@@ -16,7 +16,7 @@ _CELLS_IN_HAND_PER_CORE = 8
 _MAX_CELLS_IN_HAND = 2048
 
 
-class Feeder:
+class Dispatcher:
     def __init__(self, context: RunContext, fresh: bool, batches: Container[Cell] = ()) -> None:
         """`batches`: the cells that each stand for many. Few of those are enough to fill the cluster."""
         self._context, self._fresh, self._batches = context, fresh, batches

@@ -53,7 +53,7 @@ _FAULTS_OF_THE_BOX = {
 }
 
 
-def probe_step(step: Step) -> Step:
+def preflight_step(step: Step) -> Step:
     """With the column's variables, and nothing of the scenario's."""
     return replace(
         step.started_fresh(),
@@ -74,7 +74,7 @@ def probe_step(step: Step) -> Step:
     )
 
 
-class Probe:
+class GpuPreflight:
     """It runs on the slots of the first cell that needs it: on one GPU of each node, then on all of them."""
 
     def __init__(self, folder: RunFolder) -> None:
@@ -111,13 +111,13 @@ class Probe:
         script = WorkingFolder({step.program.target: Path(gpu_probe.__file__).read_bytes()})
         seen = await run_step(step, script, placement)
         logs = [self._folder.write_log(name, 1, rank.rank, rank.log) for rank in seen.ranks]
-        found = read_probe(step.backend, seen)
+        found = read_preflight(step.backend, seen)
         if isinstance(found, str):
             return f"{found} (see logs/{name} in the run folder)"
         return found | {"probe_log": logs[0]}
 
 
-def read_probe(backend: str, seen: Observation) -> Facts | str:
+def read_preflight(backend: str, seen: Observation) -> Facts | str:
     """What the GPUs are, or why torch cannot use them. What happens at teardown is not the box's doing."""
     logs = [rank.log for rank in seen.ranks]
     if not all(gpu_probe.MARKER in log for log in logs):

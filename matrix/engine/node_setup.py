@@ -10,7 +10,7 @@ from matrix.core.errors import InfraError, TransientError, Untestable
 from matrix.core.text import listed
 from matrix.engine.environments import NodeEnvironments
 from matrix.engine.fork_servers import WarmForkServers
-from matrix.engine.gpu_preflight import Probe, probe_step
+from matrix.engine.gpu_preflight import GpuPreflight, preflight_step
 from matrix.engine.once import Once
 from matrix.environments.request import Wanted
 from matrix.planning.folders import WorkingFolder, working_folder_of
@@ -33,7 +33,7 @@ class CannotFork(Exception):
 
 
 class NodeSetup:
-    def __init__(self, environments: NodeEnvironments, probe: Probe) -> None:
+    def __init__(self, environments: NodeEnvironments, probe: GpuPreflight) -> None:
         self._environments, self._probe = environments, probe
         self._fork_servers, self._once = WarmForkServers(), Once()
         self._tuning = tuning_variables(os.environ)
@@ -66,7 +66,7 @@ class NodeSetup:
             overrides=provided.notes,
         )
         if step.device == "cuda":
-            build = build.model_copy(update=await self._prove(placement, probe_step(step)))
+            build = build.model_copy(update=await self._prove(placement, preflight_step(step)))
         versions = {each.fork_server.facts.torch_version for each in placement.values()}
         if len(versions) > 1:
             raise InfraError(f"the nodes have different builds of torch: {', '.join(sorted(versions))}")

@@ -16,9 +16,9 @@ from matrix.engine import records
 from matrix.engine.cell_run import CellRun
 from matrix.engine.checkpoints import Checkpoints
 from matrix.engine.context import RunContext
-from matrix.engine.dispatcher import Feeder
+from matrix.engine.dispatcher import Dispatcher
 from matrix.engine.environments import NodeEnvironments
-from matrix.engine.gpu_preflight import Probe
+from matrix.engine.gpu_preflight import GpuPreflight
 from matrix.engine.listing_run import ListingRun
 from matrix.engine.node_setup import NodeSetup
 from matrix.engine.progress import Console
@@ -193,7 +193,7 @@ class Runner:
         nodes = self._connection.enter_context(self._open_cluster(model, self._compares))
         wait = (self._config.wait_for_nodes or 0) if nodes.can_grow else 0
         environments = NodeEnvironments(self.folder, self._console.say)
-        setup = NodeSetup(environments, Probe(self.folder))
+        setup = NodeSetup(environments, GpuPreflight(self.folder))
         self._context = RunContext(
             nodes,
             Scheduler(nodes, wait, self._console.say),
@@ -296,7 +296,7 @@ class Runner:
 
         self._console.expect(len(cells) + len(shared))
         self._context.checkpoints.expect(cells)
-        self._until_done_or_stopped(Feeder(self._context, fresh, batches).run([*cells, *batches], work))
+        self._until_done_or_stopped(Dispatcher(self._context, fresh, batches).run([*cells, *batches], work))
 
     def _record(self, cell: Cell, result: CellResult) -> None:
         if self._compares and cell.need.gpu and result.attempts:

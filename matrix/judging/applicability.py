@@ -2,7 +2,7 @@
 
 import re
 
-from matrix.core.observation import FAKE, Ending, Failure, Observation
+from matrix.core.observation import FAKE, Failure, Observation, StopReason
 from matrix.core.place import STAND_IN
 
 TRY_THE_STAND_IN = f"--backend {STAND_IN} runs it with the CPU and gloo in place of CUDA and NCCL"
@@ -58,7 +58,7 @@ def other_column(
         return (
             f"the script hard-codes world size {', '.join(map(str, sizes))}; give it --world-size {sizes[-1]}"
         )
-    ran_to_the_end = seen.ending is Ending.EXITED and not seen.failures
+    ran_to_the_end = seen.ending is StopReason.EXITED and not seen.failures
     # NCCL alone carries nothing but CUDA tensors, and a barrier on it does not show in torch.cuda.
     only_nccl = all(each == "nccl" for each in asked)
     untouched = not only_nccl and all(rank.used_cuda is False for rank in seen.ranks)
@@ -80,7 +80,7 @@ def _replaced(libraries: set[str]) -> set[str]:
 
 
 def unanswered_address(seen: Observation) -> str | None:
-    if seen.ending is not Ending.HANG:
+    if seen.ending is not StopReason.HANG:
         return None
     return next(
         (group.fixed_address for group in seen.groups if group.fixed_address and not group.joined), None

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from matrix.core.observation import (
-    Ending,
     Failure,
     Observation,
     OwnGroup,
     RankObservation,
     Series,
+    StopReason,
     Usage,
     Waiting,
 )
@@ -224,10 +224,10 @@ def _decide(
     refusal = matching.find_match(criteria.unsupported, seen, first)
     if refusal and not (crashed and refusal.evidence not in crashed):
         return Verdict.UNSUPPORTED, _matched_cause(refusal, seen), None, False
-    at_the_limit = seen.ending in (Ending.HANG, Ending.TIMEOUT)
+    at_the_limit = seen.ending in (StopReason.HANG, StopReason.TIMEOUT)
     if real and (not at_the_limit or any(failure.fatal for failure in real)):
         return Verdict.OTHER_FAILURE, _cause(first_cause(real)), applicability.hint(seen), False
-    if seen.ending is not Ending.EXITED:
+    if seen.ending is not StopReason.EXITED:
         reason = (
             f"the script waits on {stuck_at}, an address that it hard-codes"
             if stuck_at
@@ -269,7 +269,7 @@ def _stuck_cause(culprit: Waiting, seen: Observation) -> Cause:
     places = "; ".join(f"{_ranks(ranks)} at {place}" for place, ranks in by_place.items())
     if ended := [rank.rank for rank in seen.ranks if not rank.waiting]:
         places += f"; {_ranks(ended)} had ended"
-    if seen.ending is Ending.HANG:
+    if seen.ending is StopReason.HANG:
         return Cause(rank=culprit.rank, kind="hang", message=f"hung: {places}", phase=culprit.phase)
     message = f"timed out after {seen.timeout:g} s while still making progress: {places}"
     return Cause(rank=culprit.rank, kind="timeout", message=message, phase=culprit.phase)
@@ -295,10 +295,10 @@ def _rank_result(rank: RankObservation, seen: Observation, echoes: list[Failure]
         outcome = _cause(failure, echo=failure in echoes)
     elif rank.waiting:
         waiting = rank.waiting[0]
-        at_the_limit = seen.ending in (Ending.HANG, Ending.TIMEOUT)
+        at_the_limit = seen.ending in (StopReason.HANG, StopReason.TIMEOUT)
         outcome = Cause(
             rank=rank.rank,
-            kind="hang" if seen.ending is Ending.HANG else "timeout",
+            kind="hang" if seen.ending is StopReason.HANG else "timeout",
             message=f"{seen.ending.value}, at {waiting.place}",
             phase=waiting.phase,
             echo=not at_the_limit,

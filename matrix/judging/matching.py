@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from matrix.core.observation import Ending, Failure, Observation, Waiting
+from matrix.core.observation import Failure, Observation, StopReason, Waiting
 from matrix.diagnosis.peer_errors import first_cause
 from matrix.spec.signature import Signature
 
@@ -89,7 +89,7 @@ def _evidence(
             for waiting in seen.waiting
             if signature.rank in (None, waiting.rank) and (signature.stack or "") in waiting.stack
         ]
-        return odd_one_out(stuck) if stuck and seen.ending is Ending.HANG else None
+        return odd_one_out(stuck) if stuck and seen.ending is StopReason.HANG else None
     # The ranks of a script that starts its own share one output.
     return next((rank for rank in printers if signature.rank in (None, rank) or len(seen.ranks) == 1), None)
 

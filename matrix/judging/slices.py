@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from matrix.core.observation import Check, Ending, Observation, OwnGroup, RankObservation
+from matrix.core.observation import Check, Observation, OwnGroup, RankObservation, StopReason
 from matrix.core.place import Params
 from matrix.diagnosis.peer_errors import PEER_IS_GONE, find_echoes, first_cause
 
@@ -43,13 +43,13 @@ def cut(seen: Observation, size_given: int | None, stops_at: frozenset[OwnGroup]
         # A rank that is only slow, or has lost a peer, is the victim of a later check.
         for suspect in (params, *order):
             part = _slice(seen, suspect, size_given)
-            if part.seen.ending in (Ending.HANG, Ending.TIMEOUT) or _has_a_failure_of_its_own(
+            if part.seen.ending in (StopReason.HANG, StopReason.TIMEOUT) or _has_a_failure_of_its_own(
                 part.seen, seen
             ):
                 slices.decided[suspect] = part
                 return replace(slices, rest=_explained(seen))
         break
-    if seen.ending is Ending.WRONG_GROUP and stops_at:  # it formed that group outside any check
+    if seen.ending is StopReason.WRONG_GROUP and stops_at:  # it formed that group outside any check
         return replace(slices, rest=_explained(seen), stopped_at=_own_groups(seen, size_given) & stops_at)
     return slices
 
@@ -67,7 +67,7 @@ def _has_a_failure_of_its_own(part: Observation, whole: Observation) -> bool:
 
 def _explained(seen: Observation) -> Observation:
     return replace(
-        seen, ending=Ending.EXITED, ranks=tuple(replace(r, failures=(), waiting=()) for r in seen.ranks)
+        seen, ending=StopReason.EXITED, ranks=tuple(replace(r, failures=(), waiting=()) for r in seen.ranks)
     )
 
 
@@ -81,7 +81,7 @@ def _slice(seen: Observation, params: Params, size_given: int | None) -> Slice:
     seconds = max(
         (check.ended - check.began for check in checks if check and check.ended), default=seen.seconds
     )
-    ending = seen.ending if any(rank.waiting for rank in ranks) else Ending.EXITED
+    ending = seen.ending if any(rank.waiting for rank in ranks) else StopReason.EXITED
     part = replace(seen, ranks=ranks, ending=ending, seconds=seconds)
     reasons = [check.skipped if check else None for check in checks]
     cut_short = not all(check and check.ended for check in checks)

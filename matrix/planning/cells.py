@@ -193,7 +193,7 @@ def _among(backend: Backend, names: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Brought:
+class ExtraAxes:
     """What one scenario adds to the default axes, for its own cells."""
 
     torches: Sequence[TorchRequest] = ()
@@ -237,14 +237,14 @@ def plan_cells(
     world_sizes: Sequence[int],
     nodes: int | None = None,
     only_params: Mapping[str, Sequence[str]] | None = None,
-    brought: Mapping[Scenario, Brought] | None = None,
+    brought: Mapping[Scenario, ExtraAxes] | None = None,
     config: Config | None = None,
     writers: Sequence[TorchRequest] = (),
 ) -> list[Cell]:
     """Without `writers`, each torch reads the checkpoints of each."""
     config = config or Config()
     rows, for_listers = rows_of(scenarios, only_params or {})
-    added = {scenario: (brought or {}).get(scenario, Brought()) for scenario in scenarios}
+    added = {scenario: (brought or {}).get(scenario, ExtraAxes()) for scenario in scenarios}
     axes = {
         scenario: ([*more.torches, *torches], [*backends, *more.backends]) for scenario, more in added.items()
     }

@@ -5,20 +5,20 @@ from collections.abc import Collection, Sequence
 from matrix.core.errors import InputError, did_you_mean
 from matrix.environments import releases
 from matrix.environments.request import TorchRequest
-from matrix.planning.cells import Brought
+from matrix.planning.cells import ExtraAxes
 from matrix.planning.torches import TorchResolver
 from matrix.spec.conditions import release_of
 from matrix.spec.config import Backend, Config, TorchEntry, known_backends
 from matrix.spec.scenario import Scenario
 
 
-def brought_by(
+def extra_axes_of(
     scenario: Scenario,
     config: Config,
     resolver: TorchResolver,
     torches: Collection[TorchRequest],
     backends: Sequence[Backend],
-) -> Brought:
+) -> ExtraAxes:
     brings = scenario.definition.brings
     try:
         more_torches = [] if config.torch else _torches(brings.torch, config, resolver)
@@ -26,7 +26,7 @@ def brought_by(
     except InputError as error:
         raise InputError(f"{scenario.origin}: brings: {error}") from None
     there = {torch.version for torch in torches}
-    return Brought(
+    return ExtraAxes(
         [torch for torch in more_torches if torch.version not in there],
         list({backend.name: backend for backend in more_backends if backend not in backends}.values()),
         () if config.world_sizes else brings.world_sizes,

@@ -11,7 +11,7 @@ from matrix.store.results import Run, ScenarioInfo
 _LIMITS, _TOLERANCES = {"max_slowdown", "max_memory_growth"}, {"rtol", "atol"}
 
 
-def with_demands(scenarios: Sequence[Scenario], config: Config) -> list[Scenario]:
+def with_overrides(scenarios: Sequence[Scenario], config: Config) -> list[Scenario]:
     """Beside a job of the user's, the catalogue is not what `--metric loss` or a limit speaks of."""
     meant = {each for each in scenarios if not each.built_in} or set(scenarios)
     found = [_laid_over(each, config, each in meant) for each in scenarios]

@@ -10,14 +10,14 @@ from matrix.core.errors import InputError
 from matrix.environments import pypi
 from matrix.environments.request import TorchRequest
 from matrix.planning.cells import Cell, plan_cells
-from matrix.planning.extra_axes import brought_by
-from matrix.planning.overrides import with_demands
+from matrix.planning.extra_axes import extra_axes_of
+from matrix.planning.overrides import with_overrides
 from matrix.planning.torches import TorchResolver
 from matrix.planning.writers import named_writers
 from matrix.spec import config as configs
 from matrix.spec import discovery
 from matrix.spec.config import Backend, Config, TorchEntry
-from matrix.spec.discovery import BareKeys
+from matrix.spec.discovery import ScenarioFlags
 from matrix.spec.handoff import WRITER
 from matrix.spec.options import Options
 from matrix.spec.scenario import Scenario
@@ -45,7 +45,7 @@ def make_plan(options: Options, *, online: bool, pinned: Mapping[str, str] | Non
         configs.known_backends(Config())[name] for name in configs.DEFAULT_BACKENDS
     ]
     sizes = config.world_sizes or configs.DEFAULT_WORLD_SIZES
-    brought = {each: brought_by(each, config, resolver, torches, backends) for each in scenarios}
+    brought = {each: extra_axes_of(each, config, resolver, torches, backends) for each in scenarios}
     params, writers = _params(options), []
     # --param speaks of the jobs then. It would leave out the whole catalogue, and that must not look like go.
     added = [each for each in scenarios if options.relevant and each.built_in]
@@ -78,18 +78,18 @@ def _read_config(options: Options) -> Config:
 
 
 def _select_scenarios(config: Config, options: Options) -> list[Scenario]:
-    keys = BareKeys.among(options)
+    keys = ScenarioFlags.among(options)
     if options.relevant:
-        return with_demands(_jobs_and_catalogue(config, keys, not options.no_variants), config)
+        return with_overrides(_jobs_and_catalogue(config, keys, not options.no_variants), config)
     selectors = config.scenarios or ([] if options.from_ is None or keys.program else ["*"])
     scenarios = discovery.select(selectors, config.tags, keys, not options.no_variants)
     scenarios = [each for each in scenarios if not set(config.skip_tags) & set(each.definition.tags)]
     if not scenarios:
         raise InputError("--skip-tag leaves no scenario")
-    return with_demands(scenarios, config)
+    return with_overrides(scenarios, config)
 
 
-def _jobs_and_catalogue(config: Config, keys: BareKeys, variants: bool) -> list[Scenario]:
+def _jobs_and_catalogue(config: Config, keys: ScenarioFlags, variants: bool) -> list[Scenario]:
     """Tags, and any entries that are named, narrow the catalogue alone."""
     given = config.scenarios or keys.program
     chosen = discovery.select(config.scenarios or [], [], keys, variants) if given else []
@@ -100,7 +100,7 @@ def _jobs_and_catalogue(config: Config, keys: BareKeys, variants: bool) -> list[
         )
     catalogue = [
         each
-        for each in discovery.select(["*"], config.tags, BareKeys(), variants)
+        for each in discovery.select(["*"], config.tags, ScenarioFlags(), variants)
         if (not named or each.name in named) and not set(config.skip_tags) & set(each.definition.tags)
     ]
     if not catalogue:

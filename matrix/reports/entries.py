@@ -13,7 +13,7 @@ from matrix.spec.numbers import ERRORS, WORK
 from matrix.spec.programs import Pytest
 from matrix.store.decisions import SEVERITY, Boundary, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import CellResult, ScenarioInfo
-from matrix.upgrade.sides import Column
+from matrix.upgrade.sides import Side
 from matrix.upgrade.verdict_change import without_incidentals
 
 GAINED, EXPOSURE, STILL_THERE, NOT_REACHED = "Bugs gained", "Exposure", "Bugs still there", "Not reached"
@@ -51,7 +51,7 @@ class Item:
     tests: str | None = None  # of a suite, whose own name says little
 
 
-def sections(qualification: Qualification, after: Column, by_subject: bool = True) -> Sections:
+def sections(qualification: Qualification, after: Side, by_subject: bool = True) -> Sections:
     """`by_subject`: each operator or call of a sweep that needs attention gets an entry of its own."""
     by_id = {cell.id: cell for cell in after.cells.values()}
     exposed = {key for each in qualification.exposure for key in each.cells}
@@ -102,7 +102,7 @@ def _title(change: Change) -> str:
     }[change.change]
 
 
-def _entry_name(scenario: str, after: Column) -> str:
+def _entry_name(scenario: str, after: Side) -> str:
     """The variants of a catalogue entry show one bug. Those of a sweep, or of the user's, need not."""
     about = after.run.about(scenario)
     return (
@@ -110,7 +110,7 @@ def _entry_name(scenario: str, after: Column) -> str:
     )
 
 
-def _cause(change: Change, after: Column, by_id: dict[str, CellResult], by_subject: bool) -> object:
+def _cause(change: Change, after: Side, by_id: dict[str, CellResult], by_subject: bool) -> object:
     """What tells the entries of one scenario apart. Its tests, for one, have little in common."""
     about = after.run.about(change.scenario)
     if change.metric or WRITER in change.params:
@@ -126,14 +126,14 @@ def reached_by(by: Change | Exposure) -> str | None:
     return some_of(by.calls) + (f" at {by.at}" if by.at else "") if by.calls else None
 
 
-def _still_there(cells: list[CellResult], after: Column) -> Item:
+def _still_there(cells: list[CellResult], after: Side) -> Item:
     first, about = max(cells, key=lambda cell: cell.quiet), after.run.about(cells[0].scenario)
     details = findings.in_brief(findings.faults_among(cells, after.run)) if about.group_by else [about.title]
     details = [each for each in details if each != cells[0].scenario] + _workarounds(cells, after)
     return Item(cells[0].scenario, where(cells, about), details, about.source, first.id)
 
 
-def _exposed(exposure: Exposure, cells: list[CellResult], after: Column) -> Item:
+def _exposed(exposure: Exposure, cells: list[CellResult], after: Side) -> Item:
     about, name = after.run.about(exposure.scenario), exposure.scenario
     details = [about.title]
     if about.group_by and cells and (ending := ending_of(cells[0])):
@@ -144,7 +144,7 @@ def _exposed(exposure: Exposure, cells: list[CellResult], after: Column) -> Item
     return Item(name, where(cells, about), details, about.source, exposure.cells[0], reached_by(exposure))
 
 
-def _changed(changes: list[Change], after: Column, by_id: dict[str, CellResult]) -> Item:
+def _changed(changes: list[Change], after: Side, by_id: dict[str, CellResult]) -> Item:
     about = after.run.about(changes[0].scenario)
     if about.group_by:  # the worst speaks for the group
         changes = sorted(
@@ -207,7 +207,7 @@ def where(cells: Iterable[Change | CellResult | Boundary], about: ScenarioInfo |
     return ", ".join([text, *named])
 
 
-def _workarounds(cells: list[CellResult], after: Column) -> list[str]:
+def _workarounds(cells: list[CellResult], after: Side) -> list[str]:
     """Only those that passed on the target wherever the bug showed."""
     passing = [
         {other.scenario for other in after.siblings(cell, "workaround") if other.verdict is Verdict.PASSED}

@@ -11,7 +11,7 @@ _Entry = tuple[tuple[str, str, int], ...]  # (word, short word, cells) for each 
 
 
 @dataclass(frozen=True)
-class Row:
+class GridRow:
     name: str
     backends: str
     world_sizes: str
@@ -40,7 +40,7 @@ def _words(cell: CellResult) -> tuple[str, str]:
     return word + mark, brief + mark
 
 
-def rows_of(run: Run) -> list[Row]:
+def rows_of(run: Run) -> list[GridRow]:
     by_scenario: dict[str, list[CellResult]] = {}
     for cell in run.cells:
         by_scenario.setdefault(cell.scenario, []).append(cell)
@@ -61,7 +61,7 @@ def rows_of(run: Run) -> list[Row]:
     return rows
 
 
-def _fold(name: str, cells: list[CellResult], labels: list[str], counted: bool) -> list[Row]:
+def _fold(name: str, cells: list[CellResult], labels: list[str], counted: bool) -> list[GridRow]:
     places: dict[tuple[str, int], list[CellResult]] = {}
     for cell in cells:
         places.setdefault((cell.backend, cell.world_size), []).append(cell)
@@ -76,7 +76,9 @@ def _fold(name: str, cells: list[CellResult], labels: list[str], counted: bool) 
     for entries, sizes_by_backend in alike.items():
         for sizes in dict.fromkeys(tuple(sizes) for sizes in sizes_by_backend.values()):
             backends = [backend for backend, own in sizes_by_backend.items() if tuple(own) == sizes]
-            rows.append(Row(name, ",".join(backends), ",".join(map(str, sorted(sizes))), entries, counted))
+            rows.append(
+                GridRow(name, ",".join(backends), ",".join(map(str, sorted(sizes))), entries, counted)
+            )
     return rows
 
 

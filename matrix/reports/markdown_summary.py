@@ -6,12 +6,12 @@ from matrix.reports.excerpts import excerpt
 from matrix.reports.markup import escape, folded, link, table
 from matrix.reports.summary import Length, Summary, in_a_line, summary_of
 from matrix.store.decisions import Qualification
-from matrix.upgrade.sides import Column
+from matrix.upgrade.sides import Side
 
 _MAX_DETAIL, _MAX_LINE = 500, 160
 
 
-def blocks_of(qualification: Qualification, after: Column) -> list[str]:
+def blocks_of(qualification: Qualification, after: Side) -> list[str]:
     shown = terminal.fitting(qualification, after)
     blocks = [f"## {escape(shown.headline)}", escape(shown.why), _list(shown.what_ran)]
     blocks += [_section(title, items, shown.length_of(title)) for title, items in shown.blockers.items()]

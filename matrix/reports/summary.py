@@ -12,7 +12,7 @@ from matrix.reports.entries import BLOCKERS, EXPOSURE, NOT_REACHED, URGENT, WAIV
 from matrix.reports.target import changes_by_cell
 from matrix.store.decisions import Qualification
 from matrix.upgrade.costs import CATALOGUE
-from matrix.upgrade.sides import Column
+from matrix.upgrade.sides import Side
 
 _ROWS_MEASURED = 2
 
@@ -63,7 +63,7 @@ def small_print(qualification: Qualification) -> list[str]:
     ]
 
 
-def summary_of(qualification: Qualification, after: Column) -> Summary:
+def summary_of(qualification: Qualification, after: Side) -> Summary:
     sections, packages = entries.sections(qualification, after), _packages(qualification)
     changes = counted(len(qualification.changes), "change") if qualification.changes else "no change"
     return Summary(
@@ -80,7 +80,7 @@ def summary_of(qualification: Qualification, after: Column) -> Summary:
     )
 
 
-def ever_shorter(qualification: Qualification, after: Column) -> Iterator[Summary]:
+def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]:
     """What matters least to the decision gives way first."""
     summary = summary_of(qualification, after)
 
@@ -119,7 +119,7 @@ def _packages(qualification: Qualification) -> list[str]:
     return [f"Packages that differ too: {', '.join(differing)}."] if differing else []
 
 
-def _reasons(qualification: Qualification, after: Column, sections: Sections) -> Iterator[str]:
+def _reasons(qualification: Qualification, after: Side, sections: Sections) -> Iterator[str]:
     decision, reach = qualification.decision, qualification.reach
     deciding = [change.scenario for change in qualification.changes if change.effect == decision]
     own_first = sorted(dict.fromkeys(deciding), key=lambda name: after.run.about(name).built_in)
@@ -143,9 +143,9 @@ def _reasons(qualification: Qualification, after: Column, sections: Sections) ->
         )
 
 
-def _grids(qualification: Qualification, after: Column, with_the_sweeps: bool) -> checkpoint_grid.Grids:
+def _grids(qualification: Qualification, after: Side, with_the_sweeps: bool) -> checkpoint_grid.Grids:
     run, names = after.run, (qualification.from_, qualification.to)
-    sides = [label for label in run.labels if Column(run, label).name in names]
+    sides = [label for label in run.labels if Side(run, label).name in names]
     shown = {name for name, about in run.scenarios.items() if with_the_sweeps or not about.built_in}
     chosen = run.model_copy(update={"cells": [cell for cell in run.cells if cell.scenario in shown]})
     return checkpoint_grid.grids_of(chosen, changes_by_cell(qualification), sides)

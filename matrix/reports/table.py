@@ -13,7 +13,7 @@ from matrix.judging.attempts import NOTHING_CHECKED
 from matrix.planning.capacity import NO_GPU
 from matrix.reports import checkpoint_grid, diagnoses, findings, numbers, ranges
 from matrix.reports.commands import rerun_command
-from matrix.reports.grid import Row, rows_of
+from matrix.reports.grid import GridRow, rows_of
 from matrix.reports.target import changes_by_cell
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
@@ -72,7 +72,7 @@ def _grid(run: Run) -> str:
     return "\n\n".join([*tables, _LEGEND])
 
 
-def _squeezed(rows: list[Row], labels: list[str], columns: list[int]) -> str:
+def _squeezed(rows: list[GridRow], labels: list[str], columns: list[int]) -> str:
     """Short words, and the longest names on two lines: both read better than a second table."""
     table = _draw(rows, labels, columns, True, True)
     rule = next(line for line in table.splitlines() if line.startswith("--"))
@@ -91,7 +91,7 @@ def _fits(table: str) -> bool:
 
 
 def _draw(
-    rows: list[Row],
+    rows: list[GridRow],
     labels: list[str],
     columns: list[int],
     short: bool,

@@ -2,13 +2,13 @@
 
 from matrix.store.decisions import SEVERITY, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import Run
-from matrix.upgrade.decision import Column
+from matrix.upgrade.decision import Side
 
 
-def target_column(run: Run, qualification: Qualification) -> Column:
+def target_column(run: Run, qualification: Qualification) -> Side:
     """Empty where `compare` left its decision beside a run that lacks the target."""
-    columns = (Column(run, label) for label in reversed(run.labels))
-    return next((column for column in columns if column.name == qualification.to), Column(run, ""))
+    columns = (Side(run, label) for label in reversed(run.labels))
+    return next((column for column in columns if column.name == qualification.to), Side(run, ""))
 
 
 def changes_by_cell(qualification: Qualification | None) -> dict[str, Change]:

@@ -10,7 +10,7 @@ from matrix.reports.summary import headline as headline
 from matrix.reports.summary import small_print as small_print
 from matrix.spec.handoff import WRITER
 from matrix.store.decisions import Bisection, Boundary, Qualification
-from matrix.upgrade.decision import Column
+from matrix.upgrade.decision import Side
 
 SCREEN_LINES = 48
 SHORTENED = "Shortened to fit a screen: `matrix report RUN --all` and `--format html` have it all."
@@ -18,14 +18,14 @@ _NAMES_SHOWN = 3
 
 
 def render(
-    qualification: Qualification, after: Column, with_grids: bool = True, everything: bool = False
+    qualification: Qualification, after: Side, with_grids: bool = True, everything: bool = False
 ) -> str:
     return _text(
         summary_of(qualification, after) if everything else fitting(qualification, after), with_grids
     )
 
 
-def fitting(qualification: Qualification, after: Column) -> Summary:
+def fitting(qualification: Qualification, after: Side) -> Summary:
     """The fullest summary that fits a screen."""
     for summary in ever_shorter(qualification, after):
         if _text(summary, True).count("\n") < SCREEN_LINES:

@@ -11,7 +11,7 @@ from matrix.core.place import ScenarioName
 from matrix.spec import fields, jobs, yamlfile
 from matrix.spec.bundle import DEFINITION_NAMES, Bundle
 from matrix.spec.expectations import Expectations
-from matrix.spec.flags import BareKeys as BareKeys
+from matrix.spec.flags import ScenarioFlags as ScenarioFlags
 from matrix.spec.scenario import Definition, Scenario, read_definitions
 from matrix.spec.shell import shell_of
 from matrix.spec.syntax import check_syntax
@@ -30,13 +30,13 @@ def load_catalogue() -> list[Scenario]:
 
 
 def select(
-    selectors: Sequence[str], tags: Sequence[str], bare: BareKeys, variants: bool = True
+    selectors: Sequence[str], tags: Sequence[str], bare: ScenarioFlags, variants: bool = True
 ) -> list[Scenario]:
     own = [jobs.job_from_flags(bare)] if bare.program else []
     if not selectors and not tags and not own:
         selectors, tags = _mentioning(DEFAULT_TAG), [DEFAULT_TAG]
     selectors = selectors or (["*"] if tags else [])
-    keys = BareKeys() if own else bare
+    keys = ScenarioFlags() if own else bare
     found: dict[str, Scenario] = {}
     for scenario in [*own, *(each for selector in selectors for each in _resolve(selector, keys, variants))]:
         other = found.setdefault(scenario.name, scenario)
@@ -77,7 +77,7 @@ def _mentioning(word: str) -> list[str]:
     return [file.parent.name for file in files if word.encode() in file.read_bytes()]
 
 
-def _resolve(selector: str, bare: BareKeys, variants: bool) -> list[Scenario]:
+def _resolve(selector: str, bare: ScenarioFlags, variants: bool) -> list[Scenario]:
     path = Path(os.path.expanduser(selector))
     if os.path.isfile(path) and path.suffix == ".py":
         return [bare_scenario(path, bare)]
@@ -167,7 +167,7 @@ def _load_folder(folder: Path, selector: str) -> list[Scenario]:
     return rows
 
 
-def bare_scenario(path: Path, keys: BareKeys) -> Scenario:
+def bare_scenario(path: Path, keys: ScenarioFlags) -> Scenario:
     check_syntax(path)
     data = {"title": path.name, "script": path.name, **keys.scenario_keys()}
     definition = fields.validate(Definition, yamlfile.Document(str(path), data))

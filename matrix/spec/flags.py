@@ -15,7 +15,7 @@ _FLAGS = {
 _FLAGS = {"shell_command": "--command", **_FLAGS, "requirements": "-r"}
 
 
-class BareKeys(fields.Model):
+class ScenarioFlags(fields.Model):
     shell_command: str | None = None
     module: str | None = None
     pytest: str | None = None
@@ -37,7 +37,7 @@ class BareKeys(fields.Model):
     param: tuple[str, ...] = ()  # it makes an axis of each that the other keys use
 
     @classmethod
-    def among(cls, options: Options) -> "BareKeys":
+    def among(cls, options: Options) -> "ScenarioFlags":
         return cls(**{name: value for name, value in options.given().items() if name in cls.model_fields})
 
     @property

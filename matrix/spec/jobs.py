@@ -7,7 +7,7 @@ from matrix.core.errors import InputError
 from matrix.core.place import ScenarioName
 from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import Bundle
-from matrix.spec.flags import BareKeys
+from matrix.spec.flags import ScenarioFlags
 from matrix.spec.project import Project
 from matrix.spec.requirements import Requirements, read_requirements
 from matrix.spec.scenario import Definition, Scenario
@@ -16,7 +16,7 @@ from matrix.spec.shell import python_variables
 _COMMAND_LINE = "command line"
 
 
-def job_from_flags(keys: BareKeys, script: Path | None = None) -> Scenario:
+def job_from_flags(keys: ScenarioFlags, script: Path | None = None) -> Scenario:
     """Paths may be typed from the current folder, as a shell completes them, or from the project."""
     root = Path(os.path.expanduser(keys.project or "."))
 
@@ -54,7 +54,7 @@ def job_from_flags(keys: BareKeys, script: Path | None = None) -> Scenario:
     )
 
 
-def row_name(keys: BareKeys, default: str) -> ScenarioName:
+def row_name(keys: ScenarioFlags, default: str) -> ScenarioName:
     if keys.name is not None and (not keys.name.strip() or "/" in keys.name):
         raise InputError(f"--name: '{keys.name}' is empty or has a slash, which marks a variant")
     return ScenarioName((keys.name or default).strip())

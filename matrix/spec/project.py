@@ -24,7 +24,7 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _MAX_NAMED = 3
 
 
-class Entry(NamedTuple):
+class ProjectEntry(NamedTuple):
     """A file, a symbolic link or, with neither content nor target, a folder."""
 
     name: str
@@ -63,7 +63,7 @@ class Project:
         return {name: os.path.realpath(self.folder / name) for name in self.links}
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ProjectEntry]:
         return self._contents[0]
 
     @property
@@ -78,7 +78,7 @@ class Project:
         )
 
     @cached_property
-    def _contents(self) -> tuple[list[Entry], list[str]]:
+    def _contents(self) -> tuple[list[ProjectEntry], list[str]]:
         ignored: list[str] = []
         try:
             # Enough to tell where the excess lies, however many files there are.
@@ -95,7 +95,10 @@ class Project:
             raise InputError(
                 f"{error.filename}: cannot read it: {error.strerror}; ignore it or --link it"
             ) from None
-        return [*copied, *(Entry(name, target=target) for name, target in self.targets.items())], ignored
+        return [
+            *copied,
+            *(ProjectEntry(name, target=target) for name, target in self.targets.items()),
+        ], ignored
 
     @cached_property
     def _tracked(self) -> set[str]:
@@ -162,20 +165,20 @@ class Project:
             f"Use that in place with {flags}, or list it in .gitignore"
         )
 
-    def _entry(self, path: Path) -> Entry:
+    def _entry(self, path: Path) -> ProjectEntry:
         name = str(path.relative_to(self.folder))
         if path.is_symlink():
             target = Path(os.path.realpath(path))  # one that leads into the project must lead into the copy
             inside = target.is_relative_to(self.folder)
-            return Entry(name, target=os.path.relpath(target, path.parent) if inside else str(target))
+            return ProjectEntry(name, target=os.path.relpath(target, path.parent) if inside else str(target))
         return (
-            Entry(name)
+            ProjectEntry(name)
             if path.is_dir()
-            else Entry(name, path.read_bytes(), bool(path.stat().st_mode & 0o100))
+            else ProjectEntry(name, path.read_bytes(), bool(path.stat().st_mode & 0o100))
         )
 
 
-def write_entries(folder: Path, entries: Iterable[Entry]) -> None:
+def write_entries(folder: Path, entries: Iterable[ProjectEntry]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for entry in entries:
         path = folder / entry.name

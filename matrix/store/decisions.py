@@ -42,7 +42,7 @@ class _WithFrom(Record):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
 
-class Side(Record):
+class ComparedCell(Record):
     id: str | None = Field(description="Null: that run has no such cell")
     verdict: Verdict
     how: str | None = Field(default=None, description="How it failed, such as `a crash`")
@@ -54,8 +54,8 @@ class Change(_WithFrom):
     backend: str
     world_size: int
     change: ChangeKind
-    from_: Side = Field(validation_alias="from", serialization_alias="from")
-    to: Side
+    from_: ComparedCell = Field(validation_alias="from", serialization_alias="from")
+    to: ComparedCell
     waived: bool = False
     waiver: str | None = Field(default=None, description="The waiver's reason")
     effect: Decision = Field(default="go", description="What this change alone makes of the decision")

@@ -7,7 +7,7 @@ from typing import Any
 from matrix.store.decisions import Cost, Quantity
 from matrix.store.results import Attempt
 from matrix.upgrade.measures import passing
-from matrix.upgrade.pairs import Pairing, Way
+from matrix.upgrade.pairs import CheckpointFlow, Pair
 
 CATALOGUE = "the catalogue"
 _QUANTITIES: dict[Quantity, Any] = {
@@ -18,14 +18,14 @@ _QUANTITIES: dict[Quantity, Any] = {
 }
 
 
-def costs_of(pairings: Sequence[Pairing], gated: Sequence[Cost]) -> list[Cost]:
+def costs_of(pairings: Sequence[Pair], gated: Sequence[Cost]) -> list[Cost]:
     """For each scenario of the user's, and for the catalogue as a whole. What a gate measured is left out."""
     measured = {(cost.scenario, cost.backend, cost.world_size, cost.quantity) for cost in gated}
     groups: dict[tuple[str, str, int], list[tuple[list[Attempt], list[Attempt]]]] = {}
     shown = {pairing.new.id for pairing in pairings}
     for pairing in pairings:
         cell = pairing.new
-        if pairing.way in (Way.PLAIN, Way.OWN) and cell.part_of not in shown:
+        if pairing.way in (CheckpointFlow.PLAIN, CheckpointFlow.OWN) and cell.part_of not in shown:
             for fresh in (True, False):  # a fork is far cheaper, so like is set against like
                 old, new = (
                     [a for a in passing(side) if a.fresh is fresh and a.peak_memory]

@@ -10,8 +10,8 @@ from matrix.store.decisions import Line, SeriesComparison
 from matrix.store.results import MetricInfo
 from matrix.store.series import Curve, read_curves
 from matrix.upgrade.measures import NumberFinding, Stage, place_keys, stages_of
-from matrix.upgrade.pairs import Pairing, Way
-from matrix.upgrade.sides import Column
+from matrix.upgrade.pairs import CheckpointFlow, Pair
+from matrix.upgrade.sides import Side
 from matrix.upgrade.statistics import series
 from matrix.upgrade.statistics.alignment import have_the_same_steps, last_under_each_count
 from matrix.upgrade.statistics.series import Judgement, Names
@@ -20,10 +20,8 @@ _BUCKETS = 300
 _MAX_DRAWN = 3  # attempts on each side
 
 
-def compare_metrics(
-    pairing: Pairing, before: Column, after: Column
-) -> list[tuple[NumberFinding, SeriesComparison]]:
-    control, subject = (after, before) if pairing.way is Way.BACK else (before, after)
+def compare_metrics(pairing: Pair, before: Side, after: Side) -> list[tuple[NumberFinding, SeriesComparison]]:
+    control, subject = (after, before) if pairing.way is CheckpointFlow.BACK else (before, after)
     names, found = Names(f"torch {control.label}", f"torch {subject.label}"), []
     for stage in stages_of(pairing):
         for name, metric in pairing.about.metrics.items():
@@ -36,7 +34,7 @@ def compare_metrics(
                 continue  # it may do no more than save
             judgement = _judge(old, new, name, metric, names)
             context = _context(pairing, stage)
-            sides = (new, old) if pairing.way is Way.BACK else (old, new)
+            sides = (new, old) if pairing.way is CheckpointFlow.BACK else (old, new)
             record = SeriesComparison(
                 **place_keys(pairing.new),
                 stage=stage.name,
@@ -60,8 +58,8 @@ def compare_metrics(
     return found
 
 
-def _context(pairing: Pairing, stage: Stage) -> str | None:
-    if pairing.way is Way.OWN:
+def _context(pairing: Pair, stage: Stage) -> str | None:
+    if pairing.way is CheckpointFlow.OWN:
         return "before the checkpoint" if stage.name == "write" else "resumed from each side's own checkpoint"
     return f"resumed from {pairing.new.params[WRITER]}'s checkpoint" if stage.name else None
 

@@ -7,23 +7,23 @@ from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import OTHER_PYTHON, More
 from matrix.spec.handoff import WRITER
 from matrix.spec.waivers import Waiver
-from matrix.store.decisions import Change, ChangeKind, Decision, Qualification, Side
+from matrix.store.decisions import Change, ChangeKind, ComparedCell, Decision, Qualification
 from matrix.upgrade import scope
 from matrix.upgrade.costs import costs_of
 from matrix.upgrade.explanations import explain, explain_noise, how_it_failed
 from matrix.upgrade.measures import NumberFinding, passing, place_keys
-from matrix.upgrade.pairs import Pairing, Way, pairings_of
+from matrix.upgrade.pairs import CheckpointFlow, Pair, pairings_of
 from matrix.upgrade.question import kind_of, numbers_of, verdicts_of
 from matrix.upgrade.questions import listed_checks
 from matrix.upgrade.questions.time_and_memory import compare_costs
 from matrix.upgrade.questions.work import shared_mishaps
-from matrix.upgrade.sides import Column as Column
+from matrix.upgrade.sides import Side as Side
 from matrix.upgrade.verdict_change import Finding, comparable_attempts
 
 _Waivers = list[tuple[Waiver, Selector]]
 
 
-def qualify(before: Column, after: Column, waivers: Sequence[Waiver] = ()) -> Qualification:
+def qualify(before: Side, after: Side, waivers: Sequence[Waiver] = ()) -> Qualification:
     pairings, selected = pairings_of(before, after), _resolved(waivers, after)
     pairs = [(each.old, each.new) for each in pairings.all]
     tried = {cell.scenario for pair in pairs for cell in pair if cell.verdict.ran}
@@ -74,7 +74,7 @@ def decision_of(changes: Sequence[Change], compared: int) -> Decision:
     return "incomplete" if "incomplete" in effects or not compared else "go"
 
 
-def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) -> dict[str, More]:
+def attempts_wanted(before: Side, after: Side, waivers: Sequence[Waiver]) -> dict[str, More]:
     """By cell id: what must run before the decision is more than luck."""
     wanted, selected = dict[str, More](), _resolved(waivers, after)
     for pairing in pairings_of(before, after).all:
@@ -101,30 +101,28 @@ def attempts_wanted(before: Column, after: Column, waivers: Sequence[Waiver]) ->
     return wanted
 
 
-def rounds_wanted(before: Column, after: Column) -> list[tuple[Pairing, int]]:
+def rounds_wanted(before: Side, after: Side) -> list[tuple[Pair, int]]:
     """The rounds to which each pair must be brought before its time and memory can be judged."""
     gated = (each for each in pairings_of(before, after).all if each.about.is_gated)
     found = ((each, max((finding.wanted for finding, _ in compare_costs(each)), default=0)) for each in gated)
     return [(pairing, rounds) for pairing, rounds in found if rounds]
 
 
-def _resolved(waivers: Sequence[Waiver], column: Column) -> _Waivers:
+def _resolved(waivers: Sequence[Waiver], column: Side) -> _Waivers:
     return [
         (w, w.selector([place.params for place in column.cells if place.scenario == w.scenario]))
         for w in waivers
     ]
 
 
-def _finding(pairing: Pairing, scenario_ran: bool) -> Finding:
+def _finding(pairing: Pair, scenario_ran: bool) -> Finding:
     if not scenario_ran and pairing.new.verdict is Verdict.NOT_APPLICABLE and pairing.new.attempts:
         # Its script wants a backend or a world size that no cell had. Other scenarios cannot speak for it.
         return Finding(ChangeKind.UNJUDGED, "incomplete")
     return verdicts_of(pairing)
 
 
-def _waiver(
-    pairing: Pairing, kind: ChangeKind | None, metric: str | None, waivers: _Waivers
-) -> Waiver | None:
+def _waiver(pairing: Pair, kind: ChangeKind | None, metric: str | None, waivers: _Waivers) -> Waiver | None:
     """What could not be judged is accepted only for a test or a metric that a waiver names."""
     cell = pairing.new
     for waiver, selector in waivers:
@@ -153,7 +151,7 @@ def _unused(waivers: _Waivers, changes: list[Change]) -> list[str]:
     ]
 
 
-def _change_of_verdict(pairing: Pairing, finding: Finding, after: Column, waivers: _Waivers) -> Change:
+def _change_of_verdict(pairing: Pair, finding: Finding, after: Side, waivers: _Waivers) -> Change:
     control, subject = pairing.control_first
     if finding.kind is ChangeKind.FIX and any(
         each.verdict.fails for each in after.siblings(subject, "control")
@@ -162,20 +160,24 @@ def _change_of_verdict(pairing: Pairing, finding: Finding, after: Column, waiver
     assert finding.kind is not None
     detail = explain(control, subject, finding)
     if pairing.about.handoff and finding.effect == "no-go" and finding.example:
-        whose = "its own checkpoint" if pairing.way is Way.OWN else f"what {subject.params[WRITER]} wrote"
+        whose = (
+            "its own checkpoint"
+            if pairing.way is CheckpointFlow.OWN
+            else f"what {subject.params[WRITER]} wrote"
+        )
         act = "write a checkpoint" if finding.example.stage == "write" else f"read {whose}"
         python = "".join(f" ({note})" for note in subject.notes if note.startswith(OTHER_PYTHON))
         detail = f"torch {subject.torch} cannot {act}{python}: {detail}"
     return _change(pairing, finding.kind, finding.effect, detail, waivers)
 
 
-def _change_of_a_number(pairing: Pairing, finding: NumberFinding, waivers: _Waivers) -> Change:
+def _change_of_a_number(pairing: Pair, finding: NumberFinding, waivers: _Waivers) -> Change:
     kind = ChangeKind.REGRESSION if finding.effect == "no-go" else ChangeKind.UNJUDGED
     change = _change(pairing, kind, finding.effect, finding.detail, waivers, finding.metric)
     return change.model_copy(update={"step": finding.step})
 
 
-def _never_handed_over(missing: list[Pairing]) -> list[Change]:
+def _never_handed_over(missing: list[Pair]) -> list[Change]:
     """As in two runs that were made apart. A sweep of ours only narrows the scope by that."""
     detail = (
         "no checkpoint passed {} the target. That takes one run with both sides, as `matrix qualify` makes"
@@ -185,16 +187,16 @@ def _never_handed_over(missing: list[Pairing]) -> list[Change]:
             each,
             ChangeKind.UNJUDGED,
             "incomplete",
-            detail.format("from" if each.way is Way.BACK else "to"),
+            detail.format("from" if each.way is CheckpointFlow.BACK else "to"),
             [],
         )
         for each in missing
-        if (each.about.require_rollback if each.way is Way.BACK else not each.about.built_in)
+        if (each.about.require_rollback if each.way is CheckpointFlow.BACK else not each.about.built_in)
     ]
 
 
 def _change(
-    pairing: Pairing,
+    pairing: Pair,
     kind: ChangeKind,
     effect: Decision,
     detail: str | None,
@@ -206,12 +208,16 @@ def _change(
     return Change(
         **place_keys(pairing.new),
         change=kind_of(pairing, kind),
-        from_=Side(id=pairing.old.id or None, verdict=pairing.old.verdict, how=how_it_failed(pairing.old)),
-        to=Side(id=pairing.new.id or None, verdict=pairing.new.verdict, how=how_it_failed(pairing.new)),
+        from_=ComparedCell(
+            id=pairing.old.id or None, verdict=pairing.old.verdict, how=how_it_failed(pairing.old)
+        ),
+        to=ComparedCell(
+            id=pairing.new.id or None, verdict=pairing.new.verdict, how=how_it_failed(pairing.new)
+        ),
         waived=waiver is not None,
         waiver=waiver.reason if waiver else None,
         effect="go" if waiver else effect,
         detail=detail,
         metric=metric,
-        going_back=pairing.way is Way.BACK,
+        going_back=pairing.way is CheckpointFlow.BACK,
     )

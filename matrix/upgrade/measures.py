@@ -6,7 +6,7 @@ from typing import Any, Literal
 from matrix.core.verdicts import Verdict
 from matrix.store.decisions import Decision
 from matrix.store.results import Attempt, CellResult
-from matrix.upgrade.pairs import Pairing, Way
+from matrix.upgrade.pairs import CheckpointFlow, Pair
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class NumberFinding:
     wanted: int = 0  # attempts on each side, or for time and memory, rounds
 
 
-def stages_of(pairing: Pairing) -> list[Stage]:
+def stages_of(pairing: Pair) -> list[Stage]:
     """None unless both cells have passed."""
     control, subject = map(passing, pairing.control_first)
     if not (control and subject):
         return []
-    if pairing.way is not Way.OWN:
+    if pairing.way is not CheckpointFlow.OWN:
         return [Stage("read" if pairing.about.handoff else None, control, subject)]
     written = ([each.writing for each in side if each.writing] for side in (control, subject))
     return [Stage("write", *written), Stage("read", control, subject)]

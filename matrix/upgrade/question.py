@@ -7,10 +7,10 @@ from matrix.judging.attempts import was_skipped
 from matrix.spec.numbers import PEAK_MEMORY, SECONDS
 from matrix.store.decisions import ChangeKind, Cost, SeriesComparison
 from matrix.upgrade.measures import NumberFinding, passing
-from matrix.upgrade.pairs import Pairing, Way
+from matrix.upgrade.pairs import CheckpointFlow, Pair
 from matrix.upgrade.questions.time_and_memory import compare_costs
 from matrix.upgrade.questions.work import compare_work, never_got_going
-from matrix.upgrade.sides import Column
+from matrix.upgrade.sides import Side
 from matrix.upgrade.verdict_change import Finding, classify
 
 
@@ -23,12 +23,12 @@ class Numbers:
     costs: list[Cost] = field(default_factory=list)
 
 
-def verdicts_of(pairing: Pairing) -> Finding:
+def verdicts_of(pairing: Pair) -> Finding:
     is_unchecked = pairing.new.optional and was_skipped(pairing.new)
     if pairing.about.built_in and pairing.old.verdict is Verdict.UNSUPPORTED and is_unchecked:
         return Finding(None, "go")  # no job can rely on a call that was refused; it is named as not covered
     finding = classify(*pairing.control_first)
-    if pairing.way is not Way.BACK:
+    if pairing.way is not CheckpointFlow.BACK:
         is_no_fix = (
             finding.effect == "go" and passing(pairing.new) and never_got_going(pairing.old, pairing.about)
         )
@@ -38,7 +38,7 @@ def verdicts_of(pairing: Pairing) -> Finding:
     return finding if pairing.gates else replace(finding, wanted_attempts=0)
 
 
-def numbers_of(pairing: Pairing, verdicts: Finding, before: Column, after: Column) -> Numbers:
+def numbers_of(pairing: Pair, verdicts: Finding, before: Side, after: Side) -> Numbers:
     about, found = pairing.about, Numbers()
     if verdicts.effect != "no-go":
         found.of_work = compare_work(pairing)
@@ -60,14 +60,14 @@ def numbers_of(pairing: Pairing, verdicts: Finding, before: Column, after: Colum
     return found
 
 
-def kind_of(pairing: Pairing, kind: ChangeKind) -> ChangeKind:
+def kind_of(pairing: Pair, kind: ChangeKind) -> ChangeKind:
     is_worse = kind in (ChangeKind.REGRESSION, ChangeKind.NEW_FAILURE)
-    return ChangeKind.NO_ROLLBACK if pairing.way is Way.BACK and is_worse else kind
+    return ChangeKind.NO_ROLLBACK if pairing.way is CheckpointFlow.BACK and is_worse else kind
 
 
-def _not_compared(pairing: Pairing) -> list[NumberFinding]:
+def _not_compared(pairing: Pair) -> list[NumberFinding]:
     about = pairing.about
-    if about.built_in or pairing.way is Way.BACK:
+    if about.built_in or pairing.way is CheckpointFlow.BACK:
         return []
     gates = {SECONDS: about.max_slowdown, PEAK_MEMORY: about.max_memory_growth}
     failed = pairing.new if passing(pairing.old) else pairing.old

@@ -8,11 +8,11 @@ from matrix.judging.attempts import LEFT_BEHIND, LEFT_OUT, SURVIVED, was_skipped
 from matrix.judging.sharing import NOT_ALONE
 from matrix.store.decisions import Change, ChangeKind, Cost, PackageChange
 from matrix.store.results import CellResult, Run
-from matrix.upgrade.pairs import Pairing, Way
-from matrix.upgrade.sides import Column, Pair
+from matrix.upgrade.pairs import CheckpointFlow, Pair
+from matrix.upgrade.sides import CellPair, Side
 
 
-def scope(run: Run, compared: list[CellResult], pairs: list[Pair]) -> str:
+def scope(run: Run, compared: list[CellResult], pairs: list[CellPair]) -> str:
     if not compared:
         return "nothing ran on both sides"
     places = []
@@ -32,7 +32,7 @@ def scope(run: Run, compared: list[CellResult], pairs: list[Pair]) -> str:
     return "; ".join(parts)
 
 
-def not_covered(pairs: list[Pair], compared: list[Pair]) -> list[str]:
+def not_covered(pairs: list[CellPair], compared: list[CellPair]) -> list[str]:
     untested = [cell for pair in pairs for cell in pair if cell.verdict is Verdict.UNTESTED and cell.optional]
     skipped = [cell for cell in untested if cell.is_a_check]
     unchecked = {c.place.without("torch") for c in untested if was_skipped(c) and not c.is_a_check}
@@ -51,10 +51,10 @@ def not_covered(pairs: list[Pair], compared: list[Pair]) -> list[str]:
     return gaps
 
 
-def numbers_not_covered(pairings: list[Pairing], missing: list[Pairing], costs: list[Cost]) -> list[str]:
+def numbers_not_covered(pairings: list[Pair], missing: list[Pair], costs: list[Cost]) -> list[str]:
     ways = {
-        Way.FORWARD: "checkpoints from the old side on the target",
-        Way.BACK: "going back to the old side",
+        CheckpointFlow.FORWARD: "checkpoints from the old side on the target",
+        CheckpointFlow.BACK: "going back to the old side",
     }
     gaps = list(dict.fromkeys(ways[each.way] for each in missing))
     if any(
@@ -68,7 +68,7 @@ def numbers_not_covered(pairings: list[Pairing], missing: list[Pairing], costs: 
     return gaps + [" and ".join(kind for kind in ("speed", "memory") if kind not in kinds)] * (len(kinds) < 2)
 
 
-def package_changes(compared: list[Pair]) -> list[PackageChange]:
+def package_changes(compared: list[CellPair]) -> list[PackageChange]:
     """The culprit may not be torch."""
     found: dict[tuple[str, str | None, str | None], None] = {}
     for old, new in ((old.build, new.build) for old, new in compared if old.build and new.build):
@@ -80,7 +80,7 @@ def package_changes(compared: list[Pair]) -> list[PackageChange]:
     ]
 
 
-def builds(before: Column, after: Column) -> list[str]:
+def builds(before: Side, after: Side) -> list[str]:
     found: dict[str, None] = {}
     for side, column in (("Old side", before), ("Target", after)):
         for cell in column.cells.values():
@@ -92,7 +92,7 @@ def builds(before: Column, after: Column) -> list[str]:
     return list(found)
 
 
-def warnings(before: Column, after: Column, changes: list[Change], costs: list[Cost]) -> list[str]:
+def warnings(before: Side, after: Side, changes: list[Change], costs: list[Cost]) -> list[str]:
     warnings = []
     if after.on_a_stand_in:
         seen = list(dict.fromkeys(cell.name for cell in after.on_a_stand_in if cell.verdict.fails))

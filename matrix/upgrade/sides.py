@@ -9,12 +9,12 @@ from matrix.core.place import STAND_IN, Params, Place, ScenarioName
 from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, CellResult, Run
 
-Pair = tuple[CellResult, CellResult]
+CellPair = tuple[CellResult, CellResult]
 _SEPARATOR = re.compile(r"::|/|\[")
 
 
 @dataclass(frozen=True)
-class Column:
+class Side:
     """One torch of one run."""
 
     run: Run
@@ -70,7 +70,7 @@ class Column:
         return replace(place, params=Params(item for item in place.params.items() if item[0] not in names))
 
 
-def pairs_of(before: Column, after: Column) -> list[Pair]:
+def counterparts(before: Side, after: Side) -> list[CellPair]:
     pairs = []
     for place, present in {**before.cells, **after.cells}.items():
         if place in before.cells and place in after.cells:
@@ -97,7 +97,7 @@ def pairs_of(before: Column, after: Column) -> list[Pair]:
     return pairs
 
 
-def _absent(column: Column, place: Place, present: CellResult) -> CellResult:
+def _absent(column: Side, place: Place, present: CellResult) -> CellResult:
     """For a cell that the column lacks."""
     absent = CellResult(
         **present.model_dump(

@@ -6,8 +6,8 @@ from matrix.core.verdicts import Verdict
 from matrix.engine.runner import Runner
 from matrix.planning.cells import Cell
 from matrix.upgrade.measures import NumberFinding
-from matrix.upgrade.pairs import Pairing
-from matrix.upgrade.sides import Column
+from matrix.upgrade.pairs import Pair
+from matrix.upgrade.sides import Side
 
 
 class MetricReader:
@@ -37,7 +37,7 @@ class MetricReader:
 
         folder = self._runner.folder
         run = folder.state.as_run()
-        pairing = Pairing(self._runner.result(base), self._runner.result(cell), run.about(cell.scenario.name))
-        columns = (Column(run, each.torch.label, folder.path) for each in (base, cell))
+        pairing = Pair(self._runner.result(base), self._runner.result(cell), run.about(cell.scenario.name))
+        columns = (Side(run, each.torch.label, folder.path) for each in (base, cell))
         worse = [found for found, _ in compare_metrics(pairing, *columns) if found.effect != "go"]
         return max(worse, key=lambda found: found.effect == "no-go", default=None)

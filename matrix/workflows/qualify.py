@@ -8,14 +8,14 @@ from matrix.engine.runner import Runner
 from matrix.judging.attempts import More
 from matrix.planning.cells import Cell
 from matrix.spec.waivers import Waiver
-from matrix.upgrade.decision import Column, attempts_wanted, qualify, rounds_wanted
+from matrix.upgrade.decision import Side, attempts_wanted, qualify, rounds_wanted
 from matrix.upgrade.questions.time_and_memory import LOOKS, rounds_run
 
 _LONG_MINUTES = 10
 
 
 def run_both_sides(
-    runner: Runner, cells: list[Cell], columns: Callable[[], tuple[Column, Column]], waivers: Sequence[Waiver]
+    runner: Runner, cells: list[Cell], columns: Callable[[], tuple[Side, Side]], waivers: Sequence[Waiver]
 ) -> None:
     cells = runner.run(cells)
     changed = _changed(cells, columns())
@@ -41,7 +41,7 @@ def run_both_sides(
         pass
 
 
-def _changed(cells: list[Cell], columns: tuple[Column, Column]) -> list[Cell]:
+def _changed(cells: list[Cell], columns: tuple[Side, Side]) -> list[Cell]:
     """A sweep has thousands of harmless changes, so of its checks only those that gate count."""
     changes = [change for change in qualify(*columns).changes if not change.metric]
     changed = {side.id for change in changes for side in (change.from_, change.to)}
@@ -51,7 +51,7 @@ def _changed(cells: list[Cell], columns: tuple[Column, Column]) -> list[Cell]:
     ]
 
 
-def _take_turns(runner: Runner, cells: list[Cell], columns: tuple[Column, Column]) -> bool:
+def _take_turns(runner: Runner, cells: list[Cell], columns: tuple[Side, Side]) -> bool:
     """Whether anything ran. Each side goes first in every other round, so that a drift hits both alike."""
     wanted, ran = rounds_wanted(*columns), False
     by_id = {cell.id: cell for cell in cells} if wanted else {}

@@ -9,7 +9,7 @@ from matrix.engine.stale import disown_stale_results
 from matrix.planning.cells import Cell
 from matrix.store.folder import RECORDING
 from matrix.upgrade.reach.links import Reach
-from matrix.upgrade.reach.recorded_calls import Row
+from matrix.upgrade.reach.recorded_calls import ScenarioRow
 
 _LEFT_OUT = "no job uses what it checks"
 
@@ -38,11 +38,11 @@ def cells_that_matter(cells: list[Cell], reach: Reach) -> list[Cell]:
     """The jobs, what they reach, and the workarounds and controls of that."""
     if reach.gaps:
         return cells
-    rows = {row for cell in cells if reach.may_gate(row := Row.of(cell.scenario.name, cell.params))}
+    rows = {row for cell in cells if reach.may_gate(row := ScenarioRow.of(cell.scenario.name, cell.params))}
     families = {(row.scenario.family, row.params) for row in rows}
     found = []
     for cell in cells:
-        row = Row.of(cell.scenario.name, cell.params)
+        row = ScenarioRow.of(cell.scenario.name, cell.params)
         if row in rows or (cell.scenario.definition.role and (row.scenario.family, row.params) in families):
             found.append(cell)
         elif cell.lists_checks and (subjects := reach.subjects_reached(row.scenario)):

@@ -10,7 +10,7 @@ from benchmark.ways import MATRIX, seconds_of
 from matrix.store.decisions import Qualification, load_qualification
 from matrix.store.folder import RECORDING, read_state
 from matrix.upgrade.reach.links import Reach
-from matrix.upgrade.reach.recorded_calls import Row
+from matrix.upgrade.reach.recorded_calls import ScenarioRow
 
 JOBS = Path(__file__).resolve().parents[2] / "tests" / "reach_jobs" / "jobs.py"
 
@@ -42,7 +42,7 @@ def entries_reached(run: Path, jobs: list[str]) -> dict[str, set[str]]:
     """By each job on its own."""
     state = read_state(run / RECORDING)
     entries = [cell for cell in state.cells.values() if state.info.scenarios[cell.scenario].built_in]
-    rows = {Row.of(cell.scenario, cell.params) for cell in entries if "/" not in cell.scenario}
+    rows = {ScenarioRow.of(cell.scenario, cell.params) for cell in entries if "/" not in cell.scenario}
     reached: dict[str, set[str]] = {}
     for job in jobs:
         own = [cell for cell in state.cells.values() if cell.scenario.endswith(f"/{job}")]

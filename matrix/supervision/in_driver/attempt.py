@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from matrix.core.errors import InfraError
-from matrix.core.observation import FAKE, Ending, Group, Observation, RankObservation, are_self_started
+from matrix.core.observation import FAKE, Group, Observation, RankObservation, StopReason, are_self_started
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.rankside.in_rank.patches import STORE_ON_LOOPBACK
@@ -37,7 +37,7 @@ async def run_step(
             s: await _open_workspace(s.slots[0], layout.workspace_order(s), watcher) for s in placement
         }
         observation = await _run_ranks(step, layout.rank_orders(workspaces), watcher)
-        stopped = observation.ending is not Ending.EXITED
+        stopped = observation.ending is not StopReason.EXITED
         full = await all_of([share.slots[0].call(Slot.close_workspace, stopped) for share in placement])
     except InfraError:
         slots = [slot for share in placement for slot in share.slots]
@@ -81,11 +81,13 @@ async def _run_ranks(
     if not any(rank.waiting for rank in ranks):
         ending = None  # they ended by themselves just as we came to stop them
     return Observation(
-        ranks, ending or Ending.EXITED, time.monotonic() - began, step.fresh, step.timeout, step.patches
+        ranks, ending or StopReason.EXITED, time.monotonic() - began, step.fresh, step.timeout, step.patches
     )
 
 
-def _tick(clock: Clock, seconds: float, seen: list[Heartbeat | RankObservation], step: Step) -> Ending | None:
+def _tick(
+    clock: Clock, seconds: float, seen: list[Heartbeat | RankObservation], step: Step
+) -> StopReason | None:
     heartbeats = [state for state in seen if isinstance(state, Heartbeat)]
     ended = [state for state in seen if isinstance(state, RankObservation)]
     failed = (

@@ -1,6 +1,6 @@
 """When to stop an attempt, and whether it was hung or only slow."""
 
-from matrix.core.observation import Ending
+from matrix.core.observation import StopReason
 from matrix.supervision.orders import Heartbeat
 
 GRACE_SECONDS = 2.0
@@ -37,15 +37,15 @@ class Clock:
             self._spent = self._now = self._last_ran = self._importing = 0.0
             self._reading_since = None
 
-    def _renew(self) -> Ending | None:
+    def _renew(self) -> StopReason | None:
         spent = self._spent + self._now
         self.start_again()
         self._spent = spent
-        return Ending.TIMEOUT if spent >= self._longest else None
+        return StopReason.TIMEOUT if spent >= self._longest else None
 
     def tick(
         self, seconds: float, heartbeats: list[Heartbeat], *, failed: bool, wrong_group: bool
-    ) -> Ending | None:
+    ) -> StopReason | None:
         running = sum(heartbeat.running_seconds for heartbeat in heartbeats)
         starved = sum(heartbeat.starved_seconds for heartbeat in heartbeats)
         self.idle = running + starved < _IDLE_CORE_SHARE * seconds
@@ -74,19 +74,19 @@ class Clock:
             self._wrong_group_at = self._now
         return self._ending(heartbeats)
 
-    def _ending(self, heartbeats: list[Heartbeat]) -> Ending | None:
+    def _ending(self, heartbeats: list[Heartbeat]) -> StopReason | None:
         if self._failed_at is not None:
-            return Ending.AFTER_FAILURE if self._now - self._failed_at >= GRACE_SECONDS else None
+            return StopReason.AFTER_FAILURE if self._now - self._failed_at >= GRACE_SECONDS else None
         if self._wrong_group_at is not None and self._now - self._wrong_group_at >= GRACE_SECONDS:
-            return Ending.WRONG_GROUP
+            return StopReason.WRONG_GROUP
         if any(heartbeat.ran for heartbeat in heartbeats):
             self._longest_pause = max(self._longest_pause, self._now - self._last_ran)
             self._last_ran = self._now
         ending = self._hung_or_slow(heartbeats) if self._now >= self._timeout else None
-        gets_on = ending is Ending.TIMEOUT or any(heartbeat.printed for heartbeat in heartbeats)
+        gets_on = ending is StopReason.TIMEOUT or any(heartbeat.printed for heartbeat in heartbeats)
         return self._renew() if self._longest and gets_on and self._wrong_group_at is None else ending
 
-    def _hung_or_slow(self, heartbeats: list[Heartbeat]) -> Ending | None:
+    def _hung_or_slow(self, heartbeats: list[Heartbeat]) -> StopReason | None:
         """Past the limit we watch on until a sign of progress, or a pause that is out of character."""
         naps = [
             nap
@@ -95,11 +95,11 @@ class Clock:
             if nap[0] <= _LONGEST_NAP * self._timeout
         ]
         if any(heartbeat.moved for heartbeat in heartbeats) or not all(may_poll for _, may_poll in naps):
-            return Ending.TIMEOUT
+            return StopReason.TIMEOUT
         since, reads = self._reading_since, any(heartbeat.reads for heartbeat in heartbeats)
         self._reading_since = (since or self._now) if reads else None
         if since and not reads and self._now - since >= _SHORTEST_QUIET_SECONDS:  # a long read has returned
-            return Ending.TIMEOUT
+            return StopReason.TIMEOUT
         telling = min(self._timeout, max(self._timeout / 2, 2 * self._longest_pause))
         telling = max([telling, *(seconds + _SHORTEST_QUIET_SECONDS for seconds, _ in naps)])
         if reads:  # a slow disk names no duration
@@ -107,4 +107,4 @@ class Clock:
         # Threads that still run may only be polling, which shows no earlier than the deep samples.
         quiet = self._now - min(self._last_ran, self._timeout)
         hung = quiet >= max(telling, _SHORTEST_QUIET_SECONDS)
-        return Ending.HANG if hung and all(heartbeat.looked_closely for heartbeat in heartbeats) else None
+        return StopReason.HANG if hung and all(heartbeat.looked_closely for heartbeat in heartbeats) else None

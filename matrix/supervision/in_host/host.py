@@ -18,7 +18,7 @@ from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
 from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
 from matrix.rankside import folders
-from matrix.spec.project import Entry, write_entries
+from matrix.spec.project import ProjectEntry, write_entries
 from matrix.supervision import pieces, snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers
 from matrix.supervision.in_host.reads import ReadWatch
@@ -113,7 +113,7 @@ class Host:
     def lacks(self, paths: list[str]) -> list[str]:
         return [path for path in paths if not os.path.exists(path)]
 
-    def add_to_snapshot(self, snapshot: str | None, entries: list[Entry]) -> str:
+    def add_to_snapshot(self, snapshot: str | None, entries: list[ProjectEntry]) -> str:
         """None begins a new one."""
         snapshot = snapshot or tempfile.mkdtemp(prefix="p", dir=self._fork_servers.scratch)
         write_entries(Path(snapshots.tree_in(snapshot)), entries)

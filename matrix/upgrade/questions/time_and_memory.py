@@ -9,7 +9,7 @@ from matrix.spec.numbers import PEAK_MEMORY, SECONDS
 from matrix.store.decisions import Cost, Decision, Quantity
 from matrix.store.results import Attempt, Timing
 from matrix.upgrade.measures import NumberFinding, Stage, place_keys, stages_of
-from matrix.upgrade.pairs import Pairing, Way
+from matrix.upgrade.pairs import CheckpointFlow, Pair
 from matrix.upgrade.statistics import intervals
 
 LOOKS = (3, 5, 8, 12, 20)  # rounds
@@ -20,9 +20,9 @@ _QUARTERS = 4
 Gated = list[tuple[NumberFinding, Cost | None]]
 
 
-def compare_costs(pairing: Pairing) -> Gated:
+def compare_costs(pairing: Pair) -> Gated:
     about, found = pairing.about, Gated()
-    if pairing.way in (Way.PLAIN, Way.OWN) and not pairing.new.part_of:
+    if pairing.way in (CheckpointFlow.PLAIN, CheckpointFlow.OWN) and not pairing.new.part_of:
         for stage in stages_of(pairing):
             rounds = _Rounds(pairing, stage)
             found += [] if about.max_slowdown is None else rounds.time(about.max_slowdown)
@@ -30,12 +30,12 @@ def compare_costs(pairing: Pairing) -> Gated:
     return found
 
 
-def rounds_run(pairing: Pairing) -> int:
+def rounds_run(pairing: Pair) -> int:
     return min(sum(attempt.alone for attempt in cell.attempts) for cell in (pairing.old, pairing.new))
 
 
 class _Rounds:
-    def __init__(self, pairing: Pairing, stage: Stage) -> None:
+    def __init__(self, pairing: Pair, stage: Stage) -> None:
         self._pairing, self._stage = pairing, stage
         alone = [[each for each in side if each.alone] for side in (stage.control, stage.subject)]
         self._alternated = all(alone)

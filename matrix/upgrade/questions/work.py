@@ -11,7 +11,7 @@ from matrix.rankside.in_rank import work as names
 from matrix.spec.numbers import ERRORS, WORK
 from matrix.store.results import Attempt, CellResult, ScenarioInfo, WorkDone
 from matrix.upgrade.measures import NumberFinding, Stage, passing, stages_of
-from matrix.upgrade.pairs import Pairing
+from matrix.upgrade.pairs import Pair
 from matrix.upgrade.statistics.chance import Counts
 from matrix.upgrade.verdict_change import without_incidentals
 
@@ -26,7 +26,7 @@ class _Measure(NamedTuple):
     both_ways: bool = False  # more is wrong too, as when a job starts again where it should have resumed
 
 
-def compare_work(pairing: Pairing) -> list[NumberFinding]:
+def compare_work(pairing: Pair) -> list[NumberFinding]:
     control, subject = pairing.control_first
     labels = f"torch {control.torch}", f"torch {subject.torch}"
     stages, is_whole = stages_of(pairing), True
@@ -45,7 +45,7 @@ def compare_work(pairing: Pairing) -> list[NumberFinding]:
 
 def reads_as_its_writer_does(reader: CellResult, writer: CellResult) -> bool:
     """For two readers of one checkpoint, of which the second has the torch that wrote it."""
-    return not compare_work(Pairing(writer, reader, ScenarioInfo(title="")))
+    return not compare_work(Pair(writer, reader, ScenarioInfo(title="")))
 
 
 def never_got_going(cell: CellResult, about: ScenarioInfo) -> bool:
@@ -64,7 +64,7 @@ def never_got_going(cell: CellResult, about: ScenarioInfo) -> bool:
     return not about.built_in and bool(cell.attempts) and not any(map(got_going, cell.attempts))
 
 
-def shared_mishaps(pairing: Pairing) -> list[str]:
+def shared_mishaps(pairing: Pair) -> list[str]:
     """They are no worse than before, but the part of the job that met them has not been tested."""
     old, new = ([a.work for a in passing(cell) if a.work] for cell in pairing.control_first)
     before = {_key(each) for work in old for each in work.mishaps}

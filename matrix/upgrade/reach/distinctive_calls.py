@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from matrix.upgrade.reach.recorded_calls import Feature, Features, Footprint
+from matrix.upgrade.reach.recorded_calls import Feature, Features, RecordedCalls
 
 _C10D = "torch.distributed.distributed_c10d"
 _EVERYDAY = {
@@ -32,13 +32,13 @@ _ALWAYS_RARE, _NEARLY_AS_RARE = 4, 2
 
 
 class Catalogue:
-    def __init__(self, entries: Iterable[tuple[object, Footprint]]) -> None:
+    def __init__(self, entries: Iterable[tuple[object, RecordedCalls]]) -> None:
         """Each with its cause. The many checks of one operator count as one user of a feature."""
         self._entries = list(entries)
         used = {(cause, each) for cause, entry in self._entries for each in entry.features}
         self._users = Counter(feature for _, feature in used)
 
-    def in_common(self, entry: Footprint, job: Features) -> list[Feature]:
+    def in_common(self, entry: RecordedCalls, job: Features) -> list[Feature]:
         """The particular calls of that entry which the job has too, the rarest first."""
         packages = {_package(each) for each in entry.features} - {None}
         if packages:
@@ -49,10 +49,10 @@ class Catalogue:
             shared = [each for each in self._rarest(entry) if each in job]
         return sorted(shared, key=lambda each: (each not in entry.features, self._users[each], each))
 
-    def has_only_everyday_calls(self, entry: Footprint) -> bool:
+    def has_only_everyday_calls(self, entry: RecordedCalls) -> bool:
         return all(each.plain in _EVERYDAY and not _sets_apart(each) for each in entry.features)
 
-    def excuses(self, entry: Footprint, job: Features, shared: list[Feature]) -> bool:
+    def excuses(self, entry: RecordedCalls, job: Features, shared: list[Feature]) -> bool:
         """Whether another program passes that has all they share, and lacks what the job lacks."""
         modules = {each.module for each in shared}
         own = {each for each in entry.features if each.plain in shared}
@@ -73,7 +73,7 @@ class Catalogue:
     def _passing(self) -> set[tuple[str, Features]]:
         return {(each.row.scenario.family, each.features) for _, each in self._entries if each.passed}
 
-    def _rarest(self, entry: Footprint) -> set[Feature]:
+    def _rarest(self, entry: RecordedCalls) -> set[Feature]:
         telling = [each for each in entry.features if each.module not in _BESIDE and not each.is_a_dtype]
         telling = [each for each in telling if each.plain not in _EVERYDAY or _sets_apart(each)]
         if not telling:

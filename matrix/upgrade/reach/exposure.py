@@ -6,19 +6,19 @@ from matrix.store.decisions import Change, Exposure, Qualification, ReachSummary
 from matrix.store.results import CellResult
 from matrix.upgrade.decision import decision_of
 from matrix.upgrade.reach.links import Reach
-from matrix.upgrade.reach.recorded_calls import Row
-from matrix.upgrade.sides import Column
+from matrix.upgrade.reach.recorded_calls import ScenarioRow
+from matrix.upgrade.sides import Side
 
 _PATHS = "paths of your jobs that this run did not take, since reach covers only those that it took"
 
 
-def with_reach(qualification: Qualification, reach: Reach, after: Column) -> Qualification:
+def with_reach(qualification: Qualification, reach: Reach, after: Side) -> Qualification:
     if reach.gaps:
         warnings = [f"{gap}, so nothing is excused, and the whole catalogue gates" for gap in reach.gaps]
         return qualification.model_copy(update={"warnings": [*warnings, *qualification.warnings]})
     changes = [_judged(change, reach, after) for change in qualification.changes]
     exposure = _exposure(reach, after)
-    reached = {reach.cause_of(Row.of(each.scenario, each.params)) for each in exposure}
+    reached = {reach.cause_of(ScenarioRow.of(each.scenario, each.params)) for each in exposure}
     others = [": ".join(filter(None, cause)) for cause in reach.known_faults if cause not in reached]
     not_covered = [_PATHS]
     if unknown := reach.entries_that_could_not_run:
@@ -35,8 +35,8 @@ def with_reach(qualification: Qualification, reach: Reach, after: Column) -> Qua
     return qualification.model_copy(update=update)
 
 
-def _judged(change: Change, reach: Reach, after: Column) -> Change:
-    row = Row.of(change.scenario, change.params)
+def _judged(change: Change, reach: Reach, after: Side) -> Change:
+    row = ScenarioRow.of(change.scenario, change.params)
     if link := reach.link_to(row):
         return change.model_copy(update={"reached": True, "calls": link.calls, "at": link.at})
     is_a_list = bool(after.run.about(row.scenario).listed_params) and not change.params
@@ -45,16 +45,16 @@ def _judged(change: Change, reach: Reach, after: Column) -> Change:
     return change.model_copy(update={"reached": False, "effect": "go", "waived": False, "waiver": None})
 
 
-def _exposure(reach: Reach, after: Column) -> list[Exposure]:
+def _exposure(reach: Reach, after: Side) -> list[Exposure]:
     """One for each cause, however many cells show it."""
     causes: dict[tuple[str, str], list[CellResult]] = {}
     for cell in after.cells.values():
-        if is_a_fault(cell) and reach.link_to(row := Row.of(cell.scenario, cell.params)):
+        if is_a_fault(cell) and reach.link_to(row := ScenarioRow.of(cell.scenario, cell.params)):
             causes.setdefault(reach.cause_of(row), []).append(cell)
     found = []
     for cells in causes.values():
         first = max(cells, key=lambda cell: cell.quiet)  # a silent fault is the one to know of
-        link = reach.link_to(Row.of(first.scenario, first.params))
+        link = reach.link_to(ScenarioRow.of(first.scenario, first.params))
         assert link is not None
         found.append(
             Exposure(

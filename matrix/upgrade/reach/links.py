@@ -9,20 +9,27 @@ from matrix.core.verdicts import Verdict
 from matrix.judging.endings import is_a_fault
 from matrix.store.results import CellResult, Run
 from matrix.upgrade.reach.distinctive_calls import Catalogue
-from matrix.upgrade.reach.recorded_calls import Feature, Features, Footprint, Row, features_of, footprints_of
+from matrix.upgrade.reach.recorded_calls import (
+    Feature,
+    Features,
+    RecordedCalls,
+    ScenarioRow,
+    features_of,
+    recorded_calls_of,
+)
 
-Cause = tuple[str, str]  # an entry, or a sweep and one of its operators or calls
+FaultName = tuple[str, str]  # an entry, or a sweep and one of its operators or calls
 
 
 @dataclass(frozen=True)
-class Link:
+class SharedCalls:
     job: str
     calls: list[str]
     at: str | None
 
 
 class _Job:
-    def __init__(self, name: str, parts: list[Footprint]) -> None:
+    def __init__(self, name: str, parts: list[RecordedCalls]) -> None:
         """`parts`: one for each of its tests, or for each value of its params."""
         self.name, self._parts = name, parts
         self.uses = list(dict.fromkeys(use for part in parts for use in part.uses))
@@ -38,14 +45,14 @@ class _Job:
             return "it did not run to its end"
         return None if self.uses else "it was not seen to call torch.distributed"
 
-    def link(self, entry: Footprint, shared: list[Feature]) -> Link:
+    def link(self, entry: RecordedCalls, shared: list[Feature]) -> SharedCalls:
         def likeness(use: Use) -> tuple[bool, bool, int, int]:
             order = shared.index(Feature(use.module, use.name))
             return use.at is not None, use.kind != "inner", -order, len(features_of([use]) & entry.features)
 
         closest = max((use for use in self.uses if Feature(use.module, use.name) in shared), key=likeness)
         names = [each.name for each in shared if each in entry.features]
-        return Link(self.name, list(dict.fromkeys([closest.name, *names])), closest.at)
+        return SharedCalls(self.name, list(dict.fromkeys([closest.name, *names])), closest.at)
 
 
 def _has_operators(features: Features) -> bool:
@@ -59,26 +66,26 @@ def _only_in_teardown(cell: CellResult) -> bool:
 class Reach:
     def __init__(self, run: Run, cells: Iterable[CellResult]) -> None:
         """`cells`: those of the recording."""
-        self._run, footprints = run, footprints_of(cells)
-        self._entries = {row: each for row, each in footprints.items() if run.about(row.scenario).built_in}
-        parts: dict[str, list[Footprint]] = {}
-        for row in (row for row in footprints if row not in self._entries):
-            parts.setdefault(row.scenario, []).append(footprints[row])
+        self._run, recorded = run, recorded_calls_of(cells)
+        self._entries = {row: each for row, each in recorded.items() if run.about(row.scenario).built_in}
+        parts: dict[str, list[RecordedCalls]] = {}
+        for row in (row for row in recorded if row not in self._entries):
+            parts.setdefault(row.scenario, []).append(recorded[row])
         self._jobs, self.jobs = [_Job(*each) for each in parts.items()], list(parts)
         self.gaps = [f"{job.name} could not be recorded ({job.gap})" for job in self._jobs if job.gap]
         self._catalogue = Catalogue((self.cause_of(row), each) for row, each in self._entries.items())
-        self._links: dict[Row, Link | None] = {}
+        self._links: dict[ScenarioRow, SharedCalls | None] = {}
 
-    def cause_of(self, row: Row) -> Cause:
+    def cause_of(self, row: ScenarioRow) -> FaultName:
         about = self._run.about(row.scenario)
         return (row.scenario, about.subject(row.params)) if about.group_by else (row.scenario.family, "")
 
-    def link_to(self, row: Row) -> Link | None:
+    def link_to(self, row: ScenarioRow) -> SharedCalls | None:
         if row not in self._links:
             self._links[row] = self._link_to(self._entries[row]) if row in self._entries else None
         return self._links[row]
 
-    def may_gate(self, row: Row) -> bool:
+    def may_gate(self, row: ScenarioRow) -> bool:
         """Only what was recorded whole, and has something that the jobs lack, is excused."""
         about, entry = self._run.about(row.scenario), self._entries.get(row)
         if not about.built_in or self.link_to(row):
@@ -106,7 +113,7 @@ class Reach:
         return list(dict.fromkeys(self.cause_of(row)[1] for row in rows if self.may_gate(row)))
 
     @cached_property
-    def known_faults(self) -> list[Cause]:
+    def known_faults(self) -> list[FaultName]:
         """Those that the recording met, and those on record for the checks that it left out."""
 
         def shows(cell: CellResult) -> bool:
@@ -126,7 +133,7 @@ class Reach:
         )
         return [name for name in dict.fromkeys(untested) if name not in ran]
 
-    def _link_to(self, entry: Footprint) -> Link | None:
+    def _link_to(self, entry: RecordedCalls) -> SharedCalls | None:
         # A sweep tries a call as anyone would make it, so it also speaks of those that torch makes for a job.
         is_a_sweep = self._run.about(entry.row.scenario).group_by is not None
         if entry.is_listed and not _has_operators(entry.features):  # it ended before DTensor saw its operator

@@ -12,14 +12,14 @@ from matrix.spec.handoff import without_the_writer
 from matrix.store.results import Attempt, CellResult
 
 
-class Row(NamedTuple):
+class ScenarioRow(NamedTuple):
     """A scenario with one value of each param, on every torch, backend and world size."""
 
     scenario: ScenarioName
     params: Params
 
     @classmethod
-    def of(cls, scenario: str, params: dict[str, str]) -> "Row":
+    def of(cls, scenario: str, params: dict[str, str]) -> "ScenarioRow":
         return cls(ScenarioName(scenario), Params(without_the_writer(params)))
 
 
@@ -50,8 +50,8 @@ def features_of(uses: Iterable[Use]) -> Features:
 
 
 @dataclass
-class Footprint:
-    row: Row
+class RecordedCalls:
+    row: ScenarioRow
     cells: list[CellResult] = field(default_factory=list)
 
     @cached_property
@@ -91,9 +91,9 @@ class Footprint:
         ]
 
 
-def footprints_of(cells: Iterable[CellResult]) -> dict[Row, Footprint]:
-    found: dict[Row, Footprint] = {}
+def recorded_calls_of(cells: Iterable[CellResult]) -> dict[ScenarioRow, RecordedCalls]:
+    found: dict[ScenarioRow, RecordedCalls] = {}
     for cell in cells:
-        row = Row.of(cell.scenario, cell.params)
-        found.setdefault(row, Footprint(row)).cells.append(cell)
+        row = ScenarioRow.of(cell.scenario, cell.params)
+        found.setdefault(row, RecordedCalls(row)).cells.append(cell)
     return found
