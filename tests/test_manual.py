@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,12 @@ def test_every_link_has_its_page_and_its_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", prose(target), re.M)
             assert anchor in {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.quick
+def test_the_page_of_scenario_keys_is_current():
+    script = runpy.run_path(str(REPOSITORY / "scripts" / "scenario_keys.py"))
+    assert script["PAGE"].read_text() == script["page"](), "run `python scripts/scenario_keys.py`"
 
 
 def follow(page, folder):

@@ -15,6 +15,10 @@ def without_the_writer(params: Mapping[str, str]) -> Params:
 
 class Handoff(fields.Model):
     write: fields.Arguments
+    """The further arguments that make the program save into `{handoff}`."""
     read: fields.Arguments
-    write_world_size: fields.Size | None = None  # in place of the cell's
+    """The further arguments that make it resume from `{handoff}`."""
+    write_world_size: fields.Size | None = None
+    """The writer's world size, in place of the cell's."""
     read_world_size: fields.Size | None = None
+    """The reader's world size, in place of the cell's."""

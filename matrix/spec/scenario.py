@@ -31,13 +31,21 @@ Grid = dict[str, Annotated[fields.Values, Field(min_length=1)]]
 
 class Requires(Model):
     torch: Releases | None = None
+    """A condition on the release. Any other cell is `not-applicable`."""
     backends: Annotated[Words, Field(min_length=1)] | None = None
+    """The backends on which the scenario applies."""
     world_size: Counts | None = None
+    """A condition on the number of ranks."""
     nodes: Counts | None = None
+    """A condition on the number of nodes."""
     gpus_per_rank: Annotated[int, Field(ge=1, le=64)] = 1
+    """The GPUs that each rank needs. Without them the cell is `untested`."""
     tools: Phrases = ()
+    """The programs that must be on `PATH`. Without them the cell is `untested`."""
     packages: fields.Packages = ()
+    """Packages to install beside torch, each a requirement or `{spec, no_deps, build_isolation}`."""
     requirements: fields.Paths = ()
+    """pip requirements files."""
 
 
 class Brings(Model):
@@ -52,13 +60,21 @@ class Claim(Model):
     """An entry of `affects`, `refuses` or `unaffected`."""
 
     torch: Releases | None = None
+    """A condition on the release."""
     backends: Words | None = None
+    """The backends that the claim covers."""
     world_size: Counts | None = None
+    """A condition on the number of ranks."""
     nodes: Counts | None = None
+    """A condition on the number of nodes."""
     written_by: Releases | None = None
+    """A condition on the release that wrote the checkpoint."""
     params: dict[str, fields.Chosen] = {}  # tuples, once its Definition has been read
+    """The values of parameters that the claim covers."""
     evidence: Annotated[Literal["measured", "reported"], Lowercase] = "measured"
+    """`reported` says that the claim was not `measured`, so no verdict is expected."""
     intermittent: bool = False
+    """The bug shows only sometimes, so no verdict is expected."""
 
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
@@ -79,37 +95,69 @@ class Definition(Model):
     __pydantic_extra__: dict[str, Phrase] = Field(init=False)  # the key of any other program than a script
 
     title: Phrase
+    """What the scenario is about, in one line."""
     source: Phrase | None = None
+    """The link to the bug's public report."""
     notes: Phrase | None = None
+    """Anything else that a reader should know."""
     tags: Words = ()
+    """The words by which `--tag` and `--skip-tag` choose it."""
     role: Annotated[Literal["control", "workaround"], Lowercase] | None = None
+    """What a variant is for: `control` or `workaround`."""
     script: Phrase = "repro.py"
+    """The file to run. A job has `command`, `module` or `pytest` in its place."""
     project: Phrase | None = None
+    """The folder that a job runs in a copy of. By default it is the scenario's own."""
     link: fields.Paths = ()
+    """The paths in the project that are used in place, and not copied."""
     args: fields.Arguments = ()
+    """The program's arguments, which may hold placeholders."""
     env: fields.Variables = {}
+    """The program's variables, which may hold placeholders. They are set before torch is imported."""
     params: Annotated[tuple[Grid, ...], BeforeValidator(fields.as_list)] = ()
+    """Names, each with a list of values. Each combination is a cell. A list of such mappings adds up."""
     listed_params: Words = ()
+    """The parameters whose values the script lists itself."""
     share_group: bool = False
+    """The script can run many cells in one process group."""
     group_by: Phrase | None = None
+    """The parameter by which reports gather cells into findings, such as `op`."""
     launch: Annotated[Literal["ranks", "self"], Lowercase] = "ranks"
+    """`ranks` starts the script once for each rank, and `self` once in all. Unset, the tool finds out."""
     needs_group: bool = True
+    """`false` says that the script rightly forms no process group, so that its pass is evidence."""
     fresh: bool = False
+    """Start each rank as a new interpreter, as `--fresh` does."""
     timeout: fields.Seconds = DEFAULT_TIMEOUT
+    """The time limit of one attempt, in seconds. A job has other defaults."""
     requires: Requires = Field(default_factory=Requires)
+    """Where the scenario applies, and what it needs."""
     brings: Brings = Field(default_factory=Brings)
+    """The `torch`, `backends` and `world_sizes` to add to the default ones, for this scenario alone."""
     metrics: Metrics = {}
+    """The series that must survive an upgrade: a list of names, or `{NAME: {pattern, rtol, atol}}`."""
     max_slowdown: Percentage | None = None
+    """A slowdown above this percentage, such as `10%`, blocks an upgrade."""
     max_memory_growth: Percentage | None = None
+    """A growth of peak memory above this percentage, or a new leak, blocks an upgrade."""
     handoff: Handoff | None = None
+    """How the program saves a checkpoint, and resumes from one."""
     require_rollback: bool = False
+    """A checkpoint that the old side cannot read blocks an upgrade."""
     error: Signatures = ()
+    """The signature of the documented bug, or a list of alternatives."""
     unsupported: Signatures = ()
-    affects: Claims | None = None  # an empty list means "must pass everywhere"
+    """The signatures of a clean refusal."""
+    affects: Claims | None = None
+    """The claims that expect `reproduced`. An empty list means that it must pass everywhere."""
     refuses: Claims = ()
+    """The claims that expect `unsupported`, where `affects` does not cover the cell."""
     unaffected: Claims = ()
+    """The claims that expect `passed`, where neither of the other lists covers the cell."""
     expectations: Phrase | None = None
+    """The CSV file that holds its measured verdicts."""
     variants: dict[str, dict[str, Any] | None] = {}
+    """Each variant's name, with the keys that it replaces. Its `requires` and `env` are merged instead."""
 
     @classmethod
     def known_keys(cls) -> list[str]:

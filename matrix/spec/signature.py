@@ -50,14 +50,23 @@ class Signature(Model):
     """All of its keys must hold."""
 
     exception: Annotated[Phrase, AfterValidator(_class_name)] | None = None
+    """The name of the exception's class, of a base class, or of an exception in its chain of causes."""
     message: Phrase | None = None
+    """A substring of the text of the exception, or of the abort."""
     pattern: Annotated[Phrase, AfterValidator(_pattern)] | None = None
+    """A regular expression to search for in that text."""
     signal: Annotated[Phrase, AfterValidator(_signal_name)] | None = None
+    """The signal that killed the process."""
     hang: bool = False
+    """The ranks hung."""
     stack: Phrase | None = None
+    """Text in a hung rank's stack. Beside one of the first four keys, it is text in the traceback."""
     output: Phrase | None = None
+    """Text that a rank printed. Use it for a script that catches its error."""
     rank: Annotated[int, Field(ge=0)] | None = None
+    """The rank that failed."""
     wrong_result: bool = False
+    """It always holds. It labels a bug that only the script's own check makes visible."""
 
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
