@@ -22,6 +22,11 @@ def pytest_configure(config):
         )
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name == "unit":
+        item.add_marker(pytest.mark.quick)
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("frameworks"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("frameworks")])

@@ -12,8 +12,6 @@ from matrix.supervision.in_slot.printed_numbers import PrintedNumbers, pattern_f
 from matrix.upgrade.curves import thinned
 from matrix.upgrade.statistics import series
 
-pytestmark = pytest.mark.quick
-
 
 def read(text, pattern=None, size=7):
     reader, data = PrintedNumbers({"loss": pattern_for("loss", pattern)}), text.encode()

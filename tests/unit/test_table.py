@@ -7,8 +7,6 @@ from builders import cell, run_of
 
 from matrix.reports import table
 
-pytestmark = pytest.mark.quick
-
 LONG_NAME = "pipeline-shape-inference-updates-buffers"
 
 

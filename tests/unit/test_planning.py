@@ -16,8 +16,6 @@ from matrix.planning.torches import TorchResolver
 from matrix.spec import discovery
 from matrix.spec.config import Config, TorchEntry, known_backends
 
-pytestmark = pytest.mark.quick
-
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 BACKENDS = known_backends(Config())
 FOUNDING = discovery.select([], [], discovery.ScenarioFlags())

@@ -10,8 +10,6 @@ from matrix.core.errors import InputError
 from matrix.judging.endings import table_of
 from matrix.spec.expectations import Ending, Expectations, Row, as_text
 
-pytestmark = pytest.mark.quick
-
 TEXT = (
     "variant,backend,world_size,nodes,op,2.7.1,2.10.0\n,gloo,2,1,größe,refused,wrong\n,gloo,2,1,sum,,pass\n"
 )

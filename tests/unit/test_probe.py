@@ -9,8 +9,6 @@ from matrix.engine.gpu_preflight import read_preflight
 from matrix.rankside.gpu_probe import MARKER
 from matrix.supervision.variables import download_settings, tuning_variables
 
-pytestmark = pytest.mark.quick
-
 FACTS = {"gpu": "NVIDIA H20", "driver": "535.161.08", "nccl": "2.21.5"}
 PATTERN = "Pattern 4, crossNic 0, nChannels 8, bw 20.000000/20.000000, type {}/PIX, sameChannels 1"
 DIRECT = "Channel 00/0 : 3[1] -> 2[0] via P2P/CUMEM"

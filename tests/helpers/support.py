@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+REPOSITORY = Path(__file__).resolve().parents[2]
 OLD_TORCH, TORCH, NEW_TORCH = "2.1.2", "2.7.1", "2.13.0"
 COMMAND = [sys.executable, "-m", "matrix"]
 PRELUDE = """\

@@ -15,8 +15,6 @@ from matrix.store.results import Attempt, Cause, CellResult, Initialised, RankRe
 from matrix.upgrade.decision import Side, attempts_wanted, qualify
 from matrix.upgrade.verdict_change import classify
 
-pytestmark = pytest.mark.quick
-
 NAMES = [outcome.value for outcome in OutcomeKind]
 KINDS = {
     "error": "exception",

@@ -11,7 +11,6 @@ from matrix.upgrade.reach.exposure import with_reach
 from matrix.upgrade.reach.links import Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
 
-pytestmark = pytest.mark.quick
 OLD, NEW = "2.7.1", "2.10.0"
 
 

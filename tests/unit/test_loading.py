@@ -15,8 +15,6 @@ from matrix.spec.config import load_config
 from matrix.spec.scenario import Definition, read_definitions
 from matrix.spec.signature import split_pasted
 
-pytestmark = pytest.mark.quick
-
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 SCENARIO = """\
 title: Moyenne fausse à 2 rangs

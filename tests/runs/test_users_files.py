@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import TORCH, contents, environment, matrix, run, write_files, write_scenario
+from support import REPOSITORY, TORCH, contents, environment, matrix, run, write_files, write_scenario
 
 from matrix.core.errors import InputError
 from matrix.core.redaction import Redactor
 from matrix.store.folder import RunFolder
 
-SAMPLE = Path(__file__).parent / "samples" / "format-1" / "run"
+SAMPLE = REPOSITORY / "tests" / "samples" / "format-1" / "run"
 AXES = ["--torch", TORCH, "--backend", "gloo", "--world-size", "1"]
 
 

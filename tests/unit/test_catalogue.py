@@ -9,8 +9,6 @@ from matrix.diagnosis.identify import identify
 from matrix.diagnosis.known_stacks import known_stacks
 from matrix.spec.discovery import load_catalogue
 
-pytestmark = pytest.mark.quick
-
 CATALOGUE = load_catalogue()
 REPORTS = [row for row in CATALOGUE if "/" not in row.name and "sweep" not in row.definition.tags]
 PRODUCTION_LOG = """\

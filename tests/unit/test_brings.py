@@ -5,8 +5,6 @@ import json
 import pytest
 from support import matrix, write_scenario
 
-pytestmark = pytest.mark.quick
-
 DEFAULT_TORCHES = {"2.1.2", "2.7.1", "2.13.0"}
 
 

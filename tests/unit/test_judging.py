@@ -19,8 +19,6 @@ from matrix.supervision.in_slot import crashes
 from matrix.supervision.orders import Heartbeat
 from matrix.upgrade import bisection
 
-pytestmark = pytest.mark.quick
-
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 BUG, OTHER, ECHO = "the bug", "something else", "Connection closed by peer [127.0.0.1]:4242"
 CRITERIA = Criteria("gloo", "cpu", 3, (Signature(message=BUG),))

@@ -17,8 +17,6 @@ from matrix.store import results_file
 from matrix.store.folder import RunFolder, load_run
 from matrix.store.results import RunInfo
 
-pytestmark = pytest.mark.quick
-
 SAMPLES = REPOSITORY / "tests" / "samples"
 NAMES = ["one", "twö", "three"]
 

@@ -13,7 +13,6 @@ from matrix.reports.standalone import standalone_commands
 from matrix.store.results import Attempt, Build, HandoffInfo, MetricInfo, RankResult, ScenarioInfo, Timing
 from matrix.upgrade.decision import Side, qualify, rounds_wanted
 
-pytestmark = pytest.mark.quick
 MB, FLAT = 1 << 20, [300] * 16
 
 

@@ -11,7 +11,6 @@ from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, ScenarioInfo, WorkDone
 from matrix.upgrade.decision import Side, attempts_wanted, qualify
 
-pytestmark = pytest.mark.quick
 LOST = Mishap("logged", "ConnectionError", "lost port 8080")
 
 

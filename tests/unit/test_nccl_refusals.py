@@ -11,8 +11,6 @@ from matrix.diagnosis.identify import identify
 from matrix.judging.judge import Criteria, judge
 from matrix.spec.discovery import load_catalogue
 
-pytestmark = pytest.mark.quick
-
 CATALOGUE = {row.name: row for row in load_catalogue()}
 SWEEPS = [name for name, row in CATALOGUE.items() if "sweep" in row.definition.tags]
 CLASSES = {

@@ -17,8 +17,6 @@ from matrix.diagnosis.joblog.reading import read
 from matrix.diagnosis.joblog.skim import skim
 from matrix.spec.discovery import load_catalogue
 
-pytestmark = pytest.mark.quick
-
 LOGS, CATALOGUE = REPOSITORY / "tests" / "cases" / "logs", load_catalogue()
 LEAF = """\
 Traceback (most recent call last):

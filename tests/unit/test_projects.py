@@ -18,7 +18,6 @@ from matrix.spec.programs import Command
 from matrix.spec.project import Project, write_entries
 from matrix.spec.requirements import read_requirements
 
-pytestmark = pytest.mark.quick
 FILES = ["a.py", "a.log", "data/x.bin", "data/keep.py", "src/data/b.py", "src/b.log", "src/out/c", "out"]
 PATTERNS = [
     "*.log",
