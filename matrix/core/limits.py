@@ -1,4 +1,4 @@
-"""Input beyond these is refused at once. docs/reference.md states them."""
+"""Input beyond these is refused at once. docs/results.md states them."""
 
 YAML_BYTES = 1 << 20
 YAML_DEPTH = 20

@@ -38,7 +38,7 @@ def report(tmp_path_factory):
 
 
 def test_the_default_run_prints_the_readmes_table(report):
-    table = re.search(r"```text\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.S)[1]
+    table = re.search(r"```text\n(scenario .*?)```", (REPOSITORY / "README.md").read_text(), re.S)[1]
     assert table in report.process.stdout
 
 

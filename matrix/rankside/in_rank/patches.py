@@ -1,7 +1,7 @@
 """Every way in which a rank differs from one that a plain launcher starts, forking aside.
 
 Each patch has a name. Planning decides which are in force, the attempt records them, and `--skip-patch`
-leaves one out. docs/reference.md gives the reason for each.
+leaves one out. docs/ranks.md gives the reason for each.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Report each test as a check, in the lines that docs/reference.md describes. PYTEST_DONT_REWRITE"""
+"""Report each test as a check, in the lines that docs/scenarios.md describes. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The lines that a rank appends to the file that MATRIX_RESULTS names. docs/reference.md describes them."""
+"""The lines that a rank appends to the file that MATRIX_RESULTS names. docs/scenarios.md describes them."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""What is particular to a catalogue entry, and whether a job has it. docs/reach.md gives the reasons."""
+"""What is particular to a catalogue entry, and whether a job has it. docs/qualify.md gives the reasons."""
 
 from collections import Counter
 from collections.abc import Iterable
