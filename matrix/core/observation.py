@@ -187,7 +187,7 @@ class Mishap:
 
 @dataclass(frozen=True)
 class Work:
-    """What the processes of a rank did. `rankside.in_rank.work` names the counts."""
+    """What the processes of a rank did. `rankside.in_rank.probes.work` names the counts."""
 
     counts: dict[str, int]
     uncountable: frozenset[str]

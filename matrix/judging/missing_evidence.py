@@ -2,7 +2,7 @@
 
 from matrix.core.observation import FAKE, Observation
 from matrix.core.place import STAND_IN
-from matrix.rankside.in_rank.work import LOADS_BEGUN, LOADS_ENDED
+from matrix.rankside.in_rank.probes.work import LOADS_BEGUN, LOADS_ENDED
 from matrix.store.results import WorkDone
 
 NO_GROUP = "no rank formed a process group"

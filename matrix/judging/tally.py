@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from matrix.core.observation import Failure, Mishap, Observation
-from matrix.rankside.in_rank import work as names
+from matrix.rankside.in_rank.probes import work as names
 from matrix.store.results import WorkDone
 
 _TRAINING = (names.OPTIMIZER_STEPS, names.SCALED_STEPS, names.BACKWARD_PASSES, names.PRINTED_STEPS)

@@ -7,7 +7,8 @@ import time
 import traceback
 
 from ..messages import ExceptionRaised, TracebackLogged
-from . import reporter, work
+from . import reporter
+from .probes import work
 from .source import OUR_FOLDER
 
 _MAX_TEXT = 32_000

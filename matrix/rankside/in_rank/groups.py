@@ -10,7 +10,8 @@ from typing import Any, Callable
 from urllib.parse import parse_qs, urlparse
 
 from ..messages import GroupJoined, GroupRequested, SubgroupRequested
-from . import reporter, stopwatch, uses
+from . import reporter
+from .probes import stopwatch, uses
 from .release import torch_version
 
 

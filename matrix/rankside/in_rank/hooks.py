@@ -16,8 +16,9 @@ from typing import Any, Callable, NoReturn
 
 from .. import processes
 from ..messages import ChildCodeRead, ChildExited, ChildSignalled, ExitCalled, InterpreterStarted, IsWorker
-from . import exceptions, groups, printing, reporter, source, stopwatch, test_runners, transcript, uses, work
+from . import exceptions, groups, printing, reporter, source, test_runners
 from .imports import after_import
+from .probes import stopwatch, transcript, uses, work
 
 real_exit = os._exit
 

@@ -7,8 +7,9 @@ import sys
 import threading
 from typing import Any
 
-from . import exceptions, taps, work
+from . import exceptions, taps
 from .imports import after_import
+from .probes import work
 
 _TRACEBACK = "Traceback (most recent call last)"
 _LAST_ERROR = re.compile(r".*^([\w.]*(?:Error|Exception)): ?([^\n]*)", re.M | re.S)

@@ -18,7 +18,7 @@ from typing import Any
 
 from .. import processes, wire
 from ..messages import DEEP_SAMPLE, BodyEnded, HasRank, Report
-from . import stopwatch, uses, work
+from .probes import stopwatch, uses, work
 from .release import torch_version
 from .sampler import Sampler
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from matrix.core.placeholders import fill
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
-from matrix.rankside.in_rank import patches, uses
+from matrix.rankside.in_rank import patches
+from matrix.rankside.in_rank.probes import uses
 from matrix.spec import handoff
 from matrix.spec.conditions import release_of
 from matrix.supervision.in_driver.share import NodeShare, Placement

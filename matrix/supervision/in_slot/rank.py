@@ -15,7 +15,8 @@ from functools import partial
 
 from matrix.core.errors import TransientError
 from matrix.core.observation import RankObservation, Waiting, tally_of
-from matrix.rankside.in_rank import reporter, stopwatch, transcript, work
+from matrix.rankside.in_rank import reporter
+from matrix.rankside.in_rank.probes import stopwatch, transcript, work
 from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
 from matrix.supervision.in_slot import crashes, stacks, usage
 from matrix.supervision.in_slot.activity import Activity

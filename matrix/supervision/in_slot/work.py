@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from matrix.core.observation import Mishap, Work
 from matrix.diagnosis.joblog.own_code import LIBRARY, own_line
-from matrix.rankside.in_rank.work import PROGRAMS
+from matrix.rankside.in_rank.probes.work import PROGRAMS
 from matrix.supervision.in_slot.failures import of_process
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 

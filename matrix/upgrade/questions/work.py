@@ -7,7 +7,7 @@ from matrix.core.text import counted
 from matrix.core.verdicts import Verdict
 from matrix.diagnosis.joblog.own_code import own_line
 from matrix.judging import tally
-from matrix.rankside.in_rank import work as names
+from matrix.rankside.in_rank.probes import work as names
 from matrix.spec.numbers import ERRORS, WORK
 from matrix.store.results import Attempt, CellResult, ScenarioInfo, WorkDone
 from matrix.upgrade.measures import NumberFinding, Stage, passing, stages_of

@@ -14,10 +14,10 @@ import time
 from types import FrameType
 from typing import Any
 
-from ..messages import WorkDone
-from . import taps
-from .imports import after_import
-from .taps import Call
+from ...messages import WorkDone
+from .. import taps
+from ..imports import after_import
+from ..taps import Call
 
 VARIABLE = "MATRIX_COUNTS_WORK"
 OPTIMIZER_STEPS, BACKWARD_PASSES, PRINTED_STEPS = "optimizer_steps", "backward_passes", "printed_steps"

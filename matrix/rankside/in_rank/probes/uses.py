@@ -19,7 +19,7 @@ BY_CHECK_VARIABLE = "MATRIX_RECORD_BY_CHECK"
 
 class _Recorder:
     def __init__(self) -> None:
-        from . import calls  # a process that is not recorded must not meet its imports
+        from .. import calls  # a process that is not recorded must not meet its imports
 
         self._calls = calls
         self._folders = [os.path.join(each, "") for each in os.environ[FOLDERS_VARIABLE].split(os.pathsep)]

@@ -1,0 +1,1 @@
+"""The instruments in a rank that run only where a step asks for them."""
