@@ -15,4 +15,6 @@ WORLD_SIZE = 1024
 REPEAT = 10_000
 METRICS = 100
 SERIES_POINTS = 10_000_000  # of one metric, on one rank
+RETURNED_BYTES = 256 << 20  # what the probes of an attempt write. Files beyond it are left out
+RETURNED_FILES = 10_000
 TIMEOUT_SECONDS = 86_400

@@ -239,6 +239,14 @@ class StopReason(Enum):
 
 
 @dataclass(frozen=True)
+class ReturnedFiles:
+    """What the probes wrote into their folders."""
+
+    contents: dict[str, bytearray]  # by path: the probe, the node, and the probe's own name for the file
+    left_out: int  # how many more there were, beyond the limits
+
+
+@dataclass(frozen=True)
 class Observation:
     ranks: tuple[RankObservation, ...]
     ending: StopReason
@@ -247,6 +255,7 @@ class Observation:
     timeout: float
     patches: tuple[str, ...] = ()
     ignored_its_checkpoint: bool = False  # it was handed one, and opened none of its files
+    files: ReturnedFiles | None = None
 
     @property
     def failures(self) -> list[Failure]:

@@ -55,10 +55,8 @@ def is_empty(kept: Path) -> bool:
 async def _collect(target: Path, share: NodeShare, path: str) -> None:
     try:
         target.mkdir(parents=True)
-        for batch in pieces.batches(await share.host.call(Host.list_handoff, path)):
-            await asyncio.to_thread(
-                pieces.write, str(target), await share.host.call(Host.read_handoff, path, batch)
-            )
+        async for batch in pieces.fetch(share.host, path, await share.host.call(Host.list_folder, path)):
+            await asyncio.to_thread(pieces.write, str(target), batch)
     except OSError as error:
         raise RunFolderError(f"cannot keep the checkpoint in {target}: {error.strerror}") from error
 
@@ -72,7 +70,7 @@ async def _deliver(kept: Path, number: int, share: NodeShare, path: str) -> None
             sent |= {piece.name for piece in listing}
             for batch in pieces.batches(listing):
                 await share.host.call(
-                    Host.write_handoff, path, await asyncio.to_thread(pieces.read, str(source), batch)
+                    Host.write_pieces, path, await asyncio.to_thread(pieces.read, str(source), batch)
                 )
     except OSError as error:
         raise InfraError(f"cannot read the checkpoint in {kept}: {error.strerror}") from error

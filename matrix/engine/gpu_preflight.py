@@ -68,8 +68,7 @@ def preflight_step(step: Step) -> Step:
         patches=tuple(name for name in step.patches if name != patches.WAIT_FOR_OWN_RANKS),
         wanted_output=(),
         metrics=(),
-        is_timed=False,
-        counts_work=False,
+        probes={},
         handoff=None,
     )
 

@@ -58,6 +58,9 @@ def with_logs(folder: RunFolder, outcome: Outcome, cell_id: str, number: int) ->
             last_text = text
     if outcome.series:
         outcome.attempt.series_file = folder.write_series(cell_id, number, outcome.series)
+    if outcome.files:
+        outcome.attempt.files = folder.write_files(cell_id, number, outcome.files.contents)
+        outcome.attempt.files_left_out = outcome.files.left_out
     return outcome.attempt
 
 

@@ -8,6 +8,7 @@ from matrix.core.observation import (
     Observation,
     OwnGroup,
     RankObservation,
+    ReturnedFiles,
     Series,
     StopReason,
     Usage,
@@ -66,12 +67,13 @@ class Outcome:
     own_groups: frozenset[OwnGroup] = frozenset()  # that the check formed, or that the step was stopped at
     series: tuple[Series, ...] = ()
     cut_short: bool = False  # the check never ended on some rank, so its time says nothing of the others'
+    files: ReturnedFiles | None = None
 
 
 def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
     """That of the cell that ran, and then one for each check that it has decided."""
     cut = slices.cut(seen, criteria.size_given, criteria.stops_at)
-    outcomes = [_outcome(criteria, cut.rest, Params(), cut.stopped_at)]
+    outcomes = [replace(_outcome(criteria, cut.rest, Params(), cut.stopped_at), files=seen.files)]
     for check, part in cut.decided.items():
         outcome = replace(_outcome(criteria, part.seen, check, part.own_groups), cut_short=part.cut_short)
         outcomes.append(outcome)

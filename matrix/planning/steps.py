@@ -10,6 +10,7 @@ from matrix.core import placeholders
 from matrix.core.digests import digest
 from matrix.core.observation import OwnGroup
 from matrix.core.place import Params
+from matrix.core.probes import Probe, Probes
 from matrix.environments.request import Extra, TorchRequest, Wanted
 from matrix.planning.cells import Cell
 from matrix.planning.startup_needs import startup_needs_of
@@ -53,9 +54,7 @@ class Step:
     wanted_output: tuple[str, ...]
     skipped_patches: tuple[str, ...] = ()
     metrics: tuple[tuple[str, str | None], ...] = ()  # each name, with its pattern
-    is_timed: bool = False  # its work is to be told from its start-up
-    counts_work: bool = False
-    is_recorded: bool = False
+    probes: Probes = field(default_factory=dict)
     stand_in_gpus: int = 0  # for each rank, that the CPU stands in for
     may_start_own_ranks: bool = False  # nobody has said that it runs on each rank
     handoff: Literal["write", "read"] | None = None
@@ -108,9 +107,7 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
     handoff = cell.scenario.definition.handoff
     if cell.lists_checks:
         step, wanted = _step(cell, fresh), {"only": cell.only, "deep": cell.config.deep}
-        return (
-            replace(step, to_list=wanted, is_recorded=False, timeout=max(step.timeout, _SECONDS_TO_LIST)),
-        )
+        return (replace(step, to_list=wanted, probes={}, timeout=max(step.timeout, _SECONDS_TO_LIST)),)
     if cell.scenario.definition.share_group and handoff is None:  # so that it can skip itself, as in a group
         return (replace(_step(cell, fresh), only=cell.params),)
     if handoff is None or cell.writer is None:
@@ -128,7 +125,8 @@ def shared_step(cells: Sequence[Cell], fresh: bool) -> Step:
     step = _step(cells[0], fresh)
     common = {name: value for name, value in step.placeholders.items() if name not in cells[0].params}
     to_run = ((cell.params, step.program.filled(common | cell.params).args) for cell in cells)
-    return replace(step, to_run=tuple(to_run))
+    probes = {**step.probes, Probe.USES: {"by_check": True}} if Probe.USES in step.probes else step.probes
+    return replace(step, to_run=tuple(to_run), probes=probes)
 
 
 def sharing_key(cell: Cell) -> Hashable:
@@ -186,10 +184,7 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
         may_start_own_ranks=_may_start_own_ranks(cell),
         skipped_patches=config.skip_patches,
         metrics=tuple((name, metric.pattern) for name, metric in definition.metrics.items()),
-        is_timed=definition.is_gated,
-        # The catalogue's scripts, and checks, say for themselves whether they did what they should.
-        counts_work=not (scenario.built_in or _has_checks(scenario)),
-        is_recorded=cell.is_recorded,
+        probes=_probes(cell),
         only=Params({name: value for name, value in cell.params.items() if name == program.check_param}),
         stops_at=frozenset(OwnGroup if program.check_param and program.launch is None else ()),
         wanted_output=tuple(
@@ -199,6 +194,17 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
     # Forking has never been tried on a GPU, and a stand-in must be there when torch is imported.
     fresh = fresh or config.fresh or needs.needs_fresh or backend.needs_gpus or backend.is_stand_in
     return step.started_fresh() if fresh else step
+
+
+def _probes(cell: Cell) -> Probes:
+    scenario = cell.scenario
+    is_wanted = {
+        Probe.STOPWATCH: scenario.definition.is_gated,
+        Probe.USES: cell.is_recorded,
+        # The catalogue's scripts, and checks, say for themselves whether they did what they should.
+        Probe.WORK: not (scenario.built_in or _has_checks(scenario)),
+    }
+    return {probe: {} for probe in is_wanted if is_wanted[probe]}
 
 
 def packages_of(cell: Cell) -> Wanted:

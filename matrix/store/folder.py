@@ -5,7 +5,7 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -170,12 +170,19 @@ class RunFolder:
 
     def write_log(self, cell_id: str, attempt: int, rank: int, text: str) -> str:
         name = f"logs/{cell_id}/attempt{attempt}-rank{rank}.log"
-        try:
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).write_text(self.redactor(text), encoding="utf-8")
-        except OSError as error:
-            raise RunFolderError(f"cannot write {self.path / name}: {error.strerror}") from error
+        self._write(name, self.redactor(text).encode())
         return name
+
+    def write_files(self, cell_id: str, attempt: int, files: Mapping[str, bytearray]) -> str | None:
+        """Store what the probes wrote. Text is masked as a log is, and numbers are kept as a series is."""
+        if not files:
+            return None
+        folder = f"files/{cell_id}/attempt{attempt}"
+        folders.remove(str(self.path / folder))  # of an attempt that this one replaces
+        for name, content in files.items():
+            text = None if b"\0" in content else self.redactor(content.decode(errors="replace"))
+            self._write(f"{folder}/{self.redactor.name(name)}", content if text is None else text.encode())
+        return folder
 
     def write_series(self, cell_id: str, attempt: int, series: Sequence[Series]) -> str:
         from matrix.store.series import write_series  # numpy is slow to import
@@ -196,6 +203,13 @@ class RunFolder:
             write_whole(self.path / RESULTS, results_file.pieces_of(self.state.as_run()))
         finally:
             os.close(self._journal)
+
+    def _write(self, name: str, content: bytes | bytearray) -> None:
+        try:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_bytes(content)
+        except OSError as error:
+            raise RunFolderError(f"cannot write {self.path / name}: {error.strerror}") from error
 
     def _clean(self, record: Record, exclude_defaults: bool = False) -> Any:
         return masked(record.model_dump(mode="json", exclude_defaults=exclude_defaults), self.redactor)

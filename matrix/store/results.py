@@ -134,6 +134,10 @@ class Attempt(Record):
     series_file: str | None = Field(
         default=None, description="A NumPy archive in the run folder, with stepsN and valuesN for series N"
     )
+    files: str | None = Field(
+        default=None, description="A folder in the run folder, with what the probes wrote as PROBE/nodeN/NAME"
+    )
+    files_left_out: int = Field(default=0, description="How many of those files were beyond the limits")
     timing: Timing | None = None
     work: WorkDone | None = Field(default=None, description="Null for the catalogue, and for checks")
     recording: Recording | None = Field(default=None, description="Only in the recording of --relevant")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from matrix.core.observation import Group
+from matrix.core.probes import Probes
 from matrix.rankside.messages import TorchFacts
 
 Variables = tuple[tuple[str, str], ...]
@@ -74,6 +75,11 @@ class Workspace:
         return f"{self.folder}/bin"
 
     @property
+    def probes(self) -> str:
+        """It has a folder for each probe, whose files go back to the driver."""
+        return f"{self.folder}/probes"
+
+    @property
     def selection(self) -> str:
         return f"{self.folder}/checks.json"
 
@@ -100,14 +106,13 @@ class RankOrder:
     default_env: dict[str, str]  # yields to the user's values
     wanted_output: tuple[str, ...]
     metrics: tuple[tuple[str, str | None], ...]  # each name, with its pattern
-    is_timed: bool
-    counts_work: bool
-    is_recorded: bool
+    probes: Probes
+    own_code: tuple[str, ...]  # the folders that hold the user's code
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A part of a file in a checkpoint, or one of its folders or links."""
+    """A part of a file that travels, or a folder or a link."""
 
     name: str
     mode: int

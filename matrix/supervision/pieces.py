@@ -2,13 +2,33 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from matrix.supervision.orders import Piece
+from matrix.supervision.remote import Remote
 
 BATCH_BYTES = 32 << 20
+
+
+class Folders:
+    """The methods by which an actor gives the driver the folders of its node."""
+
+    def list_folder(self, folder: str) -> list[Piece]:
+        return listing(folder)
+
+    def read_pieces(self, folder: str, batch: list[Piece]) -> list[Piece]:
+        return read(folder, batch)
+
+    def write_pieces(self, folder: str, batch: list[Piece]) -> None:
+        write(folder, batch)
+
+
+async def fetch(node: Remote[Folders], folder: str, wanted: Iterable[Piece]) -> AsyncIterator[list[Piece]]:
+    """Bring those pieces of a node's folder, a batch at a time."""
+    for batch in batches(wanted):
+        yield await node.call(Folders.read_pieces, folder, batch)
 
 
 def listing(folder: str) -> list[Piece]:

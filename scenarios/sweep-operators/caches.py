@@ -19,7 +19,7 @@ MISREMEMBERS = torch.__version__ < (2, 12)
 
 def forget():
     # A recording sees an operator only while it is planned.
-    if not MISREMEMBERS and "MATRIX_RECORD" not in os.environ:
+    if not MISREMEMBERS and '"uses":' not in os.environ.get("MATRIX_PROBES", ""):
         return
     for cache in CACHES:
         with contextlib.suppress(AttributeError):

@@ -11,6 +11,7 @@ from importlib.metadata import version
 import pytest
 import yaml
 from machines import HOME, LOGIN, RAY_WANTS_A_TOKEN, Machine, built_torch, new_token, require
+from new_probe import copy_with_a_new_probe
 from support import REPOSITORY, TORCH, write_scenario
 
 from matrix.core.digests import digest
@@ -220,6 +221,16 @@ class TestNodesThatComeAndGo:
             2,
             2,
         ]
+
+    def test_a_probes_files_come_back_from_each_node_without_its_secrets(self, by_hand):
+        head, worker = by_hand
+        join(worker, head)
+        write_scenario(copy_with_a_new_probe(head.home / "probed"), "plain", "")
+        command = f"python -m matrix run plain {AXES} --backend gloo --nodes 2 --world-size 2 --out run"
+        run = head.results(head.run(command, cwd=f"{HOME}/probed"), "probed/run")
+        files = run.folder / run.cell("plain")["attempts"][0]["files"]
+        hosts = {(files / "greeter" / node / "host.txt").read_text() for node in ("node0", "node1")}
+        assert hosts == {"head None\n", "worker ***\n"}
 
     def test_a_jobs_torchrun_spans_the_nodes_and_a_linked_path_that_one_lacks_is_named(self, by_hand):
         head, worker = by_hand

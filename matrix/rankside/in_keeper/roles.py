@@ -12,7 +12,7 @@ import weakref
 from typing import NoReturn
 
 from .. import dns, folders, processes, wire
-from ..in_rank import hooks, patches, reporter, script
+from ..in_rank import patches, probes, reporter, script
 from ..messages import Exec, ForkAnotherServer, ForkRank, ImportFailed, RootIsReady
 from . import strays, torch_side
 from .keeper import Keeper
@@ -101,5 +101,5 @@ def _be_forked_rank(request: ForkRank) -> NoReturn:
     patches.begin_rank(request.env)
     torch_side.forget_inherited_state()
     reporter.connect()
-    hooks.start_instruments()
+    probes.start()
     script.leave_quickly(script.run(request.argv))

@@ -10,8 +10,7 @@ from typing import Any, Callable
 from urllib.parse import parse_qs, urlparse
 
 from ..messages import GroupJoined, GroupRequested, SubgroupRequested
-from . import reporter
-from .probes import stopwatch, uses
+from . import probes, reporter
 from .release import torch_version
 
 
@@ -33,8 +32,7 @@ def _watch_init(original: Callable[..., Any]) -> Callable[..., Any]:
         reporter.mark_running()
         result = original(*args, **kwargs)
         reporter.report(GroupJoined())
-        stopwatch.group_joined()
-        uses.group_joined()
+        probes.tell("group_joined")
         return result
 
     return init_process_group

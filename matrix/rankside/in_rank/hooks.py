@@ -16,9 +16,8 @@ from typing import Any, Callable, NoReturn
 
 from .. import processes
 from ..messages import ChildCodeRead, ChildExited, ChildSignalled, ExitCalled, InterpreterStarted, IsWorker
-from . import exceptions, groups, printing, reporter, source, test_runners
+from . import exceptions, groups, probes, reporter, source, test_runners
 from .imports import after_import
-from .probes import stopwatch, transcript, uses, work
 
 real_exit = os._exit
 
@@ -42,17 +41,7 @@ def install() -> None:
     atexit.register(reporter.leave_exit_status)
     reporter.connect()
     reporter.report(InterpreterStarted(os.getppid(), processes.read("/proc/self/cmdline").split("\0")[1:20]))
-    transcript.start()
-    start_instruments()
-
-
-def start_instruments() -> None:
-    """Those that this process's variables ask for. A forked rank gets its variables only after the fork."""
-    stopwatch.start()
-    uses.start()
-    if work.start():
-        printing.start()
-        atexit.register(reporter.report_work)  # a thread may work on after the script's body
+    probes.start()
 
 
 def _watch_main_thread() -> None:

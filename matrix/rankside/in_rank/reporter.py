@@ -18,7 +18,8 @@ from typing import Any
 
 from .. import processes, wire
 from ..messages import DEEP_SAMPLE, BodyEnded, HasRank, Report
-from .probes import stopwatch, uses, work
+from . import probes
+from .probes import stopwatch, work
 from .release import torch_version
 from .sampler import Sampler
 
@@ -93,7 +94,7 @@ def report_end() -> None:
     global _ended
     if not _ended:
         _ended = True
-        uses.finish()
+        probes.tell("finish")
         report_work()
         cuda = sys.modules.get("torch.cuda")
         used_cuda, worked = bool(getattr(cuda, "_initialized", False)), stopwatch.seconds()

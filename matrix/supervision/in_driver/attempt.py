@@ -13,6 +13,7 @@ from matrix.planning.steps import Step
 from matrix.rankside.in_rank.patches import STORE_ON_LOOPBACK
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.in_driver.layout import Layout
+from matrix.supervision.in_driver.returned_files import fetch_files
 from matrix.supervision.in_driver.share import Placement
 from matrix.supervision.in_slot.slot import Slot
 from matrix.supervision.orders import Heartbeat, RankOrder, Workspace, WorkspaceOrder
@@ -37,6 +38,8 @@ async def run_step(
             s: await _open_workspace(s.slots[0], layout.workspace_order(s), watcher) for s in placement
         }
         observation = await _run_ranks(step, layout.rank_orders(workspaces), watcher)
+        if step.probes:
+            observation = replace(observation, files=await fetch_files(workspaces))
         stopped = observation.ending is not StopReason.EXITED
         full = await all_of([share.slots[0].call(Slot.close_workspace, stopped) for share in placement])
     except InfraError:

@@ -9,7 +9,6 @@ from matrix.core.placeholders import fill
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.rankside.in_rank import patches
-from matrix.rankside.in_rank.probes import uses
 from matrix.spec import handoff
 from matrix.spec.conditions import release_of
 from matrix.supervision.in_driver.share import NodeShare, Placement
@@ -96,6 +95,7 @@ class Layout:
         program = step.program.filled(values)
         program = replace(program, target=folder.script) if folder.script else program.within(cwd)
         variables = tuple((name, fill(value, values)) for name, value in step.variables)
+        own_code = [workspace.copy, workspace.own_packages, cwd, os.path.dirname(folder.script or "")]
         return RankOrder(
             rank=None if self._is_launcher else position.rank,
             first_rank=position.rank,
@@ -111,13 +111,12 @@ class Layout:
             argv=tuple(program.argv()),
             in_python=program.in_python,
             fresh=step.fresh,
-            env=self._variables(share, workspace, position, port) | self._for_recording(workspace, cwd),
+            env=self._variables(share, workspace, position, port),
             default_env=self._default_variables(share, workspace),
             wanted_output=step.wanted_output,
             metrics=step.metrics,
-            is_timed=step.is_timed,
-            counts_work=step.counts_work,
-            is_recorded=step.is_recorded,
+            probes=step.probes,
+            own_code=tuple(filter(os.path.isabs, own_code)),
         )
 
     def _variables(
@@ -158,13 +157,6 @@ class Layout:
                 "TORCHELASTIC_RUN_ID": "none",
             }
         return {name: str(value) for name, value in variables.items()}
-
-    def _for_recording(self, workspace: Workspace, cwd: str) -> dict[str, str]:
-        if not self._step.is_recorded:
-            return {}
-        folders = [workspace.copy, workspace.own_packages, cwd, os.path.dirname(self._folder.script or "")]
-        variables = {uses.FOLDERS_VARIABLE: os.pathsep.join(filter(os.path.isabs, folders))}
-        return variables | ({uses.BY_CHECK_VARIABLE: "1"} if self._step.to_run else {})
 
     def _for_torchrun(self, position: _Position, port: int) -> dict[str, object]:
         """It takes its flags' defaults from these. The variables of a rank would confuse other launchers."""

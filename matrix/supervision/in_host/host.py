@@ -22,7 +22,7 @@ from matrix.spec.project import ProjectEntry, write_entries
 from matrix.supervision import pieces, snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers
 from matrix.supervision.in_host.reads import ReadWatch
-from matrix.supervision.orders import ForkServer, Interpreter, Piece, Variables
+from matrix.supervision.orders import ForkServer, Interpreter, Variables
 from matrix.supervision.variables import node_variables
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class HostFacts:
     shared_megabytes: int | None  # the size of /dev/shm
 
 
-class Host:
+class Host(pieces.Folders):
     """Its methods run on several threads."""
 
     def __init__(self, cache_folder: str | None = None, download_settings: Variables = ()) -> None:
@@ -136,15 +136,6 @@ class Host:
         folders.remove(folder)
         os.mkdir(folder)
         return folder
-
-    def list_handoff(self, folder: str) -> list[Piece]:
-        return pieces.listing(folder)
-
-    def read_handoff(self, folder: str, batch: list[Piece]) -> list[Piece]:
-        return pieces.read(folder, batch)
-
-    def write_handoff(self, folder: str, batch: list[Piece]) -> None:
-        pieces.write(folder, batch)
 
     def watch_handoff(self, folder: str) -> None:
         self._watches[folder] = ReadWatch(folder)

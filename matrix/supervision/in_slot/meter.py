@@ -7,6 +7,7 @@ from array import array
 from typing import Any
 
 from matrix.core.observation import NO_STEP, Pace, Series
+from matrix.core.probes import Probe
 from matrix.rankside import processes
 from matrix.supervision.in_slot import usage
 from matrix.supervision.in_slot.printed_numbers import STEP, PrintedNumbers, Values, pattern_for
@@ -23,9 +24,10 @@ _Found = dict[int, tuple[Values, bool]]  # by rank, with whether they are from a
 class Meter:
     def __init__(self, order: RankOrder) -> None:
         self._order, self._metrics = order, dict(order.metrics)
-        self.is_on = bool(order.metrics or order.is_timed)
+        self._is_timed = Probe.STOPWATCH in order.probes
+        self.is_on = bool(order.metrics or self._is_timed)
         self._patterns = {name: pattern_for(name, given) for name, given in order.metrics}
-        self._patterns |= {_ANY_STEP: STEP} if order.is_timed else {}
+        self._patterns |= {_ANY_STEP: STEP} if self._is_timed else {}
         self._printed: dict[Process | None, PrintedNumbers] = {}  # None: the pipe, which all share
         self._reported: dict[tuple[str, int], Values] = {}
         self._memory: dict[Process, list[tuple[float, int]]] = {}
@@ -51,7 +53,7 @@ class Meter:
             )
 
     def sample_memory(self, tree: ProcessTree) -> None:
-        if not self._order.is_timed or (now := time.time()) - self._sampled_at < self._between_samples:
+        if not self._is_timed or (now := time.time()) - self._sampled_at < self._between_samples:
             return
         self._sampled_at = now
         for process in usage.measured(tree):
@@ -72,7 +74,7 @@ class Meter:
             for name in self._metrics
             for rank, (values, from_a_bar) in sorted(found[name].items())
         )
-        if not self._order.is_timed:
+        if not self._is_timed:
             return series, ()
         steps = next(
             (each for by_rank in found.values() for each, _ in by_rank.values() if _is_a_clock(each)), None

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import json
 import logging
 import os
 import selectors
@@ -15,8 +16,8 @@ from functools import partial
 
 from matrix.core.errors import TransientError
 from matrix.core.observation import RankObservation, Waiting, tally_of
-from matrix.rankside.in_rank import reporter
-from matrix.rankside.in_rank.probes import stopwatch, transcript, work
+from matrix.core.probes import Probe
+from matrix.rankside.in_rank import probes, reporter
 from matrix.rankside.messages import DEEP_SAMPLE, SHALLOW_SAMPLE, Exec, ForkRank
 from matrix.supervision.in_slot import crashes, stacks, usage
 from matrix.supervision.in_slot.activity import Activity
@@ -63,12 +64,8 @@ class Rank:
     def _launch(self) -> KeptProcess:
         order = self._order
         variables = {reporter.SOCKET_VARIABLE: self._listen("rank", self._take_reports_from)}
-        if self._meter.is_on and order.rank is None:
-            variables[transcript.SOCKET_VARIABLE] = self._listen("said", self._take_transcript_from)
-        if order.is_timed:
-            variables[stopwatch.VARIABLE] = "1"
-        if order.counts_work:
-            variables[work.VARIABLE] = "1"
+        if contexts := self._prepare_probes():
+            variables[probes.VARIABLE] = json.dumps(contexts)
         output, theirs = os.pipe()
         self._closing.callback(os.close, output)
         self._selector.register(output, selectors.EVENT_READ, partial(self._read_output, output))
@@ -79,6 +76,17 @@ class Rank:
         self._closing.callback(self._make_sure_it_is_gone, kept)
         self._selector.register(kept.connection, selectors.EVENT_READ, partial(self._note_end, kept.wait))
         return kept
+
+    def _prepare_probes(self) -> dict[str, object]:
+        """Make each probe's folder, and return what it is told."""
+        order, contexts = self._order, dict[str, object]()
+        wanted = dict(order.probes)
+        if self._meter.is_on and order.rank is None:
+            wanted[Probe.TRANSCRIPT] = {"socket": self._listen("said", self._take_transcript_from)}
+        for probe, settings in wanted.items():
+            os.makedirs(folder := os.path.join(order.workspace.probes, probe), exist_ok=True)
+            contexts[probe] = probes.Context(dict(settings), folder, list(order.own_code))._asdict()
+        return contexts
 
     def _listen(self, name: str, take: Callable[[socket.socket, Process], None]) -> str:
         listener = self._closing.enter_context(socket.socket(socket.AF_UNIX))
@@ -114,7 +122,7 @@ class Rank:
         results = self._results
         results.read()
         usage.sample(self._tree)
-        if self._order.is_recorded:
+        if Probe.USES in self._order.probes:
             self._tree.look_for_unwatched()
         self._meter.sample_memory(self._tree)
         heartbeat = self._activity.heartbeat(self._output.take_news(), bool(results.checks))

@@ -8,12 +8,13 @@ from matrix.supervision.in_slot.rank import Rank
 from matrix.supervision.in_slot.rendezvous import RendezvousServer
 from matrix.supervision.in_slot.workspace import AttemptWorkspace, lock_fixed_ports
 from matrix.supervision.orders import Heartbeat, RankOrder, Workspace, WorkspaceOrder
+from matrix.supervision.pieces import Folders
 
 BEAT_SECONDS = 0.25
 _MAX_RENDEZVOUS_SERVERS = 3
 
 
-class Slot:
+class Slot(Folders):
     _rank: Rank
     _workspace: AttemptWorkspace
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from matrix.core.observation import Failure, RankObservation, Tests, Work
+from matrix.core.probes import Probe
 from matrix.supervision.in_slot import crashes
 from matrix.supervision.in_slot.checks import share_out
 from matrix.supervision.in_slot.failures import failures_of
@@ -69,5 +70,5 @@ def observation_of(
         announced=tuple(results.announced),
         uses=tuple(results.uses),
         unrecorded=results.unrecorded or (_UNWATCHED if tree.has_unwatched else None),
-        work=_tidy_work(order, work_of(tree, log)) if order.counts_work else None,
+        work=_tidy_work(order, work_of(tree, log)) if Probe.WORK in order.probes else None,
     )

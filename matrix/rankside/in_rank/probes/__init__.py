@@ -1,1 +1,53 @@
-"""The instruments in a rank that run only where a step asks for them."""
+"""Probes are the instruments in a rank that run only where a step asks for them.
+
+A probe is a module here, named in `matrix.core.probes`. It runs in every Python process of the rank, and has
+`start(context)`, which is called before the script. It may also have `group_joined()`, called after each
+init_process_group, and `finish()`, called when the script's body is over.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+import traceback
+from types import ModuleType
+from typing import Any, NamedTuple
+
+VARIABLE = "MATRIX_PROBES"  # JSON: the fields of each probe's Context, by its name
+
+
+class Context(NamedTuple):
+    settings: dict[str, Any]
+    # All processes on a node share it, and its files come back to the run folder. Secrets are masked in text.
+    # A file with a NUL byte is stored as it is, so it must hold only numbers.
+    folder: str
+    own_code: list[str]  # the folders that hold the user's code
+
+
+_started: list[tuple[ModuleType, Context]] = []
+
+
+def start() -> None:
+    """Start those that this process's variable names. A forked rank gets it only after the fork."""
+    asked = json.loads(os.environ.get(VARIABLE, "{}"))
+    _started[:] = [(importlib.import_module(f".{name}", __name__), Context(**asked[name])) for name in asked]
+    for probe, context in _started:
+        _call(probe, context, "start", context)
+
+
+def tell(event: str) -> None:
+    """Call the function of that name in each probe that has one."""
+    for probe, context in _started:
+        if hasattr(probe, event):
+            _call(probe, context, event)
+
+
+def _call(probe: ModuleType, context: Context, function: str, *arguments: object) -> None:
+    """Run a probe's function. Its error must not reach the script, so it comes back as a file."""
+    try:
+        getattr(probe, function)(*arguments)
+    except Exception:
+        with contextlib.suppress(OSError), open(os.path.join(context.folder, "errors.txt"), "a") as file:
+            traceback.print_exc(file=file)

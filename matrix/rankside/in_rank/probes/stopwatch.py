@@ -6,12 +6,11 @@ torch imports much of itself at first use, which takes seconds and differs betwe
 from __future__ import annotations
 
 import _thread
-import os
 import sys
 import time
 from types import FrameType
 
-VARIABLE = "MATRIX_TIMED"
+from . import Context
 
 
 class _Stopwatch:
@@ -36,11 +35,10 @@ class _Stopwatch:
 _stopwatch: _Stopwatch | None = None
 
 
-def start() -> None:
+def start(context: Context) -> None:
     global _stopwatch
-    if VARIABLE in os.environ:
-        _stopwatch = _Stopwatch()
-        sys.meta_path.insert(0, _stopwatch)
+    _stopwatch = _Stopwatch()
+    sys.meta_path.insert(0, _stopwatch)
 
 
 def group_joined() -> None:

@@ -11,15 +11,15 @@ import socket
 import sys
 from typing import Any
 
-SOCKET_VARIABLE = "MATRIX_TRANSCRIPT_SOCKET"
+from . import Context
+
 _connections: dict[int, socket.socket] = {}  # by process: a forked child must have its own
 
 
-def start() -> None:
-    path = os.environ.get(SOCKET_VARIABLE)
-    for stream in (sys.stdout, sys.stderr) if path else ():
+def start(context: Context) -> None:
+    for stream in (sys.stdout, sys.stderr):
         if stream is not None:
-            _copy(stream, str(path))
+            _copy(stream, context.settings["socket"])
 
 
 def _copy(stream: Any, path: str) -> None:

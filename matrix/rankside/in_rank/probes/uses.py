@@ -13,17 +13,14 @@ import threading
 from types import FrameType
 from typing import Any
 
-FOLDERS_VARIABLE = "MATRIX_RECORD"  # those that hold the user's code
-BY_CHECK_VARIABLE = "MATRIX_RECORD_BY_CHECK"
+from .. import calls
+from . import Context
 
 
 class _Recorder:
-    def __init__(self) -> None:
-        from .. import calls  # a process that is not recorded must not meet its imports
-
-        self._calls = calls
-        self._folders = [os.path.join(each, "") for each in os.environ[FOLDERS_VARIABLE].split(os.pathsep)]
-        self._path, self._by_check = os.environ["MATRIX_RESULTS"], BY_CHECK_VARIABLE in os.environ
+    def __init__(self, context: Context) -> None:
+        self._folders = [os.path.join(folder, "") for folder in context.own_code]
+        self._path, self._by_check = os.environ["MATRIX_RESULTS"], context.settings.get("by_check")
         self._written: set[str] = set()
         self._size = 0
         self._is_watched: dict[Any, bool] = {}
@@ -38,7 +35,7 @@ class _Recorder:
         dynamo = sys.modules.get("torch._C._dynamo.eval_frame")
         compiler = dynamo and dynamo.set_eval_frame(None)
         try:
-            if is_watched or self._is_watched.setdefault(module, self._calls.is_watched(str(module))):
+            if is_watched or self._is_watched.setdefault(module, calls.is_watched(str(module))):
                 self._note(frame)
         except Exception as error:
             self.write({"matrix_gap": f"recording failed: {error!r}"})
@@ -47,12 +44,12 @@ class _Recorder:
                 dynamo.set_eval_frame(compiler)
 
     def _note(self, frame: FrameType) -> None:
-        use = self._calls.use_in(frame)
+        use = calls.use_in(frame)
         if use:
             self.write({"matrix_use": {**use, "at": self._users_line(frame)}})
 
     def _users_line(self, frame: FrameType) -> str | None:
-        for file, line in self._calls.lines_that_led_to(frame):
+        for file, line in calls.lines_that_led_to(frame):
             path = os.path.abspath(file)
             folder = next((each for each in self._folders if path.startswith(each)), None)
             if folder and not file.startswith("<") and "site-packages" not in path[len(folder) :]:
@@ -71,23 +68,21 @@ class _Recorder:
                 self._size = file.tell()
 
 
-_recorder: _Recorder | None = None
+_recorder: _Recorder
 
 
-def start() -> None:
+def start(context: Context) -> None:
     global _recorder
-    if FOLDERS_VARIABLE in os.environ:
-        _recorder = _Recorder()
-        threading.settrace(_recorder.trace)
-        sys.settrace(_recorder.trace)
+    _recorder = _Recorder(context)
+    threading.settrace(_recorder.trace)
+    sys.settrace(_recorder.trace)
 
 
 def group_joined() -> None:
     """On a GPU, torch would run the backward pass in threads of its own, which are not traced."""
-    if _recorder is not None:
-        getattr(sys.modules["torch"].autograd, "set_multithreading_enabled", bool)(False)
+    getattr(sys.modules["torch"].autograd, "set_multithreading_enabled", bool)(False)
 
 
 def finish() -> None:
-    if _recorder is not None and sys.gettrace() is not _recorder.trace:
+    if sys.gettrace() is not _recorder.trace:
         _recorder.write({"matrix_gap": "it has a trace function of its own, as under coverage or a debugger"})

@@ -6,6 +6,7 @@ So no stack, warning or race of the job's changes.
 
 from __future__ import annotations
 
+import atexit
 import os
 import re
 import sys
@@ -18,8 +19,8 @@ from ...messages import WorkDone
 from .. import taps
 from ..imports import after_import
 from ..taps import Call
+from . import Context
 
-VARIABLE = "MATRIX_COUNTS_WORK"
 OPTIMIZER_STEPS, BACKWARD_PASSES, PRINTED_STEPS = "optimizer_steps", "backward_passes", "printed_steps"
 COLLECTIVES, BARRIERS, PROGRAMS = "collectives", "barriers", "programs"
 SCALED_STEPS = "scaled_steps"  # the updates of a gradient scaler, whether or not it let the optimizer step
@@ -45,11 +46,10 @@ _uncountable: set[str] = set()
 _optimizer_classes: set[Any] = set()
 
 
-def start() -> bool:
-    """Whether this process is to count."""
+def start(context: Context) -> None:
+    from .. import printing, reporter  # they import this module
+
     global _tally
-    if VARIABLE not in os.environ or _tally is not None:
-        return False
     _tally = _Tally()
     os.register_at_fork(after_in_child=_tally.__init__)  # type: ignore[misc]
     taps.install()
@@ -63,7 +63,8 @@ def start() -> bool:
             "torch.distributed.distributed_c10d": _watch_collectives,
         }
     )
-    return True
+    printing.start()
+    atexit.register(reporter.report_work)  # a thread may work on after the script's body
 
 
 def count(name: str, times: int = 1) -> None:
