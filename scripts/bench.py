@@ -125,7 +125,7 @@ class Bench:
             with_matrix(self.scratch, *arguments, "--fresh"),
         )
         self.agree(forked, fresh)
-        rows = discovery.select(self.scenarios, [], discovery.ScenarioFlags())
+        rows = discovery.select(self.scenarios)
         scripts = {row.name: row.bundle.folder / row.definition.script for row in rows}
         sample = forked.cells[::4]  # with three releases, this takes each in turn
         cost, count = self.torchrun(scripts, sample, self.at_once), len(forked.cells)

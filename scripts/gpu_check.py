@@ -11,19 +11,10 @@ from pathlib import Path
 import click
 
 from matrix.cli.main import invoke
+from matrix.cli.run import print_results
+from matrix.cli.watching import watched
 from matrix.cluster.threads import without_ray
-from matrix.engine.runner import Connect, Runner
-from matrix.planning.plan import Plan
-from matrix.spec.options import Options
-from matrix.workflows.run import Task, execute
-
-
-class GpuCheck(Task):
-    def choose_cluster(self, plan: Plan) -> Connect:
-        return without_ray
-
-    def run_cells(self, plan: Plan, runner: Runner) -> None:
-        runner.run([cell for cell in plan.cells if not cell.ruled_out()])
+from matrix.workflows.run import started
 
 
 @click.command(help=__doc__)
@@ -35,16 +26,12 @@ class GpuCheck(Task):
 def main(
     scenarios: tuple[str, ...], python: Path | None, backend: str, world_size: str, out: str | None
 ) -> int:
-    options = Options(
-        scenarios=scenarios,
-        tags=() if scenarios else ("cuda", "nccl"),
-        torch=(str(python.expanduser().absolute()) if python else "current",),
-        backends=(backend,),
-        world_sizes=(world_size,),
-        fresh=True,
-        out=out,
-    )
-    return execute(GpuCheck(), options)
+    given = {"scenarios": scenarios} if scenarios else {"tags": ("cuda", "nccl")}
+    given |= {"torch": (str(python.expanduser().absolute()) if python else "current",), "fresh": True}
+    given |= {"backends": (backend,), "world_sizes": (world_size,), **({"out": out} if out else {})}
+    with watched("run") as listener, started("run", given, listener, cluster=without_ray) as (plan, runner):
+        runner.run([cell for cell in plan.cells if not cell.ruled_out()])
+    return print_results(runner.folder)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,12 @@ from matrix.spec import discovery
 from matrix.spec.scenario import Claim, Definition, Scenario
 
 format_option = click.option(
-    "--format", "form", type=click.Choice(["table", "json"], case_sensitive=False), default="table"
+    "--format",
+    "form",
+    type=click.Choice(["table", "json"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="How to print it.",
 )
 
 
@@ -22,7 +27,7 @@ format_option = click.option(
 def list_command(names: tuple[str, ...], tags: tuple[str, ...], form: str) -> None:
     """Show the built-in catalogue, or the scenarios named."""
     wanted = [tag.strip().lower() for item in tags for tag in item.split(",") if tag.strip()]
-    rows = discovery.select(names or ["*"], wanted, discovery.ScenarioFlags())
+    rows = discovery.select(names or ["*"], wanted)
     families = [row for row in rows if row.name.family not in {r.name for r in rows if r is not row}]
     if form == "json":
         click.echo(

@@ -21,7 +21,6 @@ from matrix.environments.cards import Card
 from matrix.planning.capacity import Node, shortfall
 from matrix.planning.downloads import choose_builds, downloads_for, in_words, lack_of_a_build
 from matrix.planning.plan import make_plan
-from matrix.spec.options import Options
 from matrix.supervision.in_host.host import Host, HostFacts
 
 _ROOM_FOR_A_BUILD_MB = 2000
@@ -30,7 +29,7 @@ _NODE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Finding:
+class Remark:
     level: Literal["ok", "limit", "FAULT"]
     text: str
     fix: str | None = None
@@ -52,36 +51,36 @@ def doctor_command(address: str | None) -> int:
     return ExitCode.INCOMPLETE if "FAULT" in levels else ExitCode.OK
 
 
-def _cluster(given: str | None) -> Iterator[Finding]:
+def _cluster(given: str | None) -> Iterator[Remark]:
     if sys.platform != "linux":
-        yield Finding(
+        yield Remark(
             "FAULT", "ranks are supervised through Linux's /proc", "use a Linux machine or container"
         )
         return
     try:
         with connection.connected(choose_address(given)) as nodes:
-            yield Finding("ok", f"{nodes.name}: {nodes}")
+            yield Remark("ok", f"{nodes.name}: {nodes}")
             yield from _capacity(nodes.alive)
             yield from asyncio.run(_examine(nodes))
     except InfraError as error:
         problem, _, command = str(error).partition("\n")
-        yield Finding("FAULT", problem, command=command.strip())
+        yield Remark("FAULT", problem, command=command.strip())
         yield from _sources("here", sources.problems(Cache()))
 
 
-def _capacity(nodes: list[Node]) -> Iterator[Finding]:
-    yield Finding("ok", f"gloo on CPU: world sizes up to {sum(node.cpu_slots for node in nodes)}")
+def _capacity(nodes: list[Node]) -> Iterator[Remark]:
+    yield Remark("ok", f"gloo on CPU: world sizes up to {sum(node.cpu_slots for node in nodes)}")
     if gpus := sum(node.gpus for node in nodes):
-        yield Finding("ok", f"nccl: up to {counted(gpus, 'rank')}; gloo-cuda: ranks can share a GPU")
+        yield Remark("ok", f"nccl: up to {counted(gpus, 'rank')}; gloo-cuda: ranks can share a GPU")
     else:
         fix = "run where `nvidia-smi` shows one, or name a cluster that has some with --address"
-        yield Finding("limit", "no GPU: nccl and gloo-cuda cells will be untested", fix)
+        yield Remark("limit", "no GPU: nccl and gloo-cuda cells will be untested", fix)
     if len(nodes) == 1:
         fix = "join more nodes with `ray start --address`, or use cluster.yaml"
-        yield Finding("limit", "one node: cells that need several will be untested", fix)
+        yield Remark("limit", "one node: cells that need several will be untested", fix)
 
 
-async def _examine(nodes: Nodes) -> list[Finding]:
+async def _examine(nodes: Nodes) -> list[Remark]:
     findings, cards = [], list[Card]()
     for node in nodes.alive:
         host = nodes.host(node.id)
@@ -91,59 +90,57 @@ async def _examine(nodes: Nodes) -> list[Finding]:
             problems = await host.call(Host.source_problems)
         except (InfraError, asyncio.TimeoutError) as error:
             fix = "install torch-dist-matrix into the Python that runs Ray there"
-            findings.append(Finding("FAULT", f"{node.address}: our actor does not start: {error}", fix))
+            findings.append(Remark("FAULT", f"{node.address}: our actor does not start: {error}", fix))
             continue
         space = f"{node.address}: {facts.free_megabytes:,} MB free for environments in {facts.cache}"
         if facts.free_megabytes >= _ROOM_FOR_A_BUILD_MB:
-            findings.append(Finding("ok", space))
+            findings.append(Remark("ok", space))
         else:
-            findings.append(Finding("limit", space, "run `matrix envs prune` there, or set MATRIX_CACHE_DIR"))
+            findings.append(Remark("limit", space, "run `matrix envs prune` there, or set MATRIX_CACHE_DIR"))
         if missing:
             text = f"{node.address}: no c++, so scenarios that compile with inductor will be untested"
-            findings.append(Finding("limit", text, "install g++"))
+            findings.append(Remark("limit", text, "install g++"))
         findings += [*(_gpus(node, facts) if node.gpus else ()), *_sources(node.address, problems)]
         cards += facts.cards if node.gpus else ()
     await nodes.close()
     if len(nodes.gpu_kinds) > 1:
         text = f"several kinds of GPU ({listed(sorted(nodes.gpu_kinds))}): qualify and bisect keep to one"
-        findings.append(Finding("limit", text, "pick it with --gpu"))
+        findings.append(Remark("limit", text, "pick it with --gpu"))
     return [*findings, *_default_run(list(dict.fromkeys(cards)), nodes.alive)]
 
 
-def _gpus(node: Node, facts: HostFacts) -> Iterator[Finding]:
+def _gpus(node: Node, facts: HostFacts) -> Iterator[Remark]:
     for card, count in Counter(facts.cards).items():
-        yield Finding("ok", f"{node.address}: {count} x {card}")
+        yield Remark("ok", f"{node.address}: {count} x {card}")
     if not facts.cards:
         text = f"{node.address}: Ray has GPUs, but nvidia-smi names none, so PyPI's builds will be tried"
-        yield Finding("limit", text, "install the NVIDIA driver's tools there, or give --gpu and --driver")
+        yield Remark("limit", text, "install the NVIDIA driver's tools there, or give --gpu and --driver")
     if (facts.shared_megabytes or 0) < _ROOM_FOR_NCCL_MB:
         text = f"{node.address}: /dev/shm has {facts.shared_megabytes or 0:,} MB, which NCCL may exhaust"
-        yield Finding("limit", text, "in Docker, give --shm-size=8g or --ipc=host")
+        yield Remark("limit", text, "in Docker, give --shm-size=8g or --ipc=host")
 
 
-def _default_run(cards: list[Card], nodes: list[Node]) -> Iterator[Finding]:
+def _default_run(cards: list[Card], nodes: list[Node]) -> Iterator[Remark]:
     cells = [
-        c
-        for c in make_plan(Options(), online=False).cells
-        if not c.ruled_out() and not shortfall(c.need, nodes)
+        c for c in make_plan({}, online=False).cells if not c.ruled_out() and not shortfall(c.need, nodes)
     ]
     choices = choose_builds(cells, cards)
     for problem in (choice.problem for choice in choices.values() if choice.problem):
-        yield Finding("limit", problem)
+        yield Remark("limit", problem)
     for download in downloads_for([cell for cell in cells if not lack_of_a_build(cell, choices)], choices):
-        yield Finding("ok", f"for the default run, {in_words(replace(download, packages=[]))}")
+        yield Remark("ok", f"for the default run, {in_words(replace(download, packages=[]))}")
 
 
-def _cached() -> Iterator[Finding]:
+def _cached() -> Iterator[Remark]:
     built = {entry.about["torch"] for entry in Cache().entries() if entry.about and "torch" in entry.about}
-    yield Finding("ok", f"cached here, and usable offline: {', '.join(sorted(built)) or 'no torch yet'}")
+    yield Remark("ok", f"cached here, and usable offline: {', '.join(sorted(built)) or 'no torch yet'}")
 
 
-def _sources(where: str, problems: dict[str, str | None]) -> Iterator[Finding]:
+def _sources(where: str, problems: dict[str, str | None]) -> Iterator[Remark]:
     for name, problem in problems.items():
         if problem is None:
-            yield Finding("ok", f"{where}: {name} answers")
+            yield Remark("ok", f"{where}: {name} answers")
         else:
             mirror = sources.MIRROR_VARIABLES[name]
             fix = f"set HTTPS_PROXY, or {mirror} to a mirror, or give --torch the path of a Python"
-            yield Finding("limit", f"{where}: no new build can come from {name}: {problem}", fix)
+            yield Remark("limit", f"{where}: no new build can come from {name}: {problem}", fix)

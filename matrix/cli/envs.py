@@ -5,13 +5,12 @@ import tempfile
 import time
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 import click
 from tabulate import tabulate
 
 from matrix.cli.forecast import forecast
-from matrix.cli.options import WithScriptArguments, run_options
+from matrix.cli.options import WithOptions
 from matrix.core.errors import ExitCode, InfraError, InputError
 from matrix.core.redaction import Redactor
 from matrix.core.text import counted, printable, wrap
@@ -21,7 +20,7 @@ from matrix.environments.request import TorchRequest, Wanted
 from matrix.planning.downloads import build_of
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import packages_of
-from matrix.spec.options import Options
+from matrix.spec.options import Given
 from matrix.spec.project import Project, write_entries
 
 
@@ -30,14 +29,16 @@ def envs_command() -> None:
     """Build, list and prune the cached environments of this machine."""
 
 
-@envs_command.command("build", cls=WithScriptArguments)
-@run_options
-def build_command(**options: Any) -> int:
+@envs_command.command("build", cls=WithOptions)
+def build_command(given: Given) -> int:
     """Build what that run would need on this machine. Afterwards it needs no network.
+
+    \b
+      matrix envs build --torch 2.10.0,2.13.0 --backend gloo
 
     On a login node, --gpu and --driver describe the GPU nodes that share its cache.
     """
-    plan = make_plan(Options(**options), online=True)
+    plan = make_plan(given, online=True)
     ahead = forecast(plan, on_this_machine=True)
     wanted: dict[TorchRequest, dict[Wanted, Project | None]] = {}
     for cell in ahead.runnable:

@@ -21,9 +21,9 @@ class Forecast:
 
 
 def forecast(plan: Plan, on_this_machine: bool) -> Forecast:
-    config, machine = plan.config, [local.this_machine()]
+    options, machine = plan.options, [local.this_machine()]
     # On a login node, these flags speak of GPUs that are elsewhere.
-    gpus_are_elsewhere = not machine[0].gpus and bool(config.gpu or any(t.cuda for t in plan.torches))
+    gpus_are_elsewhere = not machine[0].gpus and bool(options.gpu or any(t.cuda for t in plan.torches))
 
     @functools.cache
     def lack_of(need: Need) -> Shortfall | None:
@@ -36,7 +36,7 @@ def forecast(plan: Plan, on_this_machine: bool) -> Forecast:
         elif lack := lack_of(cell.need):
             skips[cell] = (Verdict.UNTESTED, lack.reason)
     fitting = [cell for cell in plan.cells if cell not in skips]
-    cards = config.cards_among(local.cards())
+    cards = options.cards_among(local.cards())
     choices = choose_builds(fitting, cards)
     for cell in fitting:
         if reason := lack_of_a_build(cell, choices):

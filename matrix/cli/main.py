@@ -11,7 +11,7 @@ import click
 
 from matrix.core.errors import ExitCode, InfraError, InputError, RunFolderError
 from matrix.core.redaction import Redactor
-from matrix.core.stopping import interrupt_on_signals, repeat_discarded_stops
+from matrix.core.stopping import stop_signals_handled
 from matrix.core.text import printable
 from matrix.core.url_secrets import hidden
 
@@ -55,7 +55,11 @@ class _Commands(click.Group):
 @click.version_option(package_name="torch-dist-matrix")
 @click.option("-v", "--verbose", is_flag=True, help="Log what each process is doing, on standard error.")
 def commands(verbose: bool) -> None:
-    """Find out which PyTorch versions, backends and world sizes show a torch.distributed bug."""
+    """Find out whether a PyTorch upgrade changes your training, and which releases have a distributed bug.
+
+    \b
+      matrix qualify train.py --from 2.10.0 --to 2.13.0 --world-size 2 --metric loss
+    """
     if verbose:
         from matrix.core import logs
 
@@ -64,9 +68,8 @@ def commands(verbose: bool) -> None:
 
 def invoke(arguments: list[str], command: click.Command = commands, name: str = "matrix") -> int:
     try:
-        repeat_discarded_stops()
-        interrupt_on_signals()
-        return int(command.main(arguments, prog_name=name, standalone_mode=False) or 0)
+        with stop_signals_handled():
+            return int(command.main(arguments, prog_name=name, standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return ExitCode.BAD_INPUT

@@ -5,38 +5,41 @@ import re
 import shlex
 import stat
 from pathlib import Path
-from typing import Any
 
 import click
 import yaml
 
-from matrix.cli.options import WithScriptArguments, bare_script_options
+from matrix.cli.options import WithOptions
 from matrix.core.errors import InputError
 from matrix.core.redaction import Redactor
 from matrix.core.text import some_of
-from matrix.spec import discovery, fields
+from matrix.spec import discovery, fields, flags
 from matrix.spec.bundle import DEFINITION_NAMES, Bundle
-from matrix.spec.options import Options
+from matrix.spec.config import load_options
+from matrix.spec.options import Given
 from matrix.spec.privacy import ignored_among
 from matrix.spec.secrets import learn_from
 from matrix.store.masking import masked
 
 
-@click.command(cls=WithScriptArguments)
+@click.command(cls=WithOptions)
 @click.argument("script", type=Path)
 @click.option("--out", metavar="DIR", type=Path, help="The folder to make. Default: named for the script.")
 @click.option("--title", metavar="TEXT", help="One line that says what goes wrong.")
 @click.option("--link", metavar="URL", help="The public report.")
-@click.option("--tag", "tags", metavar="LIST", multiple=True)
-@bare_script_options
+@click.option("--tag", "tags", metavar="LIST", multiple=True, help="Words by which --tag finds it.")
 def new_command(
-    script: Path, out: Path | None, title: str | None, link: str | None, tags: tuple[str, ...], **options: Any
+    script: Path, out: Path | None, title: str | None, link: str | None, tags: tuple[str, ...], given: Given
 ) -> None:
-    """Turn a bare script and its error into a scenario folder."""
+    """Turn a bare script and its error into a scenario folder.
+
+    \b
+      matrix new bug.py --error 'Connection closed' --out my-bug
+    """
     if not script.is_file():
         raise InputError(f"{script}: no such file")
-    keys = discovery.ScenarioFlags.among(Options(**options))
-    scenario = discovery.bare_scenario(script, keys)
+    options = load_options(given)
+    scenario = discovery.bare_scenario(script, options)
     folder = out or Path(script.stem.replace("_", "-"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists; choose another --out")
@@ -44,8 +47,8 @@ def new_command(
         raise InputError(
             f"{too_large[0]}: is too large for a scenario; keep data elsewhere and name it by its full path"
         )
-    about = {"title": title or keys.error or script.stem, "source": link, "tags": fields.comma_list(tags)}
-    data = about | keys.scenario_keys() | {"script": script.name, "env": scenario.definition.env}
+    about = {"title": title or options.error or script.stem, "source": link, "tags": fields.comma_list(tags)}
+    data = about | flags.scenario_keys(options) | {"script": script.name, "env": scenario.definition.env}
     text = yaml.safe_dump(
         {key: value for key, value in data.items() if value or value is False},
         sort_keys=False,

@@ -4,31 +4,34 @@ import dataclasses
 import json
 import os
 from collections import Counter
-from typing import Any
 
 import click
 
+from matrix.cli.catalogue import format_option
 from matrix.cli.forecast import forecast
-from matrix.cli.options import WithScriptArguments, run_options
+from matrix.cli.options import WithOptions
 from matrix.cluster import address
 from matrix.core.text import WIDTH, counted, listed, printable, wrap
 from matrix.core.verdicts import Verdict
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import downloads_for, in_words
 from matrix.planning.plan import Plan, make_plan
-from matrix.spec.options import Options
+from matrix.spec.options import Given
 
 Skips = dict[Cell, tuple[Verdict, str]]
 _LONGEST_REASON = 80  # that is shown in the table itself
 
 
-@click.command(cls=WithScriptArguments)
-@run_options
-@click.option("--format", "form", type=click.Choice(["table", "json"], case_sensitive=False), default="table")
-def plan_command(form: str, **options: Any) -> None:
-    """List the cells of a run and the downloads that they need. Starts nothing, and works offline."""
-    plan = make_plan(Options(**options), online=False)
-    named = plan.config.address or os.environ.get("RAY_ADDRESS") or address.started_here()
+@click.command(cls=WithOptions)
+@format_option
+def plan_command(form: str, given: Given) -> None:
+    """List the cells of a run and the downloads that they need. Starts nothing, and works offline.
+
+    \b
+      matrix plan --torch 2.7..2.10 --gpu A100
+    """
+    plan = make_plan(given, online=False)
+    named = plan.options.address or os.environ.get("RAY_ADDRESS") or address.started_here()
     on_this_machine = named in (None, "local")
     ahead = forecast(plan, on_this_machine)
     skips, downloads = ahead.skips, downloads_for(ahead.runnable, ahead.choices)

@@ -7,12 +7,9 @@ import click
 
 from matrix.core.text import printable
 from matrix.reports import ranges, table, terminal
+from matrix.reports.target import target_side
 from matrix.store import results_file
-from matrix.store.decisions import load_qualification
-from matrix.store.folder import RESULTS, load_run
-from matrix.store.journal import JOURNAL
-from matrix.store.results import Run
-from matrix.upgrade.decision import Side
+from matrix.store.decisions import load_with_qualification
 
 # Each of these is a module of `matrix.reports` with `render(run, qualification, folder)`.
 _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html": "html_page"}
@@ -25,27 +22,24 @@ _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html":
     "form",
     type=click.Choice(["table", "json", *_MODULES, "affects"], case_sensitive=False),
     default="table",
+    show_default=True,
+    help="How to print it.",
 )
 @click.option(
     "--all", "everything", is_flag=True, help="In the table, explain every surprise and every change."
 )
 def report_command(path: Path, form: str, everything: bool) -> None:
     """Print a stored run, finished or not."""
-    qualification = load_qualification(path)
-    only_compared = (
-        qualification and path.is_dir() and not any((path / n).exists() for n in (RESULTS, JOURNAL))
-    )
-    run = Run(cells=[]) if only_compared else load_run(path)
+    run, qualification = load_with_qualification(path)
     if form == "json":
         for piece in results_file.pieces_of(run):
             click.echo(piece, nl=False)
     elif form == "affects":
         click.echo(printable(ranges.render(run)))
     elif form == "table":
-        blocks = [] if only_compared else [table.render(run, everything, qualification)]
+        blocks = [table.render(run, everything, qualification)] if run.cells or not qualification else []
         if qualification:
-            target = run.labels[-1] if run.options.get("command") == "qualify" else ""
-            blocks.append(terminal.render(qualification, Side(run, target), False, everything))
+            blocks.append(terminal.render(qualification, target_side(run, qualification), False, everything))
         click.echo("\n\n".join(blocks))
     else:
         module = importlib.import_module(f"matrix.reports.{_MODULES[form]}")

@@ -10,24 +10,38 @@ from collections.abc import Callable, Iterator
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _REPEAT_AFTER_SECONDS = 0.05
+_heeded: list[signal.Signals] = []  # none, unless the process's owner has handed them over
 
 
-def _heeded_signals() -> list[signal.Signals]:
-    """Under nohup, SIGHUP stays ignored."""
-    return [n for n in _STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+@contextlib.contextmanager
+def stop_signals_handled() -> Iterator[None]:
+    """Take the signals over, for a process of our own. Outside this, nothing here changes a handler."""
+    previous = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
+    previous_hook = sys.unraisablehook
+    # Under nohup, SIGHUP stays ignored.
+    _heeded[:] = [n for n in _STOP_SIGNALS if n != signal.SIGHUP or previous[n] != signal.SIG_IGN]
+    _repeat_discarded_stops()
+    interrupt_on_signals()
+    try:
+        yield
+    finally:
+        _heeded.clear()
+        sys.unraisablehook = previous_hook
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def on_stop_signal(action: Callable[[], object]) -> None:
-    for number in _heeded_signals():
+    for number in _heeded:
         signal.signal(number, lambda *_: action())
 
 
 def interrupt_on_signals() -> None:
-    for number in _heeded_signals():
+    for number in _heeded:
         signal.signal(number, signal.default_int_handler)
 
 
-def repeat_discarded_stops() -> None:
+def _repeat_discarded_stops() -> None:
     """Python discards a KeyboardInterrupt that strikes in a finalizer, and every import runs one."""
     previous = sys.unraisablehook
 
@@ -65,7 +79,7 @@ def signals_deferred() -> Iterator[None]:
 
 @contextlib.contextmanager
 def signals_ignored() -> Iterator[None]:
-    previous = {number: signal.signal(number, signal.SIG_IGN) for number in _STOP_SIGNALS}
+    previous = {number: signal.signal(number, signal.SIG_IGN) for number in _heeded}
     try:
         yield
     finally:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 WIDTH = 100
 _UNITS = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
+_INCIDENTAL = re.compile(r"\S*/\S+|0x[0-9a-f]+|(?<![A-Za-z\d])-?\d+(\.\d+)?(e[-+]?\d+)?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -22,6 +23,11 @@ def decode(raw: bytes) -> str:
 def printable(text: str) -> str:
     """Text from scripts stays text: control characters are spelt out."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def without_incidentals(message: str) -> str:
+    """Without the ports, paths and numbers that differ from run to run."""
+    return re.sub(r"#(, #)+", "#", _INCIDENTAL.sub("#", message))
 
 
 def wrap(text: str, first: str = "", rest: str = "  ", lines: int | None = None) -> str:
@@ -41,6 +47,10 @@ def counted(number: int, noun: str) -> str:
 
 def seconds_in_words(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.{1 if seconds >= 10 else 2}f} s"
+
+
+def clock_time(seconds: float) -> str:
+    return f"{seconds // 60:.0f}:{int(seconds % 60):02}"
 
 
 def bytes_in_words(size: float) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from matrix.core.observation import Failure, Observation, Waiting
-from matrix.core.text import ranks_in_words
+from matrix.core.text import ranks_in_words, without_incidentals
 from matrix.diagnosis.advice import MISMATCH, TIMEOUT, advice_on
 from matrix.diagnosis.blame import Part, Parts, first_of, parts_of
 from matrix.diagnosis.collectives import standstill_of
@@ -14,7 +14,6 @@ from matrix.diagnosis.joblog.incident import Incident
 from matrix.diagnosis.joblog.lines import SOFT_BREAK
 from matrix.diagnosis.joblog.reading import read
 from matrix.store.results import NCCL_REASON, Cause, Diagnosis
-from matrix.upgrade.verdict_change import without_incidentals
 
 _LONGEST_SUMMARY, _SHORTEST_WRAPPED_LINE = 400, 60
 _BUILD_PATH = re.compile(r"\[(enforce fail at )?[\w./-]+\.c\w*:\d+\] ")

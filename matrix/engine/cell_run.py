@@ -46,17 +46,14 @@ class CellRun:
                     break
         except (InfraError, Untestable) as error:
             return self._cut_short(error)
-        result = self._concluded()
-        return await self.confirm() if result.is_surprise else result
+        return await self._confirmed()
 
-    async def confirm(self) -> CellResult:
-        """Add an attempt with fresh interpreters, unless there is one."""
-        if not any(attempt.fresh for attempt in self._attempts):
-            try:
-                await self._attempt(fresh=True)
-            except (InfraError, Untestable) as error:
-                return self._cut_short(error)
-        return self._concluded()
+    async def _confirmed(self) -> CellResult:
+        """Conclude, after an attempt with fresh interpreters if forks alone have given a surprise."""
+        result = self._concluded()
+        if not result.is_surprise or any(attempt.fresh for attempt in self._attempts):
+            return result
+        return await self.run(len(self._attempts) + 1, fresh=True)
 
     def doubts(self, shared: Outcome) -> bool:
         return sharing.is_in_doubt(shared.attempt, self._steps.result.expected, self._attempts)
@@ -72,8 +69,7 @@ class CellRun:
                 self._keep(records.with_logs(self._context.folder, outcome, self._cell.id, number), None)
         except (InfraError, Untestable) as error:
             return self._cut_short(error)
-        result = self._concluded()
-        return await self.confirm() if result.is_surprise else result
+        return await self._confirmed()
 
     async def confirm_alone(self) -> CellResult:
         """For a cell that has only run in shared groups."""
@@ -83,13 +79,12 @@ class CellRun:
         except (InfraError, Untestable) as error:
             return self._cut_short(error)
         self._attempts += [] if self.has_disagreed else shared[1:]
-        result = self._concluded()
-        return await self.confirm() if result.is_surprise else result
+        return await self._confirmed()
 
     async def _replace(self, shared: Attempt) -> None:
         if not sharing.agree(shared, alone := await self._attempt(shared.fresh)):
             self.has_disagreed = True
-            self._steps.notes.append(sharing.note_on(shared, alone))
+            self._steps.notes[sharing.note_on(shared, alone)] = "not-alone"
 
     async def _attempt(self, fresh: bool, left_out: tuple[Params, ...] = ()) -> Attempt:
         """The step that decides it is the first that does not pass, or else the last."""
@@ -99,7 +94,7 @@ class CellRun:
         for step in steps_of(self._cell, fresh):
             if step.handoff == "write":
                 written = await handoff.checkpoint_for(self._context, self._cell, step, number)
-                self._steps.notes += written.notes
+                self._steps.notes |= dict(zip(written.notes, written.note_codes, strict=False))
                 if written.attempt.verdict is not Verdict.PASSED:
                     return self._keep(handoff.without_a_checkpoint(self._cell, written), written)
                 continue
@@ -125,16 +120,18 @@ class CellRun:
         self._attempts.append(attempt)
         backend = self._cell.backend
         if attempt.work and attempt.verdict is Verdict.PASSED:
-            self._steps.notes += map(tally.in_words, attempt.work.mishaps[:_MISHAPS_NOTED])
+            self._steps.notes |= {
+                tally.in_words(each): "mishap" for each in attempt.work.mishaps[:_MISHAPS_NOTED]
+            }
             if not attempt.stage and (skipped := tally.training_skipped(attempt.work)):
-                self._steps.notes.append(skipped)
+                self._steps.notes[skipped] = "no-training"
         if attempt.no_evidence:
             if not any(earlier.no_evidence for earlier in self._attempts[:-1]):
-                self._steps.notes.append(attempt.no_evidence)
+                self._steps.notes[attempt.no_evidence] = "no-evidence"
         elif backend.is_stand_in and attempt.verdict is Verdict.REPRODUCED:
-            self._steps.notes.append(stand_in.SEEN)
+            self._steps.notes[stand_in.SEEN] = "stand-in"
         elif (backend.library, backend.tensors) == ("gloo", "cuda"):
-            self._steps.notes.append(_GLOO_CUDA)
+            self._steps.notes[_GLOO_CUDA] = "gloo-cuda"
         return attempt
 
     def _note_the_writer(self, attempt: Attempt, written: Written) -> None:
@@ -142,25 +139,24 @@ class CellRun:
         steps.result = steps.result.model_copy(update={"writer_build": written.build})
         if attempt.stage == "read":
             attempt.writing = written.attempt.model_copy(update={"alone": self._alone})
-            steps.notes += handoff.note_on_pythons(written.build, steps.result.build) * attempt.verdict.fails
+            if attempt.verdict.fails:
+                steps.notes |= handoff.note_on_pythons(written.build, steps.result.build)
         elif self._cell.torch == self._cell.writer:
             steps.result.build, steps.result.torch_version = written.build, written.torch_version
 
     def _concluded(self) -> CellResult:
-        result = self._steps.result.model_copy(update={"notes": list(dict.fromkeys(self._steps.notes))})
+        result = self._steps.result.with_notes(self._steps.notes)
         return conclude(result, self._attempts, self._cell.config.strict)
 
     def _cut_short(self, error: InfraError | Untestable) -> CellResult:
         if any(attempt.verdict.fails for attempt in self._attempts):  # what was seen stands
-            self._steps.notes.append(f"a further attempt could not run: {error}")
+            self._steps.notes[f"a further attempt could not run: {error}"] = "cut-short"
             return self._concluded()
-        result = self._steps.result.model_copy(
-            update={"attempts": self._attempts, "notes": self._steps.notes}
+        result = self._steps.result.with_notes(self._steps.notes).model_copy(
+            update={"attempts": self._attempts}
         )
         if isinstance(error, BuildError) and self._cell.torch_was_brought:
-            return records.not_run(result, Verdict.UNTESTED, str(error), not self._cell.config.strict)
+            return records.not_run(result, "no-build", str(error), not self._cell.config.strict)
         if isinstance(error, InfraError):
-            return records.not_run(result, Verdict.INFRA_ERROR, str(error))
-        return records.not_run(
-            result, Verdict.UNTESTED, str(error), self._cell.config.is_optional(error.axis)
-        )
+            return records.not_run(result, None, str(error))
+        return records.not_run(result, "unfit", str(error), self._cell.config.is_optional(error.axis))

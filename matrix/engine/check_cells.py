@@ -38,7 +38,12 @@ class CheckCells:
 
     def results(self, suite: CellResult) -> list[CellResult]:
         """Of those that have had new attempts."""
-        shared = {"torch_version": suite.torch_version, "build": suite.build, "notes": suite.notes}
+        shared = {
+            "torch_version": suite.torch_version,
+            "build": suite.build,
+            "notes": suite.notes,
+            "note_codes": suite.note_codes,
+        }
         keys = {**shared, "part_of": suite.id, "checked": True, "is_a_check": True}
         return [
             conclude(

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
+from matrix.core.codes import NoteCode
 from matrix.core.digests import digest
 from matrix.core.place import Place
 from matrix.core.verdicts import Verdict
@@ -21,6 +22,7 @@ class Written(Record):
     torch_version: str | None
     build: Build | None
     notes: list[str]
+    note_codes: list[NoteCode] = []
 
 
 class Checkpoints:

@@ -36,7 +36,13 @@ class Checks:
                 break
             self._own_groups |= own.own_groups
         for check in self._left():
-            attempt = Attempt(verdict=Verdict.UNTESTED, seconds=0, fresh=step.fresh, reason=NOT_REACHED)
+            attempt = Attempt(
+                verdict=Verdict.UNTESTED,
+                seconds=0,
+                fresh=step.fresh,
+                reason=NOT_REACHED,
+                reason_code="not-reached",
+            )
             self._decided[check] = Outcome(attempt, [], check)
         return [own, *(self._decided[check] for check in {**self._announced, **self._decided})]
 

@@ -8,7 +8,7 @@ from matrix.core.place import Place
 from matrix.engine.checkpoints import Checkpoints
 from matrix.engine.environments import NodeEnvironments
 from matrix.engine.node_setup import NodeSetup
-from matrix.engine.progress import Console
+from matrix.engine.progress import Tracker
 from matrix.engine.scheduler import Scheduler
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
@@ -21,7 +21,7 @@ class RunContext:
     environments: NodeEnvironments
     setup: NodeSetup
     folder: RunFolder
-    console: Console
+    progress: Tracker
     checkpoints: Checkpoints
     found_to_fix_ports: set[Scenario] = field(default_factory=set)
     found_to_start_own_ranks: set[Place] = field(default_factory=set)  # on any torch

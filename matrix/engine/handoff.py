@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
+from matrix.core.codes import Notes
 from matrix.core.errors import Untestable
 from matrix.core.verdicts import Verdict
 from matrix.engine import checkpoint_transfer, records
 from matrix.engine.checkpoints import Written
 from matrix.engine.context import RunContext
 from matrix.engine.step_run import StepRunner
-from matrix.judging.attempts import OTHER_PYTHON
 from matrix.planning.cells import Cell
 from matrix.planning.steps import Step
 from matrix.store.results import Attempt, Build
@@ -37,7 +37,8 @@ async def _write(context: RunContext, writer: Cell, step: Step, name: str) -> Wr
         attempt=attempt,
         torch_version=runner.result.torch_version,
         build=runner.result.build,
-        notes=runner.notes,
+        notes=list(runner.notes),
+        note_codes=list(runner.notes.values()),
     )
 
 
@@ -53,9 +54,11 @@ def without_a_checkpoint(reader: Cell, written: Written) -> Attempt:
         fresh=failed.fresh,
         stage="write",
         reason=f"torch {reader.writer.label} could not write the checkpoint",
+        reason_code="not-reached",
     )
 
 
-def note_on_pythons(writer: Build | None, reader: Build | None) -> list[str]:
+def note_on_pythons(writer: Build | None, reader: Build | None) -> Notes:
     was, now = (".".join(build.python.split(".")[:2]) if build else "" for build in (writer, reader))
-    return [f"{OTHER_PYTHON}: it was written on Python {was} and read on {now}"] * (was != now)
+    note = f"this may come from Python, and not from torch: it was written on Python {was} and read on {now}"
+    return {note: "other-python"} if was != now else {}

@@ -4,8 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from matrix.core.codes import Notes
 from matrix.core.text import some_of
-from matrix.judging.attempts import LEFT_BEHIND
 from matrix.spec.shell import Shell
 from matrix.store.folder import DEFAULT_PARENT
 
@@ -21,7 +21,8 @@ def listing(shell: Shell | None, run_folder: Path) -> set[tuple[str, int]]:
     return set()
 
 
-def note_on_leftovers(before: set[tuple[str, int]], after: set[tuple[str, int]]) -> list[str]:
+def note_on_leftovers(before: set[tuple[str, int]], after: set[tuple[str, int]]) -> Notes:
     names = sorted({name for name, _ in after - before})
     advice = "`matrix new` makes a scenario, which gets a clean copy each time"
-    return [f"{LEFT_BEHIND}: {some_of(names)}. {advice}"] if names else []
+    fact = "the script wrote into its working folder, where later attempts find it"
+    return {f"{fact}: {some_of(names)}. {advice}": "left-behind"} if names else {}

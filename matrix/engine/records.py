@@ -1,5 +1,6 @@
 """Cells and scenarios as the run folder records them."""
 
+from matrix.core.codes import ReasonCode
 from matrix.core.redaction import storable
 from matrix.core.verdicts import Verdict
 from matrix.judging.judge import Outcome
@@ -30,6 +31,7 @@ def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
         verdict=Verdict.NOT_APPLICABLE if ruled_out else Verdict.UNTESTED,
         expected=expected,
         reason=ruled_out or NOT_REACHED,
+        reason_code=None if ruled_out else "not-reached",
         pending=not ruled_out,
         is_a_check=cell.scenario.definition.program.check_param in cell.params,
         checked=bool(cell.scenario.definition.error or cell.scenario.definition.program.check_param)
@@ -41,10 +43,14 @@ def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
     )
 
 
-def not_run(result: CellResult, verdict: Verdict, reason: str, optional: bool = False) -> CellResult:
-    return result.model_copy(
-        update={"verdict": verdict, "reason": reason, "pending": False, "optional": optional}
-    )
+def not_run(result: CellResult, code: ReasonCode | None, reason: str, optional: bool = False) -> CellResult:
+    """Untested for the reason of that code. Without one, our side failed."""
+    keys = {
+        "verdict": Verdict.UNTESTED if code else Verdict.INFRA_ERROR,
+        "reason": reason,
+        "reason_code": code,
+    }
+    return result.model_copy(update={**keys, "pending": False, "optional": optional})
 
 
 def with_logs(folder: RunFolder, outcome: Outcome, cell_id: str, number: int) -> Attempt:
@@ -97,6 +103,7 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
             include={"metrics", "max_slowdown", "max_memory_growth", "handoff", "require_rollback"}
         ),
         listed_params=list(definition.listed_params),
+        share_group=definition.share_group,
         group_by=definition.group_by,
     )
 

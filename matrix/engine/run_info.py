@@ -22,7 +22,7 @@ def redactor_for(plan: Plan) -> Redactor:
 
 
 def describe_run(command: str, plan: Plan, earlier: RunInfo) -> RunInfo:
-    options = {name: value for name, value in plan.options.given().items() if name not in ("out", "resume")}
+    options = {name: value for name, value in plan.given.items() if name not in ("out", "resume")}
     torches = {torch.label: torch for torch in earlier.torches} | {
         torch.label: TorchInfo(
             label=torch.label, version=torch.version, entry=entry, env=storable(dict(torch.env))
@@ -38,7 +38,7 @@ def describe_run(command: str, plan: Plan, earlier: RunInfo) -> RunInfo:
         cluster=earlier.cluster,
         platform=f"{platform.system()} {platform.release()} {platform.machine()}",
         options=options | {"command": command, "cwd": os.getcwd()},
-        strict=plan.config.strict,
+        strict=plan.options.strict,
         torches=list(torches.values()),
         backends=earlier.backends | backends,
         scenarios=earlier.scenarios | {each.name: records.describe_scenario(each) for each in plan.scenarios},

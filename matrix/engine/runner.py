@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,24 +21,29 @@ from matrix.engine.environments import NodeEnvironments
 from matrix.engine.gpu_preflight import GpuPreflight
 from matrix.engine.listing_run import ListingRun
 from matrix.engine.node_setup import NodeSetup
-from matrix.engine.progress import Console
+from matrix.engine.progress import Tracker
 from matrix.engine.scheduler import Scheduler
 from matrix.engine.shared_groups import Batch, Wanted, batches_of
 from matrix.environments.cards import Card, model_in
-from matrix.judging.attempts import More
-from matrix.judging.sharing import NOT_ALONE
 from matrix.planning.capacity import shortfall
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import choose_builds, lack_of_a_build
 from matrix.planning.listing import cells_listed_by
-from matrix.spec.config import Config
+from matrix.spec.options import Options
 from matrix.store.folder import RunFolder, make_folder
 from matrix.store.results import CellResult
+from matrix.upgrade.evidence import Manner, Request
 
 # Given the model of GPU to keep to, and whether to keep to one kind in any case.
 Connect = Callable[[str | None, bool], contextlib.AbstractContextManager[Nodes]]
 _DEFAULT_WAIT_FOR_MIN_NODES = 300.0
 _GPU_KIND = "gpu-kind"
+_ANNOUNCEMENTS = {
+    Manner.OWN_GROUP: "confirming {}, each in a group of its own",
+    Manner.FRESH: "confirming {} with fresh interpreters",
+    Manner.IN_TURNS: "measuring {}: the sides take turns",
+    Manner.ANY: "repeating {}, to tell a change from noise",
+}
 
 
 class Runner:
@@ -47,15 +52,16 @@ class Runner:
     _context: RunContext
 
     def __init__(
-        self, config: Config, connect: Connect, folder: RunFolder, console: Console, compares: bool
+        self, options: Options, connect: Connect, folder: RunFolder, progress: Tracker, compares: bool
     ) -> None:
         """`compares`: its torches are set against each other, so all must meet the same kind of card."""
-        self._config, self._open_cluster, self.folder, self._console = config, connect, folder, console
+        self._options, self._open_cluster, self.folder, self._progress = options, connect, folder, progress
         self._compares = compares
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(_ignore_abandoned_work)
         self._connection = contextlib.ExitStack()
         self._connected = False
+        self._planned: dict[str, Cell] = {}
 
     def run(self, cells: list[Cell]) -> list[Cell]:
         """Run those that the folder has no standing result for, and what they list. Returns all of these."""
@@ -80,79 +86,69 @@ class Runner:
             return
         stored = self.folder.state.cells
         ids = {cell: cell.id for cell in cells}
+        self._planned |= {key: cell for cell, key in ids.items()}
         self.folder.plan(records.blank_result(c) for c in cells if not _stands(stored.get(ids[c]), c))
         pending = [cell for cell in cells if stored[ids[cell]].pending]
         if kept := sum(bool(stored[ids[cell]].attempts) for cell in cells):
-            self._console.say(f"keeping {kept} finished cells; {len(pending)} left")
+            self._progress.say(f"keeping {kept} finished cells; {len(pending)} left")
         if pending:
             self._connect()
             runnable = self._choose_builds(self._set_aside_what_cannot_fit(pending))
-            self._bring_up({cell: More(cell.config.repeat, False) for cell in runnable})
+            self._bring_up([Wanted(cell, cell.config.repeat, False) for cell in runnable])
 
-    def confirm_alone(self, cells: list[Cell]) -> bool:
-        """Give each an attempt in a group of its own, unless it has one. Whether any lacked it."""
-        results = ((cell, self.result(cell)) for cell in cells)
-        if shared := [c for c, r in results if r.verdict.ran and all(a.shared for a in r.attempts)]:
-            self._console.say(f"confirming {counted(len(shared), 'check')}, each in a group of its own")
-            self._connect()
-            self._work_through(shared, lambda run, cell: run.confirm_alone())
-        return bool(shared)
-
-    def confirm(self, cells: list[Cell]) -> None:
-        """Give each an attempt with fresh interpreters, unless it has one."""
-        stored = self.folder.state.cells
-        forked = [
-            c for c in cells if stored[c.id].verdict.ran and not any(a.fresh for a in stored[c.id].attempts)
-        ]
-        if forked:
-            self._console.say(f"confirming {counted(len(forked), 'cell')} with fresh interpreters")
-            self._connect()
-            shared = [Wanted(c, len(stored[c.id].attempts) + 1, True) for c in forked if c.shares_a_group]
-            own = [cell for cell in forked if not cell.shares_a_group]
-            self._work_through(own, lambda run, cell: run.confirm(), fresh=True, shared=shared)
-
-    def repeat(self, cells: list[Cell], attempts: int) -> bool:
-        """Bring each up to that many attempts. Whether any got more."""
-        had = {cell: len(self.result(cell).attempts) for cell in cells if self.result(cell).verdict.ran}
-        return self._add(
-            {cell: More(attempts - count, False) for cell, count in had.items() if count < attempts}
-        )
-
-    def add_attempts(self, wanted: Mapping[Cell, More]) -> bool:
-        """Whether any got more."""
-        stored = self.folder.state.cells
-        had = {key: len(stored[key].attempts) for cell, more in wanted.items() for key in more.in_doubt}
-        self._console.say(f"repeating {counted(len(had), 'cell')}, to tell a change from noise")
-        self._add(wanted)
-        return any(len(stored[key].attempts) > count for key, count in had.items())
-
-    def measure(self, cell: Cell) -> bool:
-        """One more attempt with fresh ranks, and nothing beside it. Whether it ran."""
-        had = len(self.result(cell).attempts)
+    def add_attempts(self, requests: Sequence[Request]) -> None:
+        """Serve requests that are all of one manner. A test gets its attempts through its suite's cell."""
+        manner, stored, wanted = requests[0].manner, self.folder.state.cells, dict[Cell, Wanted]()
+        for request in requests:
+            suite = stored[request.cell].part_of if request.cell in stored else None
+            if cell := self._planned.get(request.cell) or self._planned.get(suite or ""):
+                earlier = wanted.get(cell, Wanted(cell, 0, False))
+                attempts = max(earlier.attempts, len(self.result(cell).attempts) + request.attempts)
+                wanted[cell] = Wanted(
+                    cell, attempts, manner is Manner.FRESH, earlier.in_doubt | {request.cell}
+                )
+        if not wanted:
+            return
+        self.say(_ANNOUNCEMENTS[manner].format(counted(len({each.cell for each in requests}), "cell")))
         self._connect()
-        self._work_through([cell], lambda run, _: run.run(had + 1, fresh=True), fresh=True, alone=True)
-        return len(self.result(cell).attempts) > had
+        if manner is Manner.OWN_GROUP:
+            self._work_through(list(wanted), lambda run, _: run.confirm_alone())
+        elif manner is Manner.IN_TURNS:
+            self._take_turns(list(wanted.values()))
+        else:
+            self._bring_up(list(wanted.values()), fresh=manner is Manner.FRESH)
 
-    def _add(self, wanted: Mapping[Cell, More]) -> bool:
-        had = {cell: len(self.result(cell).attempts) for cell in wanted}
-        if wanted:
-            self._connect()
-            self._bring_up({c: more._replace(attempts=had[c] + more.attempts) for c, more in wanted.items()})
-        return any(len(self.result(cell).attempts) > count for cell, count in had.items())
+    def _take_turns(self, wanted: list[Wanted]) -> None:
+        """Give each cell an attempt in each round, in an order that swaps, so that a drift hits all alike."""
+        results = {each.cell: self.result(each.cell) for each in wanted}
+        turns = [
+            (number, position if number % 2 == 0 else -position, each.cell)
+            for position, each in enumerate(wanted)
+            for first in [sum(attempt.alone for attempt in results[each.cell].attempts)]
+            for number in range(first, first + each.attempts - len(results[each.cell].attempts))
+        ]
+        for *_, cell in sorted(turns, key=lambda turn: turn[:2]):
+            if self.result(cell).verdict.ran:
+                self._work_through(
+                    [cell],
+                    lambda run, c: run.run(len(self.result(c).attempts) + 1, fresh=True),
+                    True,
+                    alone=True,
+                )
 
-    def _bring_up(self, wanted: Mapping[Cell, More]) -> None:
-        """To that many attempts in all."""
-        shares = {cell: self._may_share(cell) for cell in wanted}
+    def _bring_up(self, wanted: list[Wanted], fresh: bool = False) -> None:
+        own = {each.cell: each for each in wanted if not self._may_share(each.cell)}
         self._work_through(
-            [cell for cell in wanted if not shares[cell]],
-            lambda run, cell: run.run(*wanted[cell]),
-            shared=[Wanted(cell, more.attempts, more.fresh) for cell, more in wanted.items() if shares[cell]],
+            list(own),
+            lambda run, cell: run.run(own[cell].attempts, fresh, own[cell].in_doubt),
+            fresh,
+            shared=[each for each in wanted if each.cell not in own],
         )
 
     def _may_share(self, cell: Cell) -> bool:
         """Not one that is known to vary, by chance or with its neighbours."""
         result = self.result(cell)
-        varies = result.intermittent or any(note.startswith(NOT_ALONE) for note in result.notes)
+        varies = result.intermittent or "not-alone" in result.note_codes
         return cell.shares_a_group and not varies
 
     @contextlib.contextmanager
@@ -172,7 +168,7 @@ class Runner:
                 other.finish()
 
     def say(self, text: str) -> None:
-        self._console.say(text)
+        self._progress.say(text)
 
     def result(self, cell: Cell) -> CellResult:
         return self.folder.state.cells[cell.id]
@@ -184,42 +180,43 @@ class Runner:
                     self._loop.run_until_complete(self._wind_down())
         finally:
             self._loop.close()
-            self._console.clear()
 
     def _connect(self) -> None:
         if self._connected:
             return
-        model = model_in(self._config.gpu or "") or self.folder.state.pins.get(_GPU_KIND)
+        model = model_in(self._options.gpu or "") or self.folder.state.pins.get(_GPU_KIND)
         nodes = self._connection.enter_context(self._open_cluster(model, self._compares))
-        wait = (self._config.wait_for_nodes or 0) if nodes.can_grow else 0
-        environments = NodeEnvironments(self.folder, self._console.say)
+        wait = (self._options.wait_for_nodes or 0) if nodes.can_grow else 0
+        environments = NodeEnvironments(self.folder, self._progress.say)
         setup = NodeSetup(environments, GpuPreflight(self.folder))
         self._context = RunContext(
             nodes,
-            Scheduler(nodes, wait, self._console.say),
+            Scheduler(nodes, wait, self._progress.say),
             environments,
             setup,
             self.folder,
-            self._console,
+            self._progress,
             Checkpoints(self.folder),
         )
         self._connected = True
         self._wait_for_min_nodes()
         cluster = f"{nodes.name} ({nodes})"
-        self._console.say(f"running on {cluster}")
+        self._progress.say(f"running on {cluster}")
         if (model or nodes.gpu_kind) and set(nodes.gpu_kinds) - {nodes.gpu_kind}:
             kinds = listed(f"{count} {kind}" for kind, count in sorted(nodes.gpu_kinds.items()))
-            self._console.say(
+            self._progress.say(
                 f"its GPUs are {kinds}; this run keeps to {nodes.gpu_kind or model} (see --gpu)"
             )
         self.folder.describe(self.folder.state.info.model_copy(update={"cluster": cluster}))
 
     def _wait_for_min_nodes(self) -> None:
-        nodes, wanted, limit = self._context.nodes, self._config.min_nodes, self._config.wait_for_nodes
+        nodes, wanted, limit = self._context.nodes, self._options.min_nodes, self._options.wait_for_nodes
         seconds = 0 if not nodes.can_grow else _DEFAULT_WAIT_FOR_MIN_NODES if limit is None else limit
         deadline = time.monotonic() + seconds
         if len(nodes.alive) < wanted and seconds:
-            self._console.say(f"waiting up to {seconds:g} s for {wanted} nodes; there are {len(nodes.alive)}")
+            self._progress.say(
+                f"waiting up to {seconds:g} s for {wanted} nodes; there are {len(nodes.alive)}"
+            )
         while len(nodes.alive) < wanted:
             if time.monotonic() >= deadline:
                 raise InfraError(
@@ -235,9 +232,7 @@ class Runner:
         lacks = {need: shortfall(need, nodes) for need in {cell.need for cell in cells}}
         stored = self.folder.state.cells
         self.folder.plan(
-            records.not_run(
-                stored[cell.id], Verdict.UNTESTED, lack.reason, self._config.is_optional(lack.axis)
-            )
+            records.not_run(stored[cell.id], lack.code, lack.reason, self._options.is_optional(lack.axis))
             for cell in cells
             if (lack := lacks[cell.need])
         )
@@ -257,13 +252,13 @@ class Runner:
 
         if any(cell.backend.tensors == "cuda" for cell in cells):
             self._until_done_or_stopped(ask_the_nodes())
-        choices = choose_builds(cells, self._config.cards_among(found), one_kind=self._compares)
+        choices = choose_builds(cells, self._options.cards_among(found), one_kind=self._compares)
         self._context.environments.cuda_builds |= {
             torch.key: each.build for torch, each in choices.items() if each.build
         }
-        stored, optional = self.folder.state.cells, self._config.is_optional("backend")
+        stored, optional = self.folder.state.cells, self._options.is_optional("backend")
         self.folder.plan(
-            records.not_run(stored[cell.id], Verdict.UNTESTED, reason, optional)
+            records.not_run(stored[cell.id], "no-build", reason, optional)
             for cell in cells
             if (reason := lack_of_a_build(cell, choices))
         )
@@ -288,13 +283,13 @@ class Runner:
             )
             result = await action(run, cell)
             checks = run.checks.results(result)
-            self._console.expect(len(checks))
+            self._progress.expect(len(checks))
             for check in checks:
                 self.folder.record(check)
-                self._console.finished(check)
+                self._progress.finished(check)
             self._record(cell, result)
 
-        self._console.expect(len(cells) + len(shared))
+        self._progress.expect(len(cells) + len(shared))
         self._context.checkpoints.expect(cells)
         self._until_done_or_stopped(Dispatcher(self._context, fresh, batches).run([*cells, *batches], work))
 
@@ -303,7 +298,7 @@ class Runner:
             self.folder.pin(_GPU_KIND, self._context.nodes.gpu_kind)  # for --resume
         self.folder.record(result)
         self._context.checkpoints.moved_on(cell)
-        self._console.finished(result)
+        self._progress.finished(result)
 
     def _until_done_or_stopped(self, work: Coroutine[Any, Any, None]) -> None:
         main = self._loop.create_task(work)
@@ -326,7 +321,7 @@ class Runner:
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self._console.show()
+            self._progress.report()
 
     async def _wind_down(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}

@@ -30,6 +30,7 @@ class Wanted:
     cell: Cell
     attempts: int  # in all
     fresh: bool
+    in_doubt: frozenset[str] = frozenset()  # its id, or those of the checks for whose sake it runs again
 
 
 def batches_of(wanted: Iterable[Wanted]) -> list[list[Wanted]]:

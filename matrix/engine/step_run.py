@@ -15,7 +15,6 @@ from matrix.engine import checkpoint_transfer, leftovers, records
 from matrix.engine.context import RunContext
 from matrix.engine.gpu_preflight import fault_of_the_box
 from matrix.engine.node_setup import CannotFork
-from matrix.judging.attempts import LEFT_OUT, SURVIVED
 from matrix.judging.judge import Criteria, Outcome, judge
 from matrix.planning.cells import Cell
 from matrix.planning.intent import means_a_group, plainly_starts_ranks, uncalled_tests
@@ -41,7 +40,7 @@ class StepRunner:
 
     def __init__(self, context: RunContext, cell: Cell, so_far: CellResult) -> None:
         self._context, self._cell = context, cell
-        self.result, self.notes = so_far, list(so_far.notes)
+        self.result, self.notes = so_far, so_far.coded_notes
 
     async def start(self, step: Step, checkpoint: Path | None = None) -> tuple[list[Outcome], list[Params]]:
         """The outcomes, and the checks that the step meant to run."""
@@ -64,25 +63,31 @@ class StepRunner:
         """For a cell whose check ran in the other's step."""
         if other.result.torch_version and other.result.build:
             self._note_where(other.result.nodes, other.result.torch_version, other.result.build)
-        self.notes += other.notes
+        self.notes |= other.notes
 
     def _note_what_the_copy_lacks(self, outcomes: list[Outcome]) -> None:
         said = "\n".join(each.attempt.cause.message or "" for each in outcomes if each.attempt.cause)
         ignored = project.ignored if said and (project := self._cell.scenario.project) else []
         if named := [name for name in ignored if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", said)]:
-            self.notes.append(f"{LEFT_OUT}: {some_of(named)}. If the job needs that, give --link {named[0]}")
+            lack = f"the job's copy lacks what a .gitignore names: {some_of(named)}"
+            self.notes[f"{lack}. If the job needs that, give --link {named[0]}"] = "left-out"
 
     def _note_a_caught_error(self, outcome: Outcome) -> None:
         """A report's script often prints its error and goes on."""
         scenario, verdict = self._cell.scenario, outcome.attempt.verdict
         messages = [each.message for each in scenario.definition.error if each.message and scenario.shell]
         if not outcome.attempt.cause and verdict in (Verdict.PASSED, Verdict.UNTESTED):
-            self.notes += [_CAUGHT] * any(message in log for message in messages for log in outcome.logs)
+            if any(message in log for message in messages for log in outcome.logs):
+                self.notes[_CAUGHT] = "caught-error"
 
     def refuse_to_blame_torch(self, attempt: Attempt) -> None:
         if fault := fault_of_the_box(attempt):
             raise Untestable(f"NCCL failed because {fault}")
-        if _SHARED_GPU in self.notes and attempt.cause and _NO_SUCH_GPU in (attempt.cause.message or ""):
+        if (
+            "shared-gpu" in self.notes.values()
+            and attempt.cause
+            and _NO_SUCH_GPU in (attempt.cause.message or "")
+        ):
             reason = "there are too few GPUs to give each rank its own, and the script asks for more than one"
             raise Untestable(reason, "world_size")
 
@@ -122,13 +127,13 @@ class StepRunner:
                 faults += 1
                 if faults == _TRIES:
                     raise InfraError(f"{error} ({_TRIES} tries)") from error
-                self.notes.append(f"tried again after a fault of ours: {error}")
+                self.notes[f"tried again after a fault of ours: {error}"] = "tried-again"
                 await asyncio.sleep(0.2 * faults)
 
     def _as_found(self, step: Step) -> Step:
         was_seen_to = self._cell.place.without("torch") in self._context.found_to_start_own_ranks
         if step.may_start_own_ranks and (was_seen_to or plainly_starts_ranks(self._cell.scenario)):
-            self.notes.append(_RUN_ONCE)
+            self.notes[_RUN_ONCE] = "run-once"
             return step.run_once()
         return step.with_fixed_ports() if self._cell.scenario in self._context.found_to_fix_ports else step
 
@@ -142,7 +147,7 @@ class StepRunner:
         ):
             self._context.found_to_fix_ports.add(self._cell.scenario)
             self._context.scheduler.impose_turns(self._cell.scenario)
-            self.notes.append(_OWN_PORT)
+            self.notes[_OWN_PORT] = "own-port"
             return True
         return False
 
@@ -163,7 +168,7 @@ class StepRunner:
             self._note_where(len(shares), *await context.setup.proven_build(placement, step))
             folder = await context.setup.working_folder(shares, scenario)
             before = leftovers.listing(scenario.shell, context.folder.path)
-            with context.console.running(title) as show:
+            with context.progress.running(title) as show:
 
                 def watcher(idle: bool, latest: str) -> None:
                     reservation.idle = idle
@@ -174,18 +179,20 @@ class StepRunner:
             seen = replace(seen, ignored_its_checkpoint=step.handoff == "read" and not delivery.was_read)
             after = leftovers.listing(scenario.shell, context.folder.path)
             self._note_survivors(seen, shares)
-        self.notes += [_SHARED_GPU] * (reservation.need != need)
-        self.notes += [*folder.notes, *leftovers.note_on_leftovers(before, after)]
+        if reservation.need != need:
+            self.notes[_SHARED_GPU] = "shared-gpu"
+        self.notes |= dict.fromkeys(folder.notes, "working-folder")
+        self.notes |= leftovers.note_on_leftovers(before, after)
         return seen
 
     def _note_survivors(self, seen: Observation, shares: list[NodeShare]) -> None:
         """While the slots are still ours, so that no other cell gets such a GPU in between."""
         node_ids = {share.name: share.node for share in shares}
         for rank in (rank for rank in seen.ranks if rank.survivors):
-            note = f"{SURVIVED}: {listed(rank.survivors)} on {rank.node}"
+            note = f"a process survived SIGKILL: {listed(rank.survivors)} on {rank.node}"
             if rank.gpus:
                 note += f", so its GPU {listed(rank.gpus)} is out of this run. It may need a reset"
-            self.notes.append(note)
+            self.notes[note] = "survived"
             self._context.scheduler.retire(node_ids[rank.node], rank.gpus, note)
 
     def _note_where(self, nodes: int, torch_version: str, build: Build) -> None:

@@ -1,25 +1,11 @@
 """A cell's attempts to its verdict."""
 
 from collections import Counter
-from typing import NamedTuple
 
 from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, CellResult
 
 NOTHING_CHECKED = "finished, nothing checked"
-LEFT_BEHIND = "the script wrote into its working folder, where later attempts find it"
-LEFT_OUT = "the job's copy lacks what a .gitignore names"
-OTHER_PYTHON = "this may come from Python, and not from torch"
-SKIPPED = "skipped: "
-SURVIVED = "a process survived SIGKILL"
-
-
-class More(NamedTuple):
-    """Further attempts at a cell."""
-
-    attempts: int
-    fresh: bool
-    in_doubt: frozenset[str] = frozenset()  # its id, or those of its checks
 
 
 def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) -> CellResult:
@@ -38,6 +24,7 @@ def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) ->
         update={
             "verdict": verdict,
             "reason": telling.reason,
+            "reason_code": telling.reason_code,
             "cause": telling.cause,
             "diagnosis": telling.diagnosis,
             "quiet": any(attempt.quiet for attempt in deciding),
@@ -45,7 +32,7 @@ def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) ->
             "disagreement": disagreement,
             "pending": False,
             # Like a missing GPU, a skip only narrows the scope, unless the other side of an upgrade ran.
-            "optional": not strict and (telling.reason or "").startswith(SKIPPED),
+            "optional": not strict and telling.reason_code == "skipped",
         }
     )
     if verdict is Verdict.FLAKY:
@@ -61,7 +48,7 @@ def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) ->
 
 def was_skipped(cell: CellResult) -> bool:
     """Whether it ran, and said itself that it had checked nothing."""
-    return cell.verdict is Verdict.UNTESTED and (cell.reason or "").startswith(SKIPPED)
+    return cell.verdict is Verdict.UNTESTED and cell.reason_code == "skipped"
 
 
 def only_fresh_ranks_fail(attempts: list[Attempt]) -> bool:

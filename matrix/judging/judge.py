@@ -19,7 +19,6 @@ from matrix.core.verdicts import Verdict
 from matrix.diagnosis.diagnose import diagnose_attempt
 from matrix.diagnosis.peer_errors import find_echoes, first_cause
 from matrix.judging import applicability, matching, slices, stand_in, tally
-from matrix.judging.attempts import SKIPPED
 from matrix.judging.matching import Match
 from matrix.judging.missing_evidence import checkpoint_unread, lack_of_evidence, lack_of_passing_tests
 from matrix.spec.signature import Signature
@@ -78,8 +77,8 @@ def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
         outcome = replace(_outcome(criteria, part.seen, check, part.own_groups), cut_short=part.cut_short)
         outcomes.append(outcome)
         if part.skipped is not None and outcome.attempt.verdict in (Verdict.PASSED, Verdict.NOT_APPLICABLE):
-            outcome.attempt.verdict = Verdict.UNTESTED
-            outcome.attempt.reason = f"{SKIPPED}{part.skipped.strip(' .') or 'no reason given'}"
+            outcome.attempt.verdict, outcome.attempt.reason_code = Verdict.UNTESTED, "skipped"
+            outcome.attempt.reason = f"skipped: {part.skipped.strip(' .') or 'no reason given'}"
     return outcomes
 
 
@@ -173,6 +172,7 @@ def _attempt(criteria: Criteria, seen: Observation, work: WorkDone | None) -> At
         fresh=seen.fresh,
         patches=list(seen.patches),
         reason=reason,
+        reason_code="no-evidence" if verdict is Verdict.UNTESTED else None,
         cause=cause,
         diagnosis=diagnosis,
         quiet=wrong_result or (cause is not None and cause.kind == "hang"),

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from matrix.core.codes import ReasonCode
 from matrix.core.errors import Axis
 from matrix.spec.conditions import Condition
-
-NO_GPU = "needs a GPU, and there is none"
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Need:
 class Shortfall:
     reason: str
     axis: Axis | None  # the axis whose value asks too much
+    code: ReasonCode = "too-few-slots"
 
 
 def place(need: Need, node_count: int, free: Mapping[str, int]) -> dict[str, int] | None:
@@ -93,7 +93,7 @@ def shortfall(need: Need, nodes: Sequence[Node]) -> Shortfall | None:
     sizes = [node.slots(need.gpu) for node in nodes if node.slots(need.gpu)]
     unit = "GPU" if need.gpu else "CPU slot"
     if not sizes:
-        return Shortfall(NO_GPU if need.gpu else f"needs a {unit}, and there is none", "backend")
+        return Shortfall(f"needs a {unit}, and there is none", "backend", "no-gpu" if need.gpu else "unfit")
     least = need.node_counts()[0]
     if least > len(sizes):
         return Shortfall(f"needs {least} nodes with {unit}s, has {len(sizes)}", "nodes")

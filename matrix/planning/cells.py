@@ -14,10 +14,11 @@ from matrix.environments.request import TorchRequest
 from matrix.planning.capacity import Need
 from matrix.planning.rows import rows_of
 from matrix.planning.writers import on_one_python
-from matrix.spec.config import DEFAULT_STARTUP_TIMEOUT, Backend, Config
+from matrix.spec.axes import Backend
 from matrix.spec.expectations import Row
 from matrix.spec.handoff import WRITER
 from matrix.spec.in_place import code_digest
+from matrix.spec.options import NO_OPTIONS, Options
 from matrix.spec.scenario import Claim, Scenario
 
 
@@ -29,7 +30,7 @@ class Cell:
     backend: Backend
     world_size: int
     nodes: int | None  # as asked for
-    config: Config
+    config: Options
     torch_was_brought: bool = False  # by the scenario: nobody asked for this release
     writer: TorchRequest | None = None  # of the checkpoint that `torch` reads
     only: Mapping[str, Sequence[str]] = field(
@@ -167,7 +168,7 @@ class Cell:
         )
         # At its default, what the first release lacked must not make that release's runs look edited.
         later: list[object] = [(str(shell.folder), shell.variables)] if shell else []
-        if backend.needs_gpus and config.startup_timeout != DEFAULT_STARTUP_TIMEOUT:
+        if backend.needs_gpus and config.startup_timeout != NO_OPTIONS.startup_timeout:
             later.append(config.startup_timeout)
         if config.skip_patches:
             later.append(config.skip_patches)
@@ -238,11 +239,10 @@ def plan_cells(
     nodes: int | None = None,
     only_params: Mapping[str, Sequence[str]] | None = None,
     brought: Mapping[Scenario, ExtraAxes] | None = None,
-    config: Config | None = None,
+    config: Options = NO_OPTIONS,
     writers: Sequence[TorchRequest] = (),
 ) -> list[Cell]:
     """Without `writers`, each torch reads the checkpoints of each."""
-    config = config or Config()
     rows, for_listers = rows_of(scenarios, only_params or {})
     added = {scenario: (brought or {}).get(scenario, ExtraAxes()) for scenario in scenarios}
     axes = {

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from matrix.core.errors import InputError
 from matrix.environments import pypi
@@ -14,38 +13,39 @@ from matrix.planning.extra_axes import extra_axes_of
 from matrix.planning.overrides import with_overrides
 from matrix.planning.torches import TorchResolver
 from matrix.planning.writers import named_writers
-from matrix.spec import config as configs
-from matrix.spec import discovery
-from matrix.spec.config import Backend, Config, TorchEntry
-from matrix.spec.discovery import ScenarioFlags
+from matrix.spec import axes, discovery, flags
+from matrix.spec.axes import Backend, TorchEntry
+from matrix.spec.config import known_backends, load_options
 from matrix.spec.handoff import WRITER
-from matrix.spec.options import Options
+from matrix.spec.options import Given, Options
 from matrix.spec.scenario import Scenario
+from matrix.spec.waivers import Waiver, load_waivers
 
 _WORLD_SIZE_ON_EACH_NODE = re.compile(r"nproc.per.node[ =]+\{world_size\}")
 
 
 @dataclass(frozen=True)
 class Plan:
+    given: Given
     options: Options
-    config: Config
     scenarios: list[Scenario]
     torches: dict[TorchRequest, str]  # each with what to give --torch to get it again
     backends: list[Backend]
     cells: list[Cell]
+    waivers: list[Waiver]
 
 
-def make_plan(options: Options, *, online: bool, pinned: Mapping[str, str] | None = None) -> Plan:
+def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = None) -> Plan:
     """`online`: whether an index may be asked. `pinned`: label to version, from the run being resumed."""
-    config = _read_config(options)
-    scenarios = _select_scenarios(config, options)
-    resolver = TorchResolver(config.source, online, pinned, config.cuda)
-    torches = _resolve_torches(config, resolver, is_upgrade=options.from_ is not None)
-    backends = config.backends or [
-        configs.known_backends(Config())[name] for name in configs.DEFAULT_BACKENDS
-    ]
-    sizes = config.world_sizes or configs.DEFAULT_WORLD_SIZES
-    brought = {each: extra_axes_of(each, config, resolver, torches, backends) for each in scenarios}
+    options = load_options(given)
+    scenarios = with_overrides(
+        _jobs_and_catalogue(options) if options.relevant else _chosen(options), options
+    )
+    resolver = TorchResolver(options.source, online, pinned, options.cuda)
+    torches = _resolve_torches(options, resolver)
+    backends = options.backends or [known_backends()[name] for name in axes.DEFAULT_BACKENDS]
+    sizes = options.world_sizes or axes.DEFAULT_WORLD_SIZES
+    brought = {each: extra_axes_of(each, options, resolver, torches, backends) for each in scenarios}
     params, writers = _params(options), []
     # --param speaks of the jobs then. It would leave out the whole catalogue, and that must not look like go.
     added = [each for each in scenarios if options.relevant and each.built_in]
@@ -53,46 +53,34 @@ def make_plan(options: Options, *, online: bool, pinned: Mapping[str, str] | Non
     if WRITER in params and any(each.definition.handoff for each in scenarios):
         writers = named_writers(params.pop(WRITER), torches, resolver)
         scenarios = [each for each in scenarios if each.definition.handoff]
-    axes = list(torches), backends, sizes, config.nodes
-    cells = plan_cells(scenarios, *axes, params, brought, config, writers)
-    cells += plan_cells(added, *axes, {}, brought, config)
+    places = list(torches), backends, sizes, options.nodes
+    cells = plan_cells(scenarios, *places, params, brought, options, writers)
+    cells += plan_cells(added, *places, {}, brought, options)
     chosen = list(dict.fromkeys(cell.scenario for cell in cells))
     for scenario in chosen:
         _check_files(scenario)
         _check_needs(scenario, torches)
-        if (config.nodes or 1) > 1 and _WORLD_SIZE_ON_EACH_NODE.search(scenario.definition.program.target):
+        if (options.nodes or 1) > 1 and _WORLD_SIZE_ON_EACH_NODE.search(scenario.definition.program.target):
             raise InputError("across nodes, give --nproc-per-node {local_world_size}, and not {world_size}")
     if more := {torch for scenario in chosen for torch in brought[scenario].torches}:
         torches = {torch: torch.label for torch in sorted({*torches, *more}, key=lambda t: t.release or ())}
     used = {each.name: each for each in [*backends, *(b for s in chosen for b in brought[s].backends)]}
-    return Plan(options, config, chosen, torches, list(used.values()), cells)
+    return Plan(given, options, chosen, torches, list(used.values()), cells, load_waivers(options.waivers))
 
 
-def _read_config(options: Options) -> Config:
-    flags = {name: value for name, value in options.given().items() if name in Config.model_fields}
-    if options.from_ is not None:
-        flags["torch"] = [{"label": options.from_}, {"label": options.to}]
-    return configs.load_config(
-        None if options.config is None else Path(os.path.expanduser(options.config)), flags
-    )
-
-
-def _select_scenarios(config: Config, options: Options) -> list[Scenario]:
-    keys = ScenarioFlags.among(options)
-    if options.relevant:
-        return with_overrides(_jobs_and_catalogue(config, keys, not options.no_variants), config)
-    selectors = config.scenarios or ([] if options.from_ is None or keys.program else ["*"])
-    scenarios = discovery.select(selectors, config.tags, keys, not options.no_variants)
-    scenarios = [each for each in scenarios if not set(config.skip_tags) & set(each.definition.tags)]
+def _chosen(options: Options) -> list[Scenario]:
+    selectors = options.scenarios or ([] if options.from_ is None or flags.program(options) else ["*"])
+    scenarios = discovery.select(selectors, options.tags, options)
+    scenarios = [each for each in scenarios if not set(options.skip_tags) & set(each.definition.tags)]
     if not scenarios:
         raise InputError("--skip-tag leaves no scenario")
-    return with_overrides(scenarios, config)
+    return scenarios
 
 
-def _jobs_and_catalogue(config: Config, keys: ScenarioFlags, variants: bool) -> list[Scenario]:
+def _jobs_and_catalogue(options: Options) -> list[Scenario]:
     """Tags, and any entries that are named, narrow the catalogue alone."""
-    given = config.scenarios or keys.program
-    chosen = discovery.select(config.scenarios or [], [], keys, variants) if given else []
+    is_named = options.scenarios or flags.program(options)
+    chosen = discovery.select(options.scenarios or [], [], options) if is_named else []
     jobs, named = [each for each in chosen if not each.built_in], {e.name for e in chosen if e.built_in}
     if not jobs:
         raise InputError(
@@ -100,8 +88,8 @@ def _jobs_and_catalogue(config: Config, keys: ScenarioFlags, variants: bool) -> 
         )
     catalogue = [
         each
-        for each in discovery.select(["*"], config.tags, ScenarioFlags(), variants)
-        if (not named or each.name in named) and not set(config.skip_tags) & set(each.definition.tags)
+        for each in discovery.select(["*"], options.tags, Options(no_variants=options.no_variants))
+        if (not named or each.name in named) and not set(options.skip_tags) & set(each.definition.tags)
     ]
     if not catalogue:
         raise InputError("those names and tags leave nothing of the catalogue for --relevant")
@@ -139,9 +127,9 @@ def _check_needs(scenario: Scenario, torches: Collection[TorchRequest]) -> None:
             raise InputError(f"{lack}. If a package brings it, name that with --package or -r")
 
 
-def _resolve_torches(config: Config, resolver: TorchResolver, is_upgrade: bool) -> dict[TorchRequest, str]:
-    entries = config.torch or tuple(TorchEntry(label=label) for label in configs.DEFAULT_TORCH)
-    if is_upgrade:
+def _resolve_torches(options: Options, resolver: TorchResolver) -> dict[TorchRequest, str]:
+    entries = options.torch or tuple(TorchEntry(label=label) for label in axes.DEFAULT_TORCH)
+    if options.from_ is not None:
         return _two_sides(resolver, entries)
     return {request: request.label for request in resolver.resolve(entries)}
 

@@ -17,8 +17,8 @@ from matrix.core.url_secrets import hidden
 from matrix.environments import existing, pypi, releases
 from matrix.environments.cache import Cache
 from matrix.environments.request import Extra, TorchRequest
+from matrix.spec.axes import TorchEntry
 from matrix.spec.conditions import Release, dotted, release_of
-from matrix.spec.config import TorchEntry
 from matrix.spec.fields import Package
 
 _NUMBERS = re.compile(r"\d{1,4}\.\d{1,4}(\.\d{1,4})?")

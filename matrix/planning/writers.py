@@ -6,7 +6,7 @@ from dataclasses import replace
 from matrix.environments import releases
 from matrix.environments.request import TorchRequest
 from matrix.planning.torches import TorchResolver
-from matrix.spec.config import TorchEntry
+from matrix.spec.axes import TorchEntry
 from matrix.spec.fields import values_among
 
 

@@ -7,19 +7,20 @@ from dataclasses import dataclass, field
 from tabulate import tabulate
 
 from matrix.core.place import ScenarioName
-from matrix.core.text import WIDTH, printable, wrap
+from matrix.core.text import WIDTH, printable, without_incidentals, wrap
 from matrix.core.verdicts import Verdict
-from matrix.judging.attempts import OTHER_PYTHON
 from matrix.reports.excerpts import excerpt
 from matrix.spec.handoff import WRITER, without_the_writer
 from matrix.store.decisions import Change, ChangeKind
 from matrix.store.results import CellResult, Run
 from matrix.upgrade.questions.work import reads_as_its_writer_does
-from matrix.upgrade.verdict_change import without_incidentals
 
 CORNER = "writer \\ reader"
 _MAX_CAUSE = 600
-_ON_PYTHONS = f"* The two builds differ in their Python, so {OTHER_PYTHON}. Try --source pypi."
+_ON_PYTHONS = (
+    "* The two builds differ in their Python, so this may come from Python, and not from torch. "
+    "Try --source pypi."
+)
 _Causes = dict[str, tuple[int, str]]  # by what stays the same in its message: a number, and an example
 _WORDS = {Verdict.PASSED: "loads", Verdict.NOT_APPLICABLE: "-", Verdict.UNSUPPORTED: "refused"}
 
@@ -102,7 +103,7 @@ def _square(cell: CellResult, own: CellResult, change: Change | None, causes: _C
         text, verdict = "not judged", Verdict.UNTESTED
     elif verdict.fails and verdict is not Verdict.UNSUPPORTED:
         text += f" ({_number_of_its_cause(cell, causes)})"
-        text += "*" * any(note.startswith(OTHER_PYTHON) for note in cell.notes)
+        text += "*" if "other-python" in cell.note_codes else ""
     return Square(text + " !" * (cell.is_surprise and not change), verdict, cell.id)
 
 

@@ -1,20 +1,12 @@
 """The command that runs one cell again."""
 
-import json
 import shlex
-from dataclasses import replace
-from functools import lru_cache
 
 from matrix.spec.handoff import WRITER
-from matrix.spec.options import Options
+from matrix.spec.options import OPTIONS
 from matrix.store.results import CellResult, Run
 
-_SETTINGS = "config source cuda gpu driver nodes timeout startup_timeout repeat address".split()
-
-
-@lru_cache(1)  # a report asks for thousands of commands
-def _options(stored: str) -> Options:
-    return Options.from_json(json.loads(stored))
+_REPEATED = {name: option for name, option in OPTIONS.items() if option.rerun}
 
 
 def rerun_command(run: Run, cell: CellResult) -> str:
@@ -28,17 +20,14 @@ def rerun_command(run: Run, cell: CellResult) -> str:
     for torch in run.torches:  # a writer that its name alone would not find
         if torch.label == cell.params.get(WRITER) != cell.torch and torch.entry != torch.label:
             words += ["--torch", torch.entry]
-    options = _options(json.dumps(run.options))
-    for metric in options.metrics if run.about(cell.scenario).metrics else ():
-        words += ["--metric", metric]
+    for name, metric in run.about(cell.scenario).metrics.items() if run.options.get("metrics") else ():
+        words += ["--metric", f"{name}={metric.pattern}" if metric.pattern else name]
+    given = dict(run.options)
     if cell.build and cell.build.source == "pypi":  # `auto` might choose otherwise for this cell alone
-        options = replace(options, source="pypi")
+        given["source"] = "pypi"
     if cell.build and cell.build.source == "pytorch":
-        options = replace(options, cuda=(cell.build.package or "").rpartition("+")[2])
-    for name in _SETTINGS:
-        if value := getattr(options, name):
-            words += [f"--{name.replace('_', '-')}", str(value)]
-    for name in options.skip_patches:
-        words += ["--skip-patch", name]
-    words += [f"--{name}" for name in ("fresh", "isolate", "deep") if getattr(options, name)]
+        given["cuda"] = (cell.build.package or "").rpartition("+")[2] or None
+    words += [
+        word for name, option in _REPEATED.items() if name in given for word in option.words(given[name])
+    ]
     return shlex.join([*words, *selector[split:]])

@@ -4,37 +4,29 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from matrix.core.place import ScenarioName
-from matrix.core.text import listed, some_of
+from matrix.core.text import listed, some_of, without_incidentals
 from matrix.core.verdicts import Verdict
 from matrix.judging.endings import ending_of, is_a_fault
 from matrix.reports import diagnoses, findings
-from matrix.spec.handoff import WRITER, without_the_writer
-from matrix.spec.numbers import ERRORS, WORK
+from matrix.spec.handoff import without_the_writer
 from matrix.spec.programs import Pytest
 from matrix.store.decisions import SEVERITY, Boundary, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import CellResult, ScenarioInfo
+from matrix.upgrade.questions import QUESTIONS
 from matrix.upgrade.sides import Side
-from matrix.upgrade.verdict_change import without_incidentals
 
-GAINED, EXPOSURE, STILL_THERE, NOT_REACHED = "Bugs gained", "Exposure", "Bugs still there", "Not reached"
-LOST, WAIVED, OTHER_WORK = "Bugs lost", "Waived", "Work that changed"
-BLOCKERS = [
-    GAINED,
-    OTHER_WORK,
-    "Numbers that changed",
-    "Checkpoints that break",
-    "Bugs in what is new",
-    "Not judged",
-    "No way back",
-]
+_HEADINGS = {question.name: question.heading for question in QUESTIONS}
+EXPOSURE, STILL_THERE, NOT_REACHED = "Exposure", "Bugs still there", "Not reached"
+FIXES, WAIVED = "Fixes", "Waived"
+BLOCKERS = [*dict.fromkeys(_HEADINGS.values()), "Bugs in what is new", "Not judged", "No way back"]
 URGENT = [*BLOCKERS, EXPOSURE, WAIVED]
 _HARMLESS = ["Failing in another way", "No longer applicable"]
-_ORDER = [*BLOCKERS, EXPOSURE, STILL_THERE, NOT_REACHED, LOST, *_HARMLESS, WAIVED]
+_ORDER = [*BLOCKERS, EXPOSURE, STILL_THERE, NOT_REACHED, FIXES, *_HARMLESS, WAIVED]
 MEANINGS = {
     EXPOSURE: "Faults in code that your job calls. They are no worse than before, so they do not block.",
     STILL_THERE: "Known faults that the target has, and that the upgrade does not change.",
     NOT_REACHED: "Known faults of the target in code that your job was not seen to call.",
-    LOST: "What the upgrade fixes.",
+    FIXES: "What the upgrade fixes.",
 }
 _MAX_PARAMS_NAMED, _MAX_SUBJECTS_NAMED = 2, 14
 Sections = dict[str, list["Item"]]
@@ -87,18 +79,14 @@ def _title(change: Change) -> str:
         return WAIVED
     if change.effect == "incomplete":
         return "Not judged"
-    if change.change is ChangeKind.REGRESSION and change.metric in (WORK, ERRORS):
-        return OTHER_WORK
-    if change.change is ChangeKind.REGRESSION and (change.metric or WRITER in change.params):
-        return "Numbers that changed" if change.metric else "Checkpoints that break"
     return {
         ChangeKind.NO_ROLLBACK: "No way back",
-        ChangeKind.REGRESSION: GAINED,
+        ChangeKind.REGRESSION: _HEADINGS.get(change.question, BLOCKERS[0]),
         ChangeKind.NEW_FAILURE: "Bugs in what is new",
         ChangeKind.UNJUDGED: "Not judged",
         ChangeKind.CHANGED_FAILURE: "Failing in another way",
         ChangeKind.DROPPED: "No longer applicable",
-        ChangeKind.FIX: LOST,
+        ChangeKind.FIX: FIXES,
     }[change.change]
 
 
@@ -113,7 +101,7 @@ def _entry_name(scenario: str, after: Side) -> str:
 def _cause(change: Change, after: Side, by_id: dict[str, CellResult], by_subject: bool) -> object:
     """What tells the entries of one scenario apart. Its tests, for one, have little in common."""
     about = after.run.about(change.scenario)
-    if change.metric or WRITER in change.params:
+    if change.metric or change.question == "checkpoints":
         return change.detail if change.metric else without_incidentals(change.detail or "")
     if about.group_by and by_subject:
         return about.subject(change.params)
@@ -166,7 +154,10 @@ def _changed(changes: list[Change], after: Side, by_id: dict[str, CellResult]) -
         details = [f"was {first.from_.verdict}: {first.detail}"]  # the title names a bug that never showed
     elif first.change is ChangeKind.FIX:
         unsure = any(by_id[c.to.id].intermittent for c in changes if c.to.id in by_id)
-        details = [about.title, *["intermittent, so a pass does not show that it is gone"] * unsure]
+        details = [
+            about.title,
+            *(["intermittent, so a pass does not show that it is gone"] if unsure else []),
+        ]
     elif first.from_.verdict is first.to.verdict and first.to.how and first.effect == "no-go":
         details = [f"{first.before_and_now}: {details[0]}"]
     if first.reached and not (
@@ -179,7 +170,7 @@ def _changed(changes: list[Change], after: Side, by_id: dict[str, CellResult]) -
     failing = [by_id[c.to.id] for c in changes if c.to.id in by_id and c.to.verdict.fails]
     return Item(
         name,
-        where(changes, about) + ", blocks the upgrade" * (effect == "no-go"),
+        where(changes, about) + (", blocks the upgrade" if effect == "no-go" else ""),
         details + _diagnosis(failing) + _workarounds(failing, after),
         about.source,
         (first.from_.id if first.going_back else first.to.id) or first.from_.id,

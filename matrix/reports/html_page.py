@@ -20,7 +20,7 @@ from matrix.reports.marks import MARKS
 from matrix.reports.markup import is_web_address
 from matrix.reports.summary import summary_of
 from matrix.reports.table import by_reason, tally
-from matrix.reports.target import changes_by_cell, exposure_by_cell, target_column
+from matrix.reports.target import changes_by_cell, exposure_by_cell, target_side
 from matrix.store.decisions import EXIT_CODES, Qualification
 from matrix.store.results import Run
 
@@ -49,7 +49,7 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
     return templates.get_template("page.html").render(
         run=run,
         qualification=qualification,
-        summary=summary_of(qualification, target_column(run, qualification)) if qualification else None,
+        summary=summary_of(qualification, target_side(run, qualification)) if qualification else None,
         ids={cell.id for cell in run.cells},
         bugs=len({ScenarioName(cell.scenario).family for cell in run.cells if is_a_fault(cell)}),
         marks={verdict.value: mark for verdict, mark in MARKS.items() if verdict in verdicts},

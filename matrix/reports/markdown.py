@@ -11,7 +11,7 @@ from matrix.reports.grid import rows_of
 from matrix.reports.markup import escape, fenced, folded, link, table
 from matrix.reports.standalone import standalone_commands
 from matrix.reports.table import by_reason, tally
-from matrix.reports.target import changes_by_cell, target_column
+from matrix.reports.target import changes_by_cell, target_side
 from matrix.spec.conditions import release_of
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
@@ -30,7 +30,7 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
         blocks += [*_checkpoints(run, qualification), *_findings(run, qualification), *_environment(run)]
     if qualification:
         evidence = [folded("Every result, with reproductions", "\n\n".join(blocks))] if blocks else []
-        blocks = [*markdown_summary.blocks_of(qualification, target_column(run, qualification)), *evidence]
+        blocks = [*markdown_summary.blocks_of(qualification, target_side(run, qualification)), *evidence]
     return "\n\n".join(blocks or ["The run stopped before it had a plan."]) + "\n"
 
 

@@ -6,6 +6,7 @@ from matrix.core.text import counted
 from matrix.spec.handoff import without_the_writer
 from matrix.store.decisions import Cost, Qualification, SeriesComparison
 from matrix.store.results import CellResult, Run
+from matrix.upgrade.costs import CATALOGUE
 
 _MAX_ROWS = 10
 
@@ -15,7 +16,7 @@ def row_name(measured: SeriesComparison | Cost) -> str:
     return f"{measured.scenario} ({measured.backend}, world size {measured.world_size}{params})"
 
 
-def of_a_qualification(qualification: Qualification) -> dict[str, list[str]]:
+def of_a_qualification(qualification: Qualification, with_the_catalogue: bool = True) -> dict[str, list[str]]:
     """By row. What stands in the upgrade's way is among its changes, and is not said again."""
     rows: dict[str, list[str]] = {}
     shown: dict[str, list[str]] = {}
@@ -27,12 +28,13 @@ def of_a_qualification(qualification: Qualification) -> dict[str, list[str]]:
         label = f"{metric}, in {len(members)} pairs of resumed runs" if members[1:] else members[0].label
         rows.setdefault(name, []).append(f"{label}: {summary}")
     for cost in qualification.costs:
-        if cost.limit is None:
-            shown.setdefault(row_name(cost), []).append(cost.in_words())
-        elif cost.effect == "go":
-            rows.setdefault(row_name(cost), []).append(cost.in_words() + "; no leak" * (cost.leak is False))
+        text = cost.in_words(qualification.from_, qualification.to)
+        if cost.limit is None and (with_the_catalogue or cost.scenario != CATALOGUE):
+            shown.setdefault(row_name(cost), []).append(text)
+        elif cost.limit is not None and cost.effect == "go":
+            rows.setdefault(row_name(cost), []).append(f"{text}; no leak" if cost.leak is False else text)
     for name, amounts in shown.items():
-        rows.setdefault(name, []).append(f"with start-up: {', '.join(amounts)}")
+        rows.setdefault(name, []).append(f"with start-up: {'; '.join(amounts)}")
     if (more := len(rows) - _MAX_ROWS) > 0:
         return dict(list(rows.items())[:_MAX_ROWS]) | {f"and {more:,} more in qualification.json": []}
     return rows

@@ -11,7 +11,6 @@ from matrix.reports import checkpoint_grid, entries, numbers
 from matrix.reports.entries import BLOCKERS, EXPOSURE, NOT_REACHED, URGENT, WAIVED, Item, Sections
 from matrix.reports.target import changes_by_cell
 from matrix.store.decisions import Qualification
-from matrix.upgrade.costs import CATALOGUE
 from matrix.upgrade.sides import Side
 
 _ROWS_MEASURED = 2
@@ -53,7 +52,7 @@ def headline(qualification: Qualification) -> str:
     return f"torch {qualification.from_} to {qualification.to}: {qualification.decision} ({backends})"
 
 
-def small_print(qualification: Qualification) -> list[str]:
+def scope_lines(qualification: Qualification) -> list[str]:
     """What every form of the report says under the decision."""
     return [
         f"Scope: {qualification.scope}.",
@@ -71,7 +70,7 @@ def summary_of(qualification: Qualification, after: Side) -> Summary:
         why=" ".join(_reasons(qualification, after, sections)),
         what_ran=[
             f"Compared {counted(qualification.compared, 'pair')} of cells: {changes}.",
-            *(line for line in small_print(qualification) if line not in packages),
+            *(line for line in scope_lines(qualification) if line not in packages),
         ],
         sections=sections,
         measured=numbers.of_a_qualification(qualification),
@@ -89,7 +88,7 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
 
     yield (summary := cut(Length.NAMES, [NOT_REACHED]))
     summary = replace(summary, is_shortened=True)
-    own = {name: texts for name, texts in summary.measured.items() if not name.startswith(f"{CATALOGUE} (")}
+    own = numbers.of_a_qualification(qualification, with_the_catalogue=False)
     yield (summary := replace(summary, measured=own))
     yield (summary := cut(Length.NAMES, [title for title in summary.sections if title not in URGENT]))
     yield (summary := replace(summary, grids=_grids(qualification, after, with_the_sweeps=False)))
@@ -116,7 +115,11 @@ def _packages(qualification: Qualification) -> list[str]:
     differing = [
         f"{each.name} {each.from_ or 'absent'} to {each.to or 'absent'}" for each in qualification.packages
     ]
-    return [f"Packages that differ too: {', '.join(differing)}."] if differing else []
+    return (
+        [f"Packages that differ too, from the old side to the target: {', '.join(differing)}."]
+        if differing
+        else []
+    )
 
 
 def _reasons(qualification: Qualification, after: Side, sections: Sections) -> Iterator[str]:

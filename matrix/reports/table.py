@@ -10,7 +10,6 @@ from matrix.core.text import WIDTH, counted, printable, wrap
 from matrix.core.verdicts import Verdict
 from matrix.judging.applicability import TRY_THE_STAND_IN
 from matrix.judging.attempts import NOTHING_CHECKED
-from matrix.planning.capacity import NO_GPU
 from matrix.reports import checkpoint_grid, diagnoses, findings, numbers, ranges
 from matrix.reports.commands import rerun_command
 from matrix.reports.grid import GridRow, rows_of
@@ -159,7 +158,7 @@ def _summary(run: Run) -> list[str]:
 def _ways_to_test(run: Run, untested: list[CellResult]) -> list[str]:
     """For the user's own scripts that ran nowhere."""
     tested = {cell.scenario for cell in run.cells if cell.attempts}
-    stuck = [cell for cell in untested if cell.reason == NO_GPU and cell.scenario not in tested]
+    stuck = [cell for cell in untested if cell.reason_code == "no-gpu" and cell.scenario not in tested]
     lines = [f"Without a GPU, {TRY_THE_STAND_IN}."] * any(
         not run.about(cell.scenario).built_in for cell in stuck
     )

@@ -2,13 +2,13 @@
 
 from matrix.store.decisions import SEVERITY, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import Run
-from matrix.upgrade.decision import Side
+from matrix.upgrade.sides import Side
 
 
-def target_column(run: Run, qualification: Qualification) -> Side:
+def target_side(run: Run, qualification: Qualification) -> Side:
     """Empty where `compare` left its decision beside a run that lacks the target."""
-    columns = (Side(run, label) for label in reversed(run.labels))
-    return next((column for column in columns if column.name == qualification.to), Side(run, ""))
+    sides = (Side(run, label) for label in reversed(run.labels))
+    return next((side for side in sides if side.name == qualification.to), Side(run, ""))
 
 
 def changes_by_cell(qualification: Qualification | None) -> dict[str, Change]:

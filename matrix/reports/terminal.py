@@ -7,10 +7,10 @@ from matrix.reports.entries import Item, where
 from matrix.reports.entries import sections as sections
 from matrix.reports.summary import Length, Summary, ever_shorter, in_a_line, name_of, summary_of
 from matrix.reports.summary import headline as headline
-from matrix.reports.summary import small_print as small_print
+from matrix.reports.summary import scope_lines as scope_lines
 from matrix.spec.handoff import WRITER
 from matrix.store.decisions import Bisection, Boundary, Qualification
-from matrix.upgrade.decision import Side
+from matrix.upgrade.sides import Side
 
 SCREEN_LINES = 48
 SHORTENED = "Shortened to fit a screen: `matrix report RUN --all` and `--format html` have it all."

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from matrix.core.errors import InputError, did_you_mean
 from matrix.core.place import ScenarioName
-from matrix.spec import fields, jobs, yamlfile
+from matrix.spec import fields, flags, jobs, yamlfile
 from matrix.spec.bundle import DEFINITION_NAMES, Bundle
 from matrix.spec.expectations import Expectations
-from matrix.spec.flags import ScenarioFlags as ScenarioFlags
+from matrix.spec.options import NO_OPTIONS, Options
 from matrix.spec.scenario import Definition, Scenario, read_definitions
 from matrix.spec.shell import shell_of
 from matrix.spec.syntax import check_syntax
@@ -30,13 +30,14 @@ def load_catalogue() -> list[Scenario]:
 
 
 def select(
-    selectors: Sequence[str], tags: Sequence[str], bare: ScenarioFlags, variants: bool = True
+    selectors: Sequence[str], tags: Sequence[str] = (), options: Options = NO_OPTIONS
 ) -> list[Scenario]:
-    own = [jobs.job_from_flags(bare)] if bare.program else []
+    variants = not options.no_variants
+    own = [jobs.job_from_flags(options)] if flags.program(options) else []
     if not selectors and not tags and not own:
         selectors, tags = _mentioning(DEFAULT_TAG), [DEFAULT_TAG]
     selectors = selectors or (["*"] if tags else [])
-    keys = ScenarioFlags() if own else bare
+    keys = NO_OPTIONS if own else options
     found: dict[str, Scenario] = {}
     for scenario in [*own, *(each for selector in selectors for each in _resolve(selector, keys, variants))]:
         other = found.setdefault(scenario.name, scenario)
@@ -45,12 +46,12 @@ def select(
                 f"two scenarios are named '{scenario.name}': {other.origin} and {scenario.origin}"
             )
     if (
-        bare.flags()
+        flags.words(options)
         and not own
         and not any(os.path.isfile(os.path.expanduser(s)) and s[-3:] == ".py" for s in selectors)
     ):
         raise InputError(
-            f"{bare.flags()[0]} goes with a bare .py file, --command, --module or --pytest; "
+            f"{flags.words(options)[0]} goes with a bare .py file, --command, --module or --pytest; "
             "a scenario has it in scenario.yaml"
         )
     known = {tag for scenario in found.values() for tag in scenario.definition.tags}
@@ -77,10 +78,10 @@ def _mentioning(word: str) -> list[str]:
     return [file.parent.name for file in files if word.encode() in file.read_bytes()]
 
 
-def _resolve(selector: str, bare: ScenarioFlags, variants: bool) -> list[Scenario]:
+def _resolve(selector: str, options: Options, variants: bool) -> list[Scenario]:
     path = Path(os.path.expanduser(selector))
     if os.path.isfile(path) and path.suffix == ".py":
-        return [bare_scenario(path, bare)]
+        return [bare_scenario(path, options)]
     if os.path.isfile(path) and path.name not in DEFINITION_NAMES:
         raise InputError(f"{path}: not a .py file, nor a scenario.yaml; a config file goes after --config")
     if os.path.isfile(path):
@@ -167,16 +168,16 @@ def _load_folder(folder: Path, selector: str) -> list[Scenario]:
     return rows
 
 
-def bare_scenario(path: Path, keys: ScenarioFlags) -> Scenario:
+def bare_scenario(path: Path, options: Options = NO_OPTIONS) -> Scenario:
     check_syntax(path)
-    data = {"title": path.name, "script": path.name, **keys.scenario_keys()}
+    data = {"title": path.name, "script": path.name, **flags.scenario_keys(options)}
     definition = fields.validate(Definition, yamlfile.Document(str(path), data))
-    requirements = jobs.requirements_of(definition, Path(), Path(keys.project or "."))
+    requirements = jobs.requirements_of(definition, Path(), Path(options.project or "."))
     if jobs.is_a_job(definition, requirements):
-        return jobs.job_from_flags(keys, path)
+        return jobs.job_from_flags(options, path)
     added = (*definition.handoff.write, *definition.handoff.read) if definition.handoff else ()
-    bundle = Bundle(path.parent, (path.name, *keys.args, *added))
-    name, shell = jobs.row_name(keys, path.stem), shell_of(path, bundle, os.environ)
+    bundle = Bundle(path.parent, (path.name, *options.args, *added))
+    name, shell = jobs.row_name(options, path.stem), shell_of(path, bundle, os.environ)
     return Scenario(
-        name, definition, bundle, (str(path), *keys.flags()), str(path), shell, None, requirements
+        name, definition, bundle, (str(path), *flags.words(options)), str(path), shell, None, requirements
     )

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from matrix.core.errors import InputError
 from matrix.core.place import ScenarioName
-from matrix.spec import fields, yamlfile
+from matrix.spec import fields, flags, yamlfile
 from matrix.spec.bundle import Bundle
-from matrix.spec.flags import ScenarioFlags
+from matrix.spec.options import Options
 from matrix.spec.project import Project
 from matrix.spec.requirements import Requirements, read_requirements
 from matrix.spec.scenario import Definition, Scenario
@@ -16,9 +16,9 @@ from matrix.spec.shell import python_variables
 _COMMAND_LINE = "command line"
 
 
-def job_from_flags(keys: ScenarioFlags, script: Path | None = None) -> Scenario:
+def job_from_flags(options: Options, script: Path | None = None) -> Scenario:
     """Paths may be typed from the current folder, as a shell completes them, or from the project."""
-    root = Path(os.path.expanduser(keys.project or "."))
+    root = Path(os.path.expanduser(options.project or "."))
 
     def in_project(path: str) -> str:
         typed = os.path.relpath(os.path.expanduser(path), root)
@@ -27,11 +27,14 @@ def job_from_flags(keys: ScenarioFlags, script: Path | None = None) -> Scenario:
         )
         return typed if is_there else path
 
-    moved = {"link": tuple(map(in_project, keys.link)), "pytest": keys.pytest and in_project(keys.pytest)}
-    data = keys.model_copy(update=moved).scenario_keys() | (
+    moved = {
+        "link": tuple(map(in_project, options.link)),
+        "pytest": options.pytest and in_project(options.pytest),
+    }
+    data = flags.scenario_keys(options.model_copy(update=moved)) | (
         {"script": os.path.relpath(script, root)} if script else {}
     )
-    title = str(script or next(iter(keys.program.values()))).strip() or _COMMAND_LINE
+    title = str(script or next(iter(flags.program(options).values()))).strip() or _COMMAND_LINE
     definition = fields.validate(Definition, yamlfile.Document(_COMMAND_LINE, {"title": title, **data}))
     definition = definition.model_copy(update={"env": _shells_variables(root) | definition.env})
     requirements = requirements_of(definition, Path(), root)
@@ -39,8 +42,8 @@ def job_from_flags(keys: ScenarioFlags, script: Path | None = None) -> Scenario:
     if problem := definition.program.problem_in(project.folder):
         raise InputError(problem if script else f"--{definition.program.key}: {problem}")
     name, selector = (
-        row_name(keys, definition.program.name),
-        (*([str(script)] if script else []), *keys.flags()),
+        row_name(options, definition.program.name),
+        (*([str(script)] if script else []), *flags.words(options)),
     )
     return Scenario(
         name,
@@ -54,10 +57,10 @@ def job_from_flags(keys: ScenarioFlags, script: Path | None = None) -> Scenario:
     )
 
 
-def row_name(keys: ScenarioFlags, default: str) -> ScenarioName:
-    if keys.name is not None and (not keys.name.strip() or "/" in keys.name):
-        raise InputError(f"--name: '{keys.name}' is empty or has a slash, which marks a variant")
-    return ScenarioName((keys.name or default).strip())
+def row_name(options: Options, default: str) -> ScenarioName:
+    if options.name is not None and (not options.name.strip() or "/" in options.name):
+        raise InputError(f"--name: '{options.name}' is empty or has a slash, which marks a variant")
+    return ScenarioName((options.name or default).strip())
 
 
 def is_a_job(definition: Definition, requirements: Requirements | None) -> bool:

@@ -31,9 +31,9 @@ class Waiver(fields.Model):
         return Selector(self.scenario, params, self.backend, self.world_size)
 
 
-def load_waivers(path: Path | None) -> list[Waiver]:
-    if path is None:
+def load_waivers(path: str | None) -> list[Waiver]:
+    if not path:
         return []
-    document = yamlfile.load(path)
+    document = yamlfile.load(Path(path).expanduser())
     entries = fields.as_list(document.data or [])
     return [fields.validate(Waiver, document, entry or {}, (index,)) for index, entry in enumerate(entries)]

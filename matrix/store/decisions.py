@@ -4,15 +4,16 @@ from enum import Enum
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from matrix.core.errors import ExitCode, InputError
 from matrix.core.place import Params, Place, ScenarioName
 from matrix.core.text import bytes_in_words, counted, seconds_in_words
 from matrix.core.verdicts import Verdict
-from matrix.store.folder import QUALIFICATION
-from matrix.store.journal import check_format
-from matrix.store.results import FORMAT, Record
+from matrix.store import migrations
+from matrix.store.folder import QUALIFICATION, RESULTS, load_run
+from matrix.store.journal import JOURNAL, check_format
+from matrix.store.results import FORMAT, Record, Run
 
 Decision = Literal["go", "no-go", "incomplete"]
 SEVERITY = {"go": 0, "incomplete": 1, "no-go": 2}
@@ -53,6 +54,7 @@ class Change(_WithFrom):
     params: dict[str, str] = {}
     backend: str
     world_size: int
+    question: str = Field(description="That it answers, such as verdicts, checkpoints, work or metrics")
     change: ChangeKind
     from_: ComparedCell = Field(validation_alias="from", serialization_alias="from")
     to: ComparedCell
@@ -70,6 +72,8 @@ class Change(_WithFrom):
     reached: bool | None = Field(default=None, description="By a job. Null: that was not asked, or not known")
     calls: list[str] = Field(default=[], description="Those by which a job reaches it")
     at: str | None = Field(default=None, description="The job's file and line")
+
+    _upgraded = model_validator(mode="before")(migrations.with_its_question)
 
     @property
     def before_and_now(self) -> str:
@@ -144,8 +148,8 @@ class Cost(_Measured):
     def amount(self, value: float) -> str:
         return bytes_in_words(value) if self.is_memory else seconds_in_words(value)
 
-    def in_words(self) -> str:
-        text = f"{self.label} {self.amount(self.from_)} to {self.amount(self.to)}"
+    def in_words(self, old: str, target: str) -> str:
+        text = f"{self.label} {self.amount(self.from_)} on {old} and {self.amount(self.to)} on {target}"
         if self.limit is None:
             return text
         spread = (
@@ -228,3 +232,12 @@ def load_qualification(run_path: Path) -> Qualification | None:
         raise InputError(f"{path}: not a readable qualification") from None
     check_format(found.format, path)
     return found
+
+
+def load_with_qualification(path: Path) -> tuple[Run, Qualification | None]:
+    """The folder that `compare` writes has only its answer, so its run has no cells."""
+    qualification = load_qualification(path)
+    only_compared = (
+        qualification and path.is_dir() and not any((path / n).exists() for n in (RESULTS, JOURNAL))
+    )
+    return Run(cells=[]) if only_compared else load_run(path), qualification

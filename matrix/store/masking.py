@@ -13,6 +13,7 @@ _FREE_TEXT |= {"summary", "advice", "param"}
 _CODE = {"code", "beside"}
 # A scenario's and a backend's names are keys as well, and the two must agree.
 _OUR_WORDS = {"verdict", "expected", "stage", "kind", "id", "part_of", "fingerprint", "scenario", "backend"}
+_OUR_WORDS |= {"reason_code", "note_codes"}
 
 
 def masked(value: Any, redactor: Redactor, key: str = "") -> Any:
@@ -28,7 +29,7 @@ def masked(value: Any, redactor: Redactor, key: str = "") -> Any:
             for name, item in value.items()
         }
     if isinstance(value, list):
-        return [masked(item, redactor) for item in value]
+        return value if key in _OUR_WORDS else [masked(item, redactor) for item in value]
     return value if key in _OUR_WORDS else _each_text(value, redactor.name)
 
 

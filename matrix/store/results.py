@@ -5,15 +5,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from matrix.core.codes import NoteCode, Notes, ReasonCode
 from matrix.core.errors import ExitCode
 from matrix.core.observation import Failure, Kind, Mishap, Phase, Use
 from matrix.core.place import Params, Place, ScenarioName
 from matrix.core.verdicts import Verdict
+from matrix.store import migrations
 
 FORMAT = 1
 _VERDICT = attrgetter("verdict")
 NCCL_REASON = "Last error:"
-_FIRST_NO_GROUP_NOTE = "the script never called init_process_group, so the backend played no part"
 
 
 class Record(BaseModel):
@@ -121,6 +122,7 @@ class Attempt(Record):
     launch: Literal["ranks", "self"] | None = None
     patches: list[str] | None = Field(default=None, description="Those in force. Null: it was not recorded")
     reason: str | None = None
+    reason_code: ReasonCode | None = None
     cause: Cause | None = None
     diagnosis: Diagnosis | None = None
     quiet: bool = Field(default=False, description="It failed by a wrong result or a hang")
@@ -185,6 +187,7 @@ class CellResult(Record):
     verdict: Verdict
     expected: Verdict | None = None
     reason: str | None = None
+    reason_code: ReasonCode | None = None
     cause: Cause | None = None
     diagnosis: Diagnosis | None = Field(default=None, description="Of a failure, except in the catalogue")
     attempts: list[Attempt] = []
@@ -199,6 +202,7 @@ class CellResult(Record):
     pending: bool = Field(default=False, description="The run stopped before this cell")
     disagreement: str | None = Field(default=None, description="How forked and fresh attempts differ")
     notes: list[str] = []
+    note_codes: tuple[NoteCode, ...] = Field(default=(), description="One for each note")
     fingerprint: str | None = None
     part_of: str | None = Field(
         default=None, description="For a check, such as a test: the id of the cell that ran or listed it"
@@ -206,13 +210,26 @@ class CellResult(Record):
     is_a_check: bool = False
 
     @model_validator(mode="after")
-    def _from_the_first_release(self) -> "CellResult":
-        """It said only in a note that a pass had formed no group."""
-        if _FIRST_NO_GROUP_NOTE in self.notes:
-            for attempt in self.attempts:
-                if attempt.verdict is Verdict.PASSED and not attempt.initialised:
-                    attempt.no_evidence = attempt.no_evidence or _FIRST_NO_GROUP_NOTE
+    def _from_earlier_releases(self) -> "CellResult":
+        if self.verdict is Verdict.UNTESTED and not self.reason_code:
+            self.reason_code = migrations.code_of_reason(self.reason or "")
+        if len(self.note_codes) != len(self.notes):
+            self.note_codes = tuple(map(migrations.code_of_note, self.notes))
+            # The first release said only in a note that a pass had formed no group.
+            for attempt in self.passing if migrations.NO_GROUP_NOTE in self.notes else ():
+                if not attempt.initialised:
+                    attempt.no_evidence = attempt.no_evidence or migrations.NO_GROUP_NOTE
         return self
+
+    @property
+    def coded_notes(self) -> Notes:
+        return dict(zip(self.notes, self.note_codes, strict=True))
+
+    def notes_with(self, *codes: NoteCode) -> list[str]:
+        return [note for note, code in zip(self.notes, self.note_codes, strict=True) if code in codes]
+
+    def with_notes(self, notes: Notes) -> "CellResult":
+        return self.model_copy(update={"notes": list(notes), "note_codes": tuple(notes.values())})
 
     @property
     def launch(self) -> str | None:
@@ -232,6 +249,10 @@ class CellResult(Record):
         if self.verdict is Verdict.OTHER_FAILURE or (failed_otherwise and not self.intermittent):
             return True
         return self.expected is not None and self.verdict is not self.expected
+
+    @property
+    def passing(self) -> list[Attempt]:
+        return [each for each in self.attempts if each.verdict is Verdict.PASSED] if self.verdict.ran else []
 
     @property
     def hits(self) -> int:
@@ -300,6 +321,7 @@ class ScenarioInfo(Record):
     max_memory_growth: float | None = None
     handoff: HandoffInfo | None = None
     require_rollback: bool = False
+    share_group: bool = Field(default=False, description="Its checks run many to a process group")
     listed_params: list[str] = Field(default=[], description="Those whose values its script lists")
     group_by: str | None = Field(default=None, description="The param by which its findings are grouped")
 

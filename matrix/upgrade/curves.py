@@ -1,5 +1,6 @@
 """Each metric of two cells to a finding, and to the lines that a report can draw."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,8 @@ from matrix.spec.handoff import WRITER
 from matrix.store.decisions import Line, SeriesComparison
 from matrix.store.results import MetricInfo
 from matrix.store.series import Curve, read_curves
-from matrix.upgrade.measures import NumberFinding, Stage, place_keys, stages_of
-from matrix.upgrade.pairs import CheckpointFlow, Pair
+from matrix.upgrade.pairs import CheckpointFlow, Pair, Stage
+from matrix.upgrade.question import Answer, of_a_number
 from matrix.upgrade.sides import Side
 from matrix.upgrade.statistics import series
 from matrix.upgrade.statistics.alignment import have_the_same_steps, last_under_each_count
@@ -20,23 +21,23 @@ _BUCKETS = 300
 _MAX_DRAWN = 3  # attempts on each side
 
 
-def compare_metrics(pairing: Pair, before: Side, after: Side) -> list[tuple[NumberFinding, SeriesComparison]]:
-    control, subject = (after, before) if pairing.way is CheckpointFlow.BACK else (before, after)
-    names, found = Names(f"torch {control.label}", f"torch {subject.label}"), []
-    for stage in stages_of(pairing):
-        for name, metric in pairing.about.metrics.items():
+def compare_metrics(pair: Pair, before: Side, after: Side) -> Iterator[Answer]:
+    control, subject = (after, before) if pair.goes_back else (before, after)
+    names = Names(f"torch {control.label}", f"torch {subject.label}")
+    for stage in pair.stages:
+        for name, metric in pair.about.metrics.items():
             curves = (
-                [read_curves(column.folder, attempt, name) for attempt in attempts]
-                for column, attempts in ((control, stage.control), (subject, stage.subject))
+                [read_curves(side.folder, attempt, name) for attempt in attempts]
+                for side, attempts in ((control, stage.control), (subject, stage.subject))
             )
             old, new = curves
             if stage.name == "write" and all(each == [] for each in old + new):
                 continue  # it may do no more than save
             judgement = _judge(old, new, name, metric, names)
-            context = _context(pairing, stage)
-            sides = (new, old) if pairing.way is CheckpointFlow.BACK else (old, new)
+            context = _context(pair, stage)
+            sides = (new, old) if pair.goes_back else (old, new)
             record = SeriesComparison(
-                **place_keys(pairing.new),
+                **pair.place_keys,
                 stage=stage.name,
                 metric=name,
                 context=context,
@@ -49,19 +50,14 @@ def compare_metrics(pairing: Pair, before: Side, after: Side) -> list[tuple[Numb
                 gap=_gap(sides[0][0], sides[1][0]),
             )
             detail = f"{record.label}: {judgement.summary}"
-            found.append(
-                (
-                    NumberFinding(name, judgement.effect, detail, judgement.step, judgement.wanted_attempts),
-                    record,
-                )
-            )
-    return found
+            yield of_a_number(pair, name, judgement.effect, detail, judgement.attempts_up_to, judgement.step)
+            yield record
 
 
-def _context(pairing: Pair, stage: Stage) -> str | None:
-    if pairing.way is CheckpointFlow.OWN:
+def _context(pair: Pair, stage: Stage) -> str | None:
+    if pair.flow is CheckpointFlow.OWN:
         return "before the checkpoint" if stage.name == "write" else "resumed from each side's own checkpoint"
-    return f"resumed from {pairing.new.params[WRITER]}'s checkpoint" if stage.name else None
+    return f"resumed from {pair.new.params[WRITER]}'s checkpoint" if stage.name else None
 
 
 def _judge(

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
+from typing import Any, Literal
 
 from matrix.core.place import Place
 from matrix.core.verdicts import Verdict
+from matrix.judging.attempts import was_skipped
 from matrix.spec.handoff import WRITER, without_the_writer
-from matrix.store.results import CellResult, ScenarioInfo
+from matrix.store.decisions import ChangeKind
+from matrix.store.results import Attempt, CellResult, ScenarioInfo
 from matrix.upgrade.sides import CellPair, Side, counterparts
+from matrix.upgrade.verdict_change import UNCHANGED, VerdictChange, classify, never_got_going
 
 
 class CheckpointFlow(Enum):
@@ -18,31 +23,77 @@ class CheckpointFlow(Enum):
 
 
 @dataclass(frozen=True)
+class Stage:
+    """The attempts that passed, or for a checkpoint, the one or the other half of them."""
+
+    name: Literal["write", "read"] | None
+    control: list[Attempt]
+    subject: list[Attempt]
+
+
+@dataclass(frozen=True)
 class Pair:
     old: CellResult
     new: CellResult
     about: ScenarioInfo
-    way: CheckpointFlow = CheckpointFlow.PLAIN
+    flow: CheckpointFlow = CheckpointFlow.PLAIN
+
+    @property
+    def goes_back(self) -> bool:
+        return self.flow is CheckpointFlow.BACK
 
     @property
     def control_first(self) -> CellPair:
         """The cell that sets the standard, and the one that must meet it."""
-        return (self.new, self.old) if self.way is CheckpointFlow.BACK else (self.old, self.new)
+        return (self.new, self.old) if self.goes_back else (self.old, self.new)
 
     @property
     def gates(self) -> bool:
-        return self.way is not CheckpointFlow.BACK or self.about.require_rollback
+        return not self.goes_back or self.about.require_rollback
+
+    @property
+    def place_keys(self) -> dict[str, Any]:
+        return self.new.model_dump(include={"scenario", "params", "backend", "world_size"})
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Empty unless both cells have passed."""
+        control, subject = (cell.passing for cell in self.control_first)
+        if not (control and subject):
+            return []
+        if self.flow is not CheckpointFlow.OWN:
+            return [Stage("read" if self.about.handoff else None, control, subject)]
+        written = ([each.writing for each in side if each.writing] for side in (control, subject))
+        return [Stage("write", *written), Stage("read", control, subject)]
+
+    @cached_property
+    def verdict_change(self) -> VerdictChange:
+        was_refused = self.about.built_in and self.old.verdict is Verdict.UNSUPPORTED
+        if was_refused and self.new.optional and was_skipped(self.new):
+            return UNCHANGED  # no job can rely on a call that was refused; it is named as not covered
+        change = classify(*self.control_first)
+        if not self.goes_back:
+            if change.effect == "go" and self.new.passing and never_got_going(self.old, self.about):
+                return VerdictChange(ChangeKind.UNJUDGED, "incomplete", old_never_got_going=True)
+            return change
+        if change.effect == "go" or not self.new.passing:  # what the target cannot read itself is told there
+            return UNCHANGED
+        return change if self.gates else replace(change, attempts_up_to=0)
 
 
-@dataclass
-class Pairings:
-    all: list[Pair] = field(default_factory=list)
+@dataclass(frozen=True)
+class Comparison:
+    """What every question is asked about."""
+
+    before: Side
+    after: Side
+    pairs: list[Pair] = field(default_factory=list)
     # Checkpoints that never went that way, each with the cells that there are.
     missing: list[Pair] = field(default_factory=list)
 
 
-def pairings_of(before: Side, after: Side) -> Pairings:
-    found, by_writer = Pairings(), dict[Place, dict[str, CellPair]]()
+def comparison_of(before: Side, after: Side) -> Comparison:
+    found, by_writer = Comparison(before, after), dict[Place, dict[str, CellPair]]()
     abouts: dict[str, ScenarioInfo] = {}
     for old, new in counterparts(before, after):
         about = abouts.get(new.scenario) or abouts.setdefault(new.scenario, after.run.about(new.scenario))
@@ -51,27 +102,26 @@ def pairings_of(before: Side, after: Side) -> Pairings:
             row = replace((new if new.id else old).place.without("torch"), params=others)
             by_writer.setdefault(row, {})[str(writer)] = old, new
         else:
-            found.all.append(Pair(old, new, about))
-    for row, pairs in by_writer.items():
-        forward, back, about = pairs.get(before.label), pairs.get(after.label), abouts[row.scenario]
-        some = next(iter(pairs.values()))
+            found.pairs.append(Pair(old, new, about))
+    for row, readers in by_writer.items():
+        forward, back, about = readers.get(before.label), readers.get(after.label), abouts[row.scenario]
+        some = next(iter(readers.values()))
         old, new = (forward or some)[0], (back or some)[1]
         if (forward and back) or not (old.id and new.id):
-            found.all.append(Pair(old, new, about, CheckpointFlow.OWN))
-        for way, pair in ((CheckpointFlow.FORWARD, forward), (CheckpointFlow.BACK, back)):
-            if pair is None or forward is back or not all(cell.id for cell in pair):
-                found.missing += [Pair(old, new, about, way)] * (old.verdict.ran and new.verdict.ran)
-            elif not _nothing_to_read(pairing := Pair(*pair, about, way)):
-                found.all.append(pairing)
+            found.pairs.append(Pair(old, new, about, CheckpointFlow.OWN))
+        for flow, cells in ((CheckpointFlow.FORWARD, forward), (CheckpointFlow.BACK, back)):
+            if cells is None or forward is back or not all(cell.id for cell in cells):
+                if old.verdict.ran and new.verdict.ran:
+                    found.missing.append(Pair(old, new, about, flow))
+            elif not _nothing_to_read(pair := Pair(*cells, about, flow)):
+                found.pairs.append(pair)
     return found
 
 
-def _nothing_to_read(pairing: Pair) -> bool:
+def _nothing_to_read(pair: Pair) -> bool:
     """What the writer could not do is told where each side reads its own."""
-    control, _ = pairing.control_first
+    control, _ = pair.control_first
     if control.verdict is Verdict.NOT_APPLICABLE:
         return True
     never_written = bool(control.attempts) and all(each.stage == "write" for each in control.attempts)
-    return never_written and (
-        pairing.way is CheckpointFlow.BACK or control.verdict is not Verdict.OTHER_FAILURE
-    )
+    return never_written and (pair.goes_back or control.verdict is not Verdict.OTHER_FAILURE)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from matrix.core.place import STAND_IN, Params, Place, ScenarioName
 from matrix.core.verdicts import Verdict
@@ -23,7 +24,7 @@ class Side:
 
     @cached_property
     def cells(self) -> dict[Place, CellResult]:
-        """By their place on the other axes, which they share with their counterparts in another column."""
+        """By their place on the other axes, which they share with their counterparts in another side."""
         own = (cell for cell in self.run.cells if cell.torch == self.label and cell.backend != STAND_IN)
         return {cell.place.without("torch"): cell for cell in own}
 
@@ -31,6 +32,10 @@ class Side:
     def on_a_stand_in(self) -> list[CellResult]:
         """These are kept out of every decision."""
         return [cell for cell in self.run.cells if cell.torch == self.label and cell.backend == STAND_IN]
+
+    @cached_property
+    def scenarios_that_ran(self) -> set[str]:
+        return {cell.scenario for cell in self.cells.values() if cell.verdict.ran}
 
     @cached_property
     def name(self) -> str:
@@ -70,6 +75,25 @@ class Side:
         return replace(place, params=Params(item for item in place.params.items() if item[0] not in names))
 
 
+def differing_builds(before: Side, after: Side, key: Literal["source", "gpu"]) -> tuple[str, str] | None:
+    """What each side's builds say under that key, if both say something and it is not the same."""
+    old, new = (
+        ", ".join(sorted({getattr(cell.build, key, None) or "" for cell in side.cells.values()} - {""}))
+        for side in (before, after)
+    )
+    return (old, new) if old and new and old != new else None
+
+
+def only_listed_by(side: Side, other: Side) -> list[CellResult]:
+    return [
+        side.cells[place]
+        for lister, places in side.listed.items()
+        if lister in other.listed
+        for place in places
+        if place not in other.cells
+    ]
+
+
 def counterparts(before: Side, after: Side) -> list[CellPair]:
     pairs = []
     for place, present in {**before.cells, **after.cells}.items():
@@ -79,7 +103,7 @@ def counterparts(before: Side, after: Side) -> list[CellPair]:
         having, lacking = (after, before) if place in after.cells else (before, after)
         lister = having.lister_of(place)
         if lister in lacking.listed:
-            continue  # see `unmatched`
+            continue  # see questions/listed_checks.py
         if lister in lacking.cells and lacking.cells[lister].verdict is not Verdict.NOT_APPLICABLE:
             continue  # that side could not list its checks, and that cell says so
         outer = _around(place) if present.is_a_check else []
@@ -97,8 +121,8 @@ def counterparts(before: Side, after: Side) -> list[CellPair]:
     return pairs
 
 
-def _absent(column: Side, place: Place, present: CellResult) -> CellResult:
-    """For a cell that the column lacks."""
+def _absent(side: Side, place: Place, present: CellResult) -> CellResult:
+    """For a cell that the side lacks."""
     absent = CellResult(
         **present.model_dump(
             include={"scenario", "params", "torch", "backend", "world_size", "optional", "is_a_check"}
@@ -107,13 +131,11 @@ def _absent(column: Side, place: Place, present: CellResult) -> CellResult:
         verdict=present.verdict if present.verdict is Verdict.NOT_APPLICABLE else Verdict.UNTESTED,
         reason="only one side has this test" if present.is_a_check else "only one of the runs has this cell",
     )
-    if place in column.listed:
+    if place in side.listed:
         absent.reason = "only this side could list its checks"
-    elif (lister := column.lister_of(place)) and lister in column.cells:
-        absent.verdict, absent.reason = column.cells[lister].verdict, column.cells[lister].reason
-    elif (
-        place in column.around_checks
-    ):  # a suite or a file gets a cell only where it did not get to its tests
+    elif (lister := side.lister_of(place)) and lister in side.cells:
+        absent.verdict, absent.reason = side.cells[lister].verdict, side.cells[lister].reason
+    elif place in side.around_checks:  # a suite or a file gets a cell only where it did not get to its tests
         passed = Attempt(verdict=Verdict.PASSED, seconds=0, fresh=True)
         absent.verdict, absent.reason, absent.attempts = Verdict.PASSED, None, [passed]
     return absent

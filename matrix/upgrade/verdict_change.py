@@ -1,40 +1,43 @@
 """Two cells to a change: the table of outcomes, applied to attempts that need not agree."""
 
 import itertools
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from matrix.core.text import without_incidentals
 from matrix.core.verdicts import Verdict
+from matrix.judging import tally
 from matrix.judging.attempts import only_fresh_ranks_fail
 from matrix.judging.outcomes import (
     BUGS,
     FAILURES,
-    TABLE,
     UNDOCUMENTED,
     OutcomeKind,
     outcome_of,
     outcome_without_a_run,
 )
 from matrix.store.decisions import SEVERITY, ChangeKind, Decision
-from matrix.store.results import Attempt, Cause, CellResult
-from matrix.upgrade.statistics.chance import LOOKS, Counts
+from matrix.store.results import Attempt, Cause, CellResult, ScenarioInfo
+from matrix.upgrade.outcome_table import TABLE
+from matrix.upgrade.statistics.chance import CHANCE_FROM, Counts
 
-_INCIDENTAL = re.compile(r"\S*/\S+|0x[0-9a-f]+|(?<![A-Za-z\d])-?\d+(\.\d+)?(e[-+]?\d+)?")
 _ATTEMPTS_TO_MISS_A_BUG = 20
 
 
 @dataclass(frozen=True)
-class Finding:
+class VerdictChange:
     kind: ChangeKind | None
     effect: Decision
     counts: Counts | None = None  # of the attempts that ended in the way that decided it
     example: Attempt | None = None  # one of them, on the target
-    wanted_attempts: int = 0  # on each side, before it can be relied on
+    attempts_up_to: int = 0  # on each side, before it can be relied on
     old_never_got_going: bool = False
 
 
-def classify(before: CellResult, after: CellResult) -> Finding:
+UNCHANGED = VerdictChange(None, "go")
+
+
+def classify(before: CellResult, after: CellResult) -> VerdictChange:
     old_attempts, attempts = comparable_attempts(before, after)
     # A bug that shows with no process group proves that the scenario needs none.
     needs_no_group = any(
@@ -49,7 +52,7 @@ def classify(before: CellResult, after: CellResult) -> Finding:
     rows = dict.fromkeys(
         [*old, *([OutcomeKind.PASSED] if before.intermittent and before.verdict.ran else [])]
     )
-    findings = []
+    changes = []
     for row, effect in itertools.product(rows, ("no-go", "incomplete")):
         worse = {column for column, (_, found) in TABLE[row].items() if found == effect}
         worse -= excused if row not in BUGS else set()
@@ -58,16 +61,16 @@ def classify(before: CellResult, after: CellResult) -> Finding:
             counts = Counts(sum(outcome in worse for outcome in old), len(old), len(hits), len(new))
             example = attempts[new.index(hits[0])] if attempts else None
             is_new_bug = not before.intermittent and bool({*hits} & (FAILURES - UNDOCUMENTED))
-            findings.append(_weigh(Finding(*TABLE[row][hits[0]], counts, example), row, is_new_bug))
-    worst = max(findings, key=lambda finding: SEVERITY[finding.effect], default=Finding(None, "go"))
+            changes.append(_weigh(VerdictChange(*TABLE[row][hits[0]], counts, example), row, is_new_bug))
+    worst = max(changes, key=lambda change: SEVERITY[change.effect], default=UNCHANGED)
     if worst.effect == "go":
         worst = replace(worst, kind=_harmless_change(before, after, old, new, excused))
     as_claimed = all(not cell.verdict.ran or cell.verdict is cell.expected for cell in (before, after))
     as_claimed &= not (before.verdict is after.verdict is Verdict.REPRODUCED)  # no claim says how it shows
     may_be_noise = bool(FAILURES & {*new}) and not as_claimed and old[0] is not OutcomeKind.NOT_RUN
-    settled_no_go = any(each.effect == "no-go" and not each.wanted_attempts for each in findings)
-    wanted = max((each.wanted_attempts for each in findings), default=0)
-    return replace(worst, wanted_attempts=wanted if may_be_noise and not settled_no_go else 0)
+    settled_no_go = any(each.effect == "no-go" and not each.attempts_up_to for each in changes)
+    wanted = max((each.attempts_up_to for each in changes), default=0)
+    return replace(worst, attempts_up_to=wanted if may_be_noise and not settled_no_go else 0)
 
 
 def comparable_attempts(before: CellResult, after: CellResult) -> tuple[list[Attempt], list[Attempt]]:
@@ -87,23 +90,23 @@ def _outcomes(
     return [OutcomeKind.PASSED if needs_no_group and each is OutcomeKind.NOTHING else each for each in found]
 
 
-def _weigh(finding: Finding, row: OutcomeKind, is_new_bug: bool) -> Finding:
+def _weigh(change: VerdictChange, row: OutcomeKind, is_new_bug: bool) -> VerdictChange:
     """The table's ruling stands unless chance explains the counts."""
-    counts = finding.counts
+    counts = change.counts
     assert counts is not None
     if counts.old_hits == counts.old_attempts:  # no worse than before, but nothing to compare with
-        effect: Decision = "incomplete" if finding.effect == "incomplete" else "go"
-        return replace(finding, effect=effect, wanted_attempts=counts.next_look(min(LOOKS)))
+        effect: Decision = "incomplete" if change.effect == "incomplete" else "go"
+        return replace(change, effect=effect, attempts_up_to=counts.short_of(min(CHANCE_FROM)))
     if counts.beyond_chance:
-        return finding
+        return change
     if is_new_bug and not counts.old_hits and counts.hits < counts.attempts:  # however rare, it is no noise
-        return replace(finding, wanted_attempts=counts.next_look(_ATTEMPTS_TO_MISS_A_BUG))
+        return replace(change, attempts_up_to=counts.short_of(_ATTEMPTS_TO_MISS_A_BUG))
     # Sometimes has become always. One stray failure of another kind on the old side is not that.
     now_always = counts.hits == counts.attempts and row not in FAILURES
     if counts.is_chance and not now_always:
-        return replace(finding, effect="go")
-    effect = finding.effect if now_always or not counts.old_hits else "incomplete"
-    return replace(finding, effect=effect, wanted_attempts=counts.next_look())
+        return replace(change, effect="go")
+    effect = change.effect if now_always or not counts.old_hits else "incomplete"
+    return replace(change, effect=effect, attempts_up_to=counts.short_of(max(CHANCE_FROM)))
 
 
 def _harmless_change(
@@ -123,9 +126,20 @@ def _harmless_change(
     return kind if effect == "go" or (now in excused and was not in BUGS) else None
 
 
-def without_incidentals(message: str) -> str:
-    """Without the ports, paths and numbers that differ from run to run."""
-    return re.sub(r"#(, #)+", "#", _INCIDENTAL.sub("#", message))
+def never_got_going(cell: CellResult, about: ScenarioInfo) -> bool:
+    """Whether it failed before it had tried anything, so that there is nothing to compare with."""
+
+    def got_going(attempt: Attempt) -> bool:
+        if attempt.verdict is not Verdict.OTHER_FAILURE:
+            return True
+        if cell.is_a_check or cell.part_of:
+            return not (attempt.cause and attempt.cause.exception == "CollectError")
+        if attempt.work and tally.did_any(attempt.work):
+            return True
+        # Forming a group is a small script's whole point at times, and never a job's.
+        return bool(attempt.initialised) and not (about.project and attempt.work)
+
+    return not about.built_in and bool(cell.attempts) and not any(map(got_going, cell.attempts))
 
 
 def _fails_alike(before: CellResult, after: CellResult) -> bool:

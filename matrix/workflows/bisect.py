@@ -1,21 +1,53 @@
 """Find the releases between which a scenario changes verdict, building few environments."""
 
-from matrix.core.errors import InfraError
+from collections.abc import Iterator
+
+from matrix.core.errors import InfraError, InputError
 from matrix.core.place import Params, Place
+from matrix.core.progress import Listener
 from matrix.core.verdicts import Verdict
-from matrix.engine.runner import Runner
+from matrix.engine.runner import Connect, Runner
 from matrix.planning.cells import Cell
 from matrix.planning.listing import cells_listed_by
+from matrix.planning.plan import Plan
+from matrix.spec.handoff import WRITER
+from matrix.spec.options import NO_GATES, Given
 from matrix.store.decisions import Bisection, Boundary
+from matrix.store.folder import BISECTION, RunFolder, write_whole
 from matrix.store.results import CellResult
 from matrix.upgrade import bisection
+from matrix.upgrade.evidence import Request, next_step, request
 from matrix.workflows.bisect_numbers import MetricReader
+from matrix.workflows.evidence import gather
+from matrix.workflows.run import started
 
 _ATTEMPTS_AT_A_BOUNDARY = 3
 _ATTEMPTS_IF_FLAKY = 20
 
 
-def checks_of_the_newest(runner: Runner, listers: list[Cell]) -> list[Cell]:
+def bisect(given: Given, listener: Listener, cluster: Connect | None = None) -> tuple[Bisection, RunFolder]:
+    with started("bisect", given | {"no_variants": True}, listener, _check, cluster) as (plan, runner):
+        if plan.scenarios[0].definition.is_gated:
+            runner.say(NO_GATES)
+        every_writer = any(item.partition("=")[0].strip() == WRITER for item in plan.options.param)
+        cells = _checks_of_the_newest(runner, plan.cells) if plan.cells[0].lists_checks else plan.cells
+        answer = Bisector(runner, cells, every_writer).search(plan.options.exhaustive)
+    write_whole(runner.folder.path / BISECTION, answer.model_dump_json(indent=1) + "\n")
+    return answer, runner.folder
+
+
+def _check(plan: Plan) -> None:
+    if not (plan.options.scenarios or plan.scenarios[0].project) or len(plan.scenarios) != 1:
+        raise InputError(
+            "bisect takes exactly one scenario, one variant (name/variant), one .py file or one job"
+        )
+    if (name := plan.scenarios[0].definition.program.check_param) and name not in plan.cells[0].params:
+        raise InputError(f"bisect follows one test of a suite; name it with --param {name}=ID")
+    if not plan.options.torch or len(plan.torches) < 2:
+        raise InputError("bisect needs two or more releases in --torch, such as 2.5..2.13")
+
+
+def _checks_of_the_newest(runner: Runner, listers: list[Cell]) -> list[Cell]:
     """On every release. One that lacks a check skips it, and so is not judged."""
     newest = max(listers, key=_age).torch
     found: dict[Place, list[Params]] = {}
@@ -55,31 +87,32 @@ class Bisector:
             )
             if (position := next((p for p in wanted if p is not None), None)) is not None:
                 self._try({position})
-            elif not self._repeat_where_it_matters():
+            elif not gather(self._runner, self._repeats_that_matter):
                 return self._answer()
 
     def _try(self, positions: set[int]) -> None:
         self._runner.run([series[p] for series in self._series.values() for p in sorted(positions)])
         self._tried |= positions
-        for series in self._series.values() if self._scenario.definition.metrics else ():
-            self._metrics.settle([series[p] for p in sorted(self._tried)])
+        if self._scenario.definition.metrics:
+            rows = [[series[p] for p in sorted(self._tried)] for series in self._series.values()]
+            gather(self._runner, lambda: [each for row in rows for each in self._metrics.compare(row)])
         if self._flaky:
-            self._repeat_where_it_matters()
+            gather(self._runner, self._repeats_that_matter)
 
-    def _repeat_where_it_matters(self) -> bool:
-        """Whether anything ran again. One pass is no proof that a flaky bug is absent."""
-        tried = [series[p] for series in self._series.values() for p in self._tried]
-        self._flaky = self._flaky or any(self._result(cell).verdict is Verdict.FLAKY for cell in tried)
+    def _repeats_that_matter(self) -> Iterator[Request]:
+        """Ask for those at a boundary, or for every pass of a flaky bug, where one proves little."""
+        tried = [self._result(series[p]) for series in self._series.values() for p in self._tried]
+        self._flaky = self._flaky or any(cell.verdict is Verdict.FLAKY for cell in tried)
         if self._flaky:
-            passed = [cell for cell in tried if self._result(cell).verdict is Verdict.PASSED]
-            return self._runner.repeat(passed, _ATTEMPTS_IF_FLAKY)
-        edges = {
-            s[p]: None
-            for s in self._series.values()
-            for pair in bisection.boundaries(self._readings(s))
-            for p in pair
-        }
-        return self._runner.repeat(list(edges), _ATTEMPTS_AT_A_BOUNDARY)
+            cells, up_to = [cell for cell in tried if cell.verdict is Verdict.PASSED], _ATTEMPTS_IF_FLAKY
+        else:
+            pairs = (
+                (s, pair) for s in self._series.values() for pair in bisection.boundaries(self._readings(s))
+            )
+            cells, up_to = [self._result(s[p]) for s, pair in pairs for p in pair], _ATTEMPTS_AT_A_BOUNDARY
+        for cell in cells:
+            if step := next_step(len(cell.attempts), up_to):
+                yield request(cell, step - len(cell.attempts))
 
     def _result(self, cell: Cell) -> CellResult:
         return self._runner.result(cell)

@@ -1,28 +1,33 @@
 """For a bisection: whether a release's metrics differ from those of the oldest release that passes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from matrix.core.verdicts import Verdict
 from matrix.engine.runner import Runner
 from matrix.planning.cells import Cell
-from matrix.upgrade.measures import NumberFinding
-from matrix.upgrade.pairs import Pair
+from matrix.upgrade.evidence import Request, to_settle
+from matrix.upgrade.pairs import Comparison, Pair
+from matrix.upgrade.question import Finding
+from matrix.upgrade.questions import metrics
 from matrix.upgrade.sides import Side
 
 
 class MetricReader:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._worst: dict[Cell, NumberFinding | None] = {}
+        self._worst: dict[Cell, Finding | None] = {}
 
-    def settle(self, tried: Sequence[Cell]) -> None:
-        """Of one row, oldest first. Repeats them until noise is told from change."""
-        passing = [cell for cell in tried if self._runner.result(cell).verdict is Verdict.PASSED]
+    def compare(self, tried: Sequence[Cell]) -> Iterator[Request]:
+        """Compare the cells of one row, oldest first, and ask for what would tell noise from change."""
+        folder, results = self._runner.folder, {cell: self._runner.result(cell) for cell in tried}
+        run, passing = folder.state.as_run(), [c for c in tried if results[c].verdict is Verdict.PASSED]
         for cell in passing:
-            pair = list(dict.fromkeys([passing[0], cell]))
-            while (found := self._compare(passing[0], cell)) and self._runner.repeat(pair, found.wanted):
-                pass
-            self._worst[cell] = found
+            pair = Pair(results[passing[0]], results[cell], run.about(cell.scenario.name))
+            before, after = (Side(run, each.torch.label, folder.path) for each in (passing[0], cell))
+            answers = metrics.answer(Comparison(before, after, [pair]))
+            worse = [each for each in answers if isinstance(each, Finding) and each.effect != "go"]
+            self._worst[cell] = worst = max(worse, key=lambda each: each.effect == "no-go", default=None)
+            yield from to_settle(worst) if worst else ()
 
     def differs(self, cell: Cell) -> bool | None:
         """None: it cannot be told."""
@@ -31,13 +36,3 @@ class MetricReader:
 
     def detail(self, cell: Cell) -> str | None:
         return found.detail if (found := self._worst.get(cell)) else None
-
-    def _compare(self, base: Cell, cell: Cell) -> NumberFinding | None:
-        from matrix.upgrade.curves import compare_metrics  # numpy is slow to import
-
-        folder = self._runner.folder
-        run = folder.state.as_run()
-        pairing = Pair(self._runner.result(base), self._runner.result(cell), run.about(cell.scenario.name))
-        columns = (Side(run, each.torch.label, folder.path) for each in (base, cell))
-        worse = [found for found, _ in compare_metrics(pairing, *columns) if found.effect != "go"]
-        return max(worse, key=lambda found: found.effect == "no-go", default=None)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from matrix.core.verdicts import Verdict
 from matrix.engine import records
 from matrix.engine.runner import Runner
 from matrix.engine.stale import disown_stale_results
@@ -22,16 +21,16 @@ def record(runner: Runner, cells: list[Cell], target: str) -> Reach:
         disown_stale_results(folder, {cell.scenario for cell in cells})
         runner.say(f"recording what your jobs use on torch {target}")
         runner.run([cell for cell in cells if not cell.scenario.built_in])
-        if (of_the_jobs := _reach(runner, cells)).gaps:
+        if (of_the_jobs := Reach.of(folder.state, target)).gaps:
             return of_the_jobs
         runner.say("recording what the catalogue uses")
         runner.run([cell for cell in cells if cell.scenario.built_in and not cell.lists_checks])
         listers = [cell for cell in cells if cell.scenario.built_in and cell.lists_checks]
         for scenario in dict.fromkeys(cell.scenario for cell in listers):
-            _record_listed(runner, [cell for cell in listers if cell.scenario is scenario], cells)
+            _record_listed(runner, [cell for cell in listers if cell.scenario is scenario], target)
         left = [cell for cell in folder.state.cells.values() if cell.pending]
-        folder.plan(records.not_run(cell, Verdict.UNTESTED, _LEFT_OUT, optional=True) for cell in left)
-        return _reach(runner, cells)
+        folder.plan(records.not_run(cell, "not-needed", _LEFT_OUT, optional=True) for cell in left)
+        return Reach.of(folder.state, target)
 
 
 def cells_that_matter(cells: list[Cell], reach: Reach) -> list[Cell]:
@@ -50,13 +49,15 @@ def cells_that_matter(cells: list[Cell], reach: Reach) -> list[Cell]:
     return found
 
 
-def _record_listed(runner: Runner, listers: list[Cell], planned: list[Cell]) -> None:
+def _record_listed(runner: Runner, listers: list[Cell], target: str) -> None:
     """There are thousands of such checks. One for each subject shows whether the others can matter."""
     listers, checks = sorted(listers, key=lambda cell: cell.world_size), list[Cell]()
     while listers and not checks:
         checks = runner.list_checks([listers.pop(0)])
     runner.run(list({_subject(check): check for check in reversed(checks)}.values())[::-1])
-    if checks and (subjects := _reach(runner, planned).subjects_in_use(checks[0].scenario.name)):
+    if checks and (
+        subjects := Reach.of(runner.folder.state, target).subjects_in_use(checks[0].scenario.name)
+    ):
         runner.run([check for check in checks if _subject(check) in subjects])
         runner.run([_narrowed(lister, subjects) for lister in listers])
 
@@ -68,9 +69,3 @@ def _subject(check: Cell) -> str | None:
 def _narrowed(lister: Cell, subjects: list[str]) -> Cell:
     name = lister.scenario.definition.group_by
     return replace(lister, only={name: subjects}) if name else lister
-
-
-def _reach(runner: Runner, planned: list[Cell]) -> Reach:
-    """A resumed run may have recorded cells that are no longer asked for."""
-    ids, state = {cell.id for cell in planned}, runner.folder.state
-    return Reach(state.as_run(), [c for c in state.cells.values() if c.id in ids or c.part_of in ids])

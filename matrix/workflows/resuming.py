@@ -1,46 +1,45 @@
 """Going on with an earlier run."""
 
+import contextlib
 import os
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
 from matrix.core.errors import InputError
 from matrix.core.redaction import HIDDEN
-from matrix.spec.options import Options
+from matrix.spec.options import OPTIONS, Given
 from matrix.store import folder as folders
 from matrix.store.results import RunInfo
 
-_PATH_OPTIONS = {"scenarios", "config", "torch", "from_", "to", "waivers", "project", "requirements"}
 
+@contextlib.contextmanager
+def resumed(command: str, given: Given) -> Iterator[tuple[Given, RunInfo]]:
+    """Yields the earlier run's options with the new ones laid over them, and what that run says of itself.
 
-def find_earlier_run(options: Options) -> tuple[Options, RunInfo]:
-    """The options, with `out` as a path, and what that folder says. For a new run, it says nothing."""
-    path = None if options.out is None else Path(os.path.expanduser(options.out))
-    if options.resume:
+    Its relative paths start in its own working folder, so that is ours meanwhile, unless new paths are given.
+    """
+    path = Path(os.path.expanduser(given["out"])) if "out" in given else None
+    if given.get("resume"):
         path = path or folders.latest_folder()
     elif path and folders.holds_a_run(path):
         raise InputError(
             f"{path}: already holds a run or its answer; go on with it by --resume, or choose another --out"
         )
-    earlier = folders.read_state(path, with_cells=False).info if path and options.resume else RunInfo()
-    return replace(options, out=str(path) if path else None), earlier
-
-
-def carry_over_options(command: str, options: Options, earlier: RunInfo) -> Options:
-    """The earlier run's, with the new ones laid over them."""
-    stored, given = earlier.options, options.given()
-    if stored.get("command", command) != command:
-        raise InputError(
-            f"{options.out}: is a run of `matrix {stored['command']}`; resume it with that command"
-        )
-    for name, value in stored.items():
-        if name not in given and HIDDEN in str(value):
-            flag = name.removeprefix("shell_")
-            raise InputError(
-                f"--resume: --{flag} may have held a secret, so it was not stored; give it again"
-            )
-    cwd = stored.get("cwd", os.getcwd())
-    if cwd != os.getcwd() and os.path.isdir(cwd) and not _PATH_OPTIONS & set(given):
-        options = replace(options, out=os.path.abspath(options.out or ""))
-        os.chdir(cwd)  # where its relative paths start
-    return options.over(Options.from_json(stored))
+    earlier = folders.read_state(path, with_cells=False).info if path and given.get("resume") else RunInfo()
+    if (other := earlier.options.get("command", command)) != command:
+        raise InputError(f"{path}: is a run of `matrix {other}`; resume it with that command")
+    kept = {name: value for name, value in earlier.options.items() if name in OPTIONS and name not in given}
+    for flag in (OPTIONS[name].flag for name, value in kept.items() if HIDDEN in str(value)):
+        what = "what followed --" if flag == "--" else flag
+        raise InputError(f"--resume: {what} may have held a secret, so it was not stored; give it again")
+    here = os.getcwd()
+    there = earlier.options.get("cwd", here)
+    if not os.path.isdir(there) or any(OPTIONS[name].is_a_path for name in given.keys() - {"out"}):
+        there = here
+    out = {"out": str(path if there == here else path.absolute())} if path else {}
+    os.chdir(there)
+    try:
+        yield kept | given | out, earlier
+    finally:
+        with contextlib.suppress(OSError):
+            os.chdir(here)

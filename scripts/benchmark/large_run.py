@@ -39,7 +39,7 @@ def arguments_for(folder: Path, rows: int, release: str) -> list[str]:
     params = json.dumps({"row": list(range(rows)), "column": list(range(100))})
     (folder / "scenario.yaml").write_text(SCENARIO + params)
     (folder / "repro.py").write_text(SCRIPT)
-    (sweep,) = discovery.select(["sweep-p2p"], [], discovery.ScenarioFlags())
+    (sweep,) = discovery.select(["sweep-p2p"])
     shutil.copy(sweep.bundle.folder / "ranks.py", folder)
     return [str(folder), "--torch", release, "--backend", "gloo", "--world-size", "2"]
 

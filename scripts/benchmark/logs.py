@@ -18,7 +18,6 @@ from matrix.planning.cells import Cell
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import steps_of
 from matrix.spec.discovery import load_catalogue
-from matrix.spec.options import Options
 
 RELEASES = "2.1.2,2.3..2.10,2.12..2.14,2.16.0"
 _SECONDS_BEFORE_CTRL_C = {True: 25, False: 600}  # by whether the bug is a hang
@@ -27,7 +26,7 @@ _SECONDS_BEFORE_CTRL_C = {True: 25, False: 600}  # by whether the bug is a hang
 def _affected() -> list[Cell]:
     """For each entry that needs no other package, its oldest and its newest affected release."""
     axes = {"torch": (RELEASES,), "backends": ("gloo",), "world_sizes": ("2,4,3,1",), "skip_tags": ("sweep",)}
-    cells = make_plan(Options(scenarios=("*",), no_variants=True, **axes), online=False).cells
+    cells = make_plan(dict(scenarios=("*",), no_variants=True, **axes), online=False).cells
     by_name: dict[str, list[Cell]] = {}
     for cell in sorted(cells, key=lambda each: (each.world_size != 2, each.world_size, each.torch.release)):
         if (

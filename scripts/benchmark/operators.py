@@ -27,7 +27,7 @@ def against_a_plain_loop(scratch: Path, release: str) -> None:
     ending_the_group = {cell.params["op"] for cell in whole.cells if not _leaves_the_group_usable(cell)}
     names = ",".join(name for name in every if name not in ending_the_group)
     ours = with_matrix(scratch, *column, "--param", f"op={names}")
-    (sweep,) = discovery.select([SWEEP], [], discovery.ScenarioFlags())
+    (sweep,) = discovery.select([SWEEP])
     words = [str(Path(__file__).with_name("operator_loop.py")), str(sweep.bundle.folder), names]
     began = time.monotonic()
     torchrun(release, 2, words, "expecttest", **sweep.definition.env).check_returncode()

@@ -3,13 +3,13 @@
 import pytest
 from browsing import browser as browser
 from browsing import page as page
-from builders import cell, run_of
+from builders import cell, qualify, run_of
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from matrix.store.decisions import Exposure, ReachSummary
 from matrix.store.results import ScenarioInfo
-from matrix.upgrade.decision import Side, qualify
+from matrix.upgrade.sides import Side
 
 OLD, NEW = "2.10.0", "2.13.0"
 
@@ -201,7 +201,7 @@ def test_the_page_to_sign_has_its_parts_in_order(page, upgrade):
     page.show(run, decided.model_copy(update=keys | {"builds": ["Target: this build"]}))
     assert "Of the 3 known faults in the target, 1 is in code that it calls" in page.one(".why").text
     titles = [text.rpartition(" ")[0] for text in page.texts("#changes summary")]
-    assert titles[:5] == ["Bugs gained", "Not judged", "Exposure", "Not reached", "Bugs lost"]
+    assert titles[:5] == ["Regressions", "Not judged", "Exposure", "Not reached", "Fixes"]
     assert "Reached by <b>call</b> at train.py:40" in page.one("#changes").text
     assert page.one("#changes").text.endswith("Target: this build.")
     page.search("exposure")

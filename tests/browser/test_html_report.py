@@ -5,14 +5,14 @@ import time
 import pytest
 from browsing import browser as browser
 from browsing import page as page
-from builders import cell, run_of
+from builders import cell, qualify, run_of
 from selenium.webdriver import Keys
 
 from matrix.core.verdicts import Verdict
 from matrix.reports import html_page, page_data
 from matrix.store.decisions import Cost, Line, SeriesComparison
 from matrix.store.results import Cause, HandoffInfo, RankResult, ScenarioInfo
-from matrix.upgrade.decision import Side, qualify
+from matrix.upgrade.sides import Side
 
 HOSTILE = '</script><!--<img src=x onerror="window.ran=1">\x1b[31m'
 

@@ -11,8 +11,6 @@ import pytest
 from support import REPOSITORY, environment
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").glob("*.md"))]
-# Pages that are linked to and do not exist, until the reference and the developers' pages are rewritten.
-MISSING = "checkpoints from-a-report gpu-box logs numbers python reach reports your-job".split()
 
 
 def prose(page):
@@ -22,12 +20,8 @@ def prose(page):
 @pytest.mark.quick
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_has_its_page_and_its_heading(page):
-    if page.name == "reference.md" and "## Glossary" in page.read_text():
-        pytest.skip("the hand-written reference is about to be replaced with a generated one")
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / name if name else page
-        if target.stem in MISSING and not target.exists():
-            continue
         assert target.exists(), name
         if anchor:
             headings = re.findall(r"^#+ (.*)", prose(target), re.M)
@@ -48,6 +42,12 @@ def test_every_page_that_the_code_names_exists():
 def test_the_page_of_scenario_keys_is_current():
     script = runpy.run_path(str(REPOSITORY / "scripts" / "scenario_keys.py"))
     assert script["PAGE"].read_text() == script["page"](), "run `python scripts/scenario_keys.py`"
+
+
+@pytest.mark.quick
+def test_the_reference_and_the_keywords_are_current():
+    for path, text in runpy.run_path(str(REPOSITORY / "scripts" / "reference.py"))["files"]().items():
+        assert path.read_text() == text, "run `python scripts/reference.py`"
 
 
 def follow(page, folder):

@@ -14,7 +14,6 @@ from matrix.environments.request import TorchRequest
 from matrix.planning.downloads import choose_builds
 from matrix.planning.plan import make_plan
 from matrix.spec.conditions import dotted
-from matrix.spec.options import Options
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the commands plan for this machine")
 
@@ -75,7 +74,7 @@ def test_the_users_choice_wins_if_the_release_has_it():
 
 @pytest.mark.quick
 def test_one_build_must_fit_all_cards_and_a_comparison_only_one_kind():
-    cells = make_plan(Options(scenarios=("leaf-broadcast",), torch=("2.13.0",)), online=False).cells
+    cells = make_plan(dict(scenarios=("leaf-broadcast",), torch=("2.13.0",)), online=False).cells
     cards = [Card("V100", 70, "580", "x86_64"), Card("H100", 90, "580", "x86_64")]
     assert [found.build for found in choose_builds(cells, cards).values()] == ["cu126"]
     assert all("one kind of card" in found.problem for found in choose_builds(cells, cards, True).values())

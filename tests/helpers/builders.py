@@ -2,6 +2,7 @@
 
 from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, Cause, CellResult, Run
+from matrix.upgrade.decision import assess
 
 
 def cell(verdict, scenario="bug", torch="2.7.1", backend="gloo", world_size=2, message="boom", **keys):
@@ -28,3 +29,7 @@ def cell(verdict, scenario="bug", torch="2.7.1", backend="gloo", world_size=2, m
 
 def run_of(*cells, **keys):
     return Run(cells=list(cells), **keys)
+
+
+def qualify(*arguments):
+    return assess(*arguments).qualification

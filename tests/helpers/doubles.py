@@ -7,7 +7,7 @@ from machines import built_torch
 from support import PRELUDE
 
 from matrix.cluster.threads import without_ray
-from matrix.workflows.run import Task
+from matrix.workflows.run import run
 
 DOUBLE = Path(__file__).with_name("cuda_double")
 ON_CUDA = PRELUDE + 'torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))\n'
@@ -40,8 +40,6 @@ def with_cards(folder, *cards):
     return {"PATH": f"{folder}:/usr/bin:/bin"}
 
 
-class WithoutRay(Task):
-    """In this process, which alone knows what a test has registered."""
-
-    def choose_cluster(self, plan):
-        return without_ray
+def run_without_ray(**given):
+    """In this process, which alone knows what a test has registered. Returns the run."""
+    return run(given, lambda progress: None, without_ray).state.as_run()

@@ -18,7 +18,6 @@ from matrix.environments import builder, packages
 from matrix.environments.cache import Cache
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import packages_of
-from matrix.spec.options import Options
 from matrix.spec.project import write_entries
 
 # A build backend with no dependencies. As real ones do, it writes into the folder that it builds.
@@ -118,7 +117,7 @@ def install(tmp_path, python, **keys):
     job = {"command": "true"} if "project" in keys else {}
     write_scenario(tmp_path, "scenario", "", **job, **keys)
     axes = {"torch": (str(python),), "backends": ("gloo",), "world_sizes": ("1",)}
-    (cell,) = make_plan(Options((str(tmp_path / "scenario"),), **axes), online=False).cells
+    (cell,) = make_plan({"scenarios": [str(tmp_path / "scenario")], **axes}, online=False).cells
     wanted, project, scratch = packages_of(cell), cell.scenario.project, Path(tempfile.mkdtemp(dir=tmp_path))
     write_entries(scratch / "tree", project.entries if project else ())
     with contextlib.closing(Cache()) as cache:

@@ -4,15 +4,13 @@ import json
 from dataclasses import replace
 
 import pytest
-from doubles import WithoutRay
+from doubles import run_without_ray
 from support import OLD_TORCH, TORCH, run, write_scenario
 
 from matrix.core.observation import StopReason
-from matrix.spec.options import Options
 from matrix.spec.programs import Program
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.orders import Heartbeat
-from matrix.workflows.run import execute
 
 DEADLOCK = "\nif rank == 0: dist.recv(torch.ones(1), 1)\ndist.barrier()"
 WATCHES = "while True: samples.append(os.getloadavg()); time.sleep(0.2)"
@@ -155,7 +153,7 @@ def test_a_job_with_no_time_limit_may_wait_in_a_read_for_longer_than_it_may_be_q
     monkeypatch.setattr(Program, "quiet_seconds", 3.0)
     folder = write_scenario(tmp_path, "reads", code, project=".")
     axes = {"torch": (TORCH,), "backends": ("gloo",), "world_sizes": ("2",)}
-    assert execute(WithoutRay(), Options(scenarios=(str(folder),), out=str(tmp_path / "run"), **axes)) == 0
+    assert run_without_ray(scenarios=[str(folder)], out=str(tmp_path / "run"), **axes).exit_code() == 0
 
 
 @pytest.mark.quick

@@ -45,7 +45,7 @@ def test_a_refusal_that_becomes_a_wrong_answer_blocks_the_upgrade(upgrade):
     }
     assert {change["params"]["phase"] for change in blocking} == {"forward", "backward"}
     assert verdicts(finished)["neg", TORCH] == verdicts(finished)["neg", NEW_TORCH] == {"passed"}
-    assert finished.process.stdout.partition("Bugs lost")[0].count(f"sweep-operators: {MSE}") == 1
+    assert finished.process.stdout.partition("Fixes")[0].count(f"sweep-operators: {MSE}") == 1
     checked = [cell for cell in finished.cells if cell["params"] and cell["verdict"] != "untested"]
     assert all(cell["expected"] == cell["verdict"] for cell in checked)
 

@@ -83,7 +83,7 @@ def test_a_node_without_the_users_folders_gets_them_in_their_places(tmp_path, mo
     write(tmp_path, PROJECT | {"tests/job.py": ""})
     monkeypatch.chdir(tmp_path / "tests")
     monkeypatch.setenv("PYTHONPATH", "../src")
-    (scenario,) = discovery.select(["job.py"], [], discovery.ScenarioFlags())
+    (scenario,) = discovery.select(["job.py"])
     place = working_folder_of(scenario, nodes_see_it=False)
     assert (place.path, place.script) == ("tests", "job.py")
     assert {"tests/one.case", "tests/pkg/models/net.py", "src/mylib/__init__.py"} <= set(place.files)

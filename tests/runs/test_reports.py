@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 import support
-from builders import cell, run_of
+from builders import cell, qualify, run_of
 from support import write_scenario
 
 from matrix.engine.records import describe_scenario
@@ -24,7 +24,7 @@ from matrix.spec import discovery
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import Bisection, Boundary
 from matrix.store.results import BackendInfo, ScenarioInfo, TorchInfo
-from matrix.upgrade.decision import Side, qualify
+from matrix.upgrade.sides import Side
 
 NOWHERE = Path("nowhere")
 HOSTILE = "<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]> @someone"
@@ -128,7 +128,7 @@ def test_a_decision_beside_a_run_without_its_target_still_shows():
     _, qualification = upgrade(("passed", "reproduced"))
     run = run_of(cell("passed", "s0"))
     assert outcomes(run, qualification) == ["ok", "failure"]
-    assert "Bugs gained" in markdown.render(run, qualification, NOWHERE)
+    assert "Regressions" in markdown.render(run, qualification, NOWHERE)
 
 
 @pytest.mark.quick
@@ -247,7 +247,7 @@ def test_markdown_has_the_modules_and_pip_flags_that_a_script_needs(tmp_path):
     }
     packages = ["plain", {"spec": "old==1", "no_deps": True, "build_isolation": False}]
     folder = write_scenario(tmp_path, "bug", "import first", files=files, requires={"packages": packages})
-    (scenario,) = discovery.select([str(folder)], [], discovery.ScenarioFlags())
+    (scenario,) = discovery.select([str(folder)])
     run = run_of(cell("reproduced"), scenarios={"bug": describe_scenario(scenario)})
     assert standalone_commands(run, run.cells[0]).splitlines()[:3] == [
         "pip install torch==2.7.1 numpy plain",

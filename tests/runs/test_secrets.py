@@ -17,7 +17,6 @@ from matrix.core.redaction import Redactor, storable
 from matrix.engine import records
 from matrix.engine.run_info import describe_run, redactor_for
 from matrix.planning.plan import make_plan
-from matrix.spec.options import Options
 from matrix.spec.waivers import Waiver
 from matrix.store.masking import masked
 from matrix.store.results import CellResult, RunInfo
@@ -179,7 +178,7 @@ def planned(kind="bare", **options):
         keys = {"title": "t", "script": "train.py", "args": options.pop("args", [])}
         write_files(".", {"scenario.yaml": json.dumps(keys)})
     axes = {"torch": (TORCH,), "backends": ("gloo",), "world_sizes": ("2",)}
-    return make_plan(Options(**axes, **KINDS.get(kind, {}) | options), online=False)
+    return make_plan(dict(**axes, **KINDS.get(kind, {}) | options), online=False)
 
 
 def stored(plan):
@@ -244,7 +243,6 @@ def test_a_new_scenario_exposes_nothing(here, monkeypatch, request, keys, mode):
     monkeypatch.setattr(
         "pathlib.Path.chmod", lambda *_: None
     )  # so these are the modes that they are made with
-    monkeypatch.setattr("matrix.core.stopping._heeded_signals", list)
     assert invoke(["new", "train.py", "--out", str(new := here.parent / "new"), *keys.split()]) == 0
     modes["scenario.yaml"] = mode
     assert {name: (new / name).stat().st_mode & 0o777 for name in modes} == modes

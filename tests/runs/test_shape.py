@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from doubles import WithoutRay
+from doubles import run_without_ray
 from support import EPILOGUE, PRELUDE, REPOSITORY, TORCH, Finished, write_scenario
 
 from matrix.core.errors import InputError
@@ -16,15 +16,13 @@ from matrix.engine import cell_run
 from matrix.rankside import messages, wire
 from matrix.reports.standalone import standalone_commands
 from matrix.spec import discovery
-from matrix.spec.options import Options
 from matrix.spec.programs import PROGRAMS, Program, Script
 from matrix.store.folder import load_run
-from matrix.workflows.run import execute
 
 # Each may import only those before it. rankside runs under another Python, so it imports none of ours.
 PACKAGES = """
     rankside core spec environments store diagnosis judging upgrade planning supervision cluster engine
-    workflows reports cli
+    workflows reports api cli
 """.split()
 # These two are plain values that both sides need.
 EXCEPTIONS = {("spec", "matrix.environments"), ("environments", "matrix.spec.conditions")}
@@ -86,13 +84,8 @@ def test_a_place_ignores_the_order_of_its_params_and_nothing_else():
 
 def run_here(tmp_path, *scenarios):
     axes = {"torch": (TORCH,), "backends": ("gloo",), "world_sizes": ("2",)}
-    execute(WithoutRay(), Options(tuple(map(str, scenarios)), out=str(tmp_path / "run"), **axes))
+    run_without_ray(scenarios=list(map(str, scenarios)), out=str(tmp_path / "run"), **axes)
     return Finished(None, tmp_path / "run")
-
-
-@pytest.fixture(autouse=True)
-def own_signal_handlers(monkeypatch):
-    monkeypatch.setattr("matrix.core.stopping._heeded_signals", list)
 
 
 class Package(Program):
@@ -135,7 +128,7 @@ def test_a_scenario_has_one_program(tmp_path, monkeypatch):
         yaml.safe_dump({"title": "t", "script": "a.py", "run_package": "a"})
     )
     with pytest.raises(InputError, match="only one of script and run_package"):
-        discovery.select([str(tmp_path)], [], discovery.ScenarioFlags())
+        discovery.select([str(tmp_path)])
 
 
 def test_steps_run_in_order_up_to_the_first_that_fails(tmp_path, monkeypatch):

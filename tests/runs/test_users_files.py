@@ -88,7 +88,7 @@ def test_code_on_pythonpath_is_part_of_what_ran(tmp_path, monkeypatch):
     digests = []
     for change in ({}, {"src/notes.txt": "more"}, {"src/pkg/net.py": "WIDTH = 2"}):
         write_files(tmp_path, change)
-        digests.append(scenario_digest(*discovery.select(["job/run.py"], [], discovery.ScenarioFlags())))
+        digests.append(scenario_digest(*discovery.select(["job/run.py"])))
     assert digests[0] == digests[1] != digests[2]
 
 

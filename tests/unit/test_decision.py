@@ -5,14 +5,16 @@ import random
 import re
 
 import pytest
-from builders import cell, run_of
+from builders import cell, qualify, run_of
 from support import REPOSITORY
 
 from matrix.judging.attempts import conclude
-from matrix.judging.outcomes import RULINGS, TABLE, OutcomeKind
+from matrix.judging.outcomes import OutcomeKind
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, CellResult, Initialised, RankResult, ScenarioInfo
-from matrix.upgrade.decision import Side, attempts_wanted, qualify
+from matrix.upgrade.decision import assess
+from matrix.upgrade.outcome_table import RULINGS, TABLE
+from matrix.upgrade.sides import Side
 from matrix.upgrade.verdict_change import classify
 
 NAMES = [outcome.value for outcome in OutcomeKind]
@@ -104,11 +106,11 @@ def settle(old_attempts, new_attempts, **keys):
     seen = {name: [next(supply)] for name, supply in supplies.items()}
     while True:
         sides = [[side(*seen[name], id=name, **keys.get(name, {}))] for name in seen]
-        wanted = attempts_wanted(*(Side(run_of(*cells), "2.7.1") for cells in sides), ())
+        wanted = assess(*(Side(run_of(*cells), "2.7.1") for cells in sides)).requests
         if not wanted:
             return decide(*sides), len(seen["new"])
-        for name, more in wanted.items():
-            seen[name] += itertools.islice(supplies[name], more.attempts)
+        for request in wanted:
+            seen[request.cell] += itertools.islice(supplies[request.cell], request.attempts)
 
 
 def then(first, *rest):
@@ -172,7 +174,8 @@ def test_a_job_that_is_as_flaky_as_before_is_rarely_red(rate, how):
 
 def test_noise_that_did_not_count_is_told():
     decided, _ = settle(then("passed"), then("error", "passed"))
-    assert "failed in 1 of 10 attempts, against 0 of 10 before" in decided.warnings[0] and not decided.changes
+    told = "failed in 1 of 10 attempts on torch 2.7.1, against 0 of 10 on torch 2.7.1"
+    assert told in decided.warnings[0] and not decided.changes
 
 
 def test_stored_runs_with_too_few_attempts_are_never_a_go():
@@ -185,7 +188,7 @@ def test_stored_runs_with_too_few_attempts_are_never_a_go():
 def test_forked_passes_do_not_water_down_a_failure_of_fresh_ranks():
     forked = [attempt("passed", fresh=False)] * 20
     finding = classify(side(*forked, "passed"), side(*forked, "crash"))
-    assert (finding.effect, finding.wanted_attempts) == ("no-go", 5)
+    assert (finding.effect, finding.counts.fewest) == ("no-go", 1) and finding.attempts_up_to
 
 
 def test_one_ranks_known_error_does_not_excuse_anothers_crash():

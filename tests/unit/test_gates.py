@@ -4,14 +4,16 @@ import json
 import subprocess
 
 import pytest
-from builders import cell, run_of
+from builders import cell, qualify, run_of
 from support import matrix, write_scenario
 
 from matrix.core.verdicts import Verdict
 from matrix.reports.commands import rerun_command
 from matrix.reports.standalone import standalone_commands
 from matrix.store.results import Attempt, Build, HandoffInfo, MetricInfo, RankResult, ScenarioInfo, Timing
-from matrix.upgrade.decision import Side, qualify, rounds_wanted
+from matrix.upgrade.decision import assess
+from matrix.upgrade.evidence import Manner
+from matrix.upgrade.sides import Side
 
 MB, FLAT = 1 << 20, [300] * 16
 
@@ -58,8 +60,9 @@ def test_a_gate_needs_the_whole_interval_on_one_side_of_its_limit(old, new, want
 
 
 def test_only_a_doubt_asks_for_more_rounds():
-    assert rounds_wanted(*columns({}, {})) == []
-    assert [rounds for _, rounds in rounds_wanted(*columns({}, {"seconds": (0.8, 1.4, 1.1)}))] == [5]
+    assert assess(*columns({}, {})).requests == []
+    requests = assess(*columns({}, {"seconds": (0.8, 1.4, 1.1)})).requests
+    assert [(each.manner, each.so_far + each.attempts) for each in requests] == [(Manner.IN_TURNS, 5)] * 2
 
 
 def test_a_gate_warns_of_builds_from_two_sources():

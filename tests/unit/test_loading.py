@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from matrix.core.errors import InputError
 from matrix.spec import discovery, yamlfile
 from matrix.spec.conditions import parse_condition, release_of
-from matrix.spec.config import load_config
+from matrix.spec.config import load_options
 from matrix.spec.scenario import Definition, read_definitions
 from matrix.spec.signature import split_pasted
 
@@ -197,8 +197,8 @@ def test_flags_win_but_keep_the_configs_definitions(tmp_path):
         "torch: [2.10, {label: mine, version: 2.7.1, env: {A: b}}]\nworld_sizes: 4, 2\n"
         "backends: [GLOO, {name: no-p2p, backend: nccl, env: {NCCL_P2P_DISABLE: 1}}]"
     )
-    assert [entry.label for entry in load_config(path, {}).torch] == ["2.10", "mine"]
-    config = load_config(path, {"torch": ["mine, 2.5"], "backends": ["no-p2p"]})
+    assert [entry.label for entry in load_options({"config": str(path)}).torch] == ["2.10", "mine"]
+    config = load_options({"config": str(path), "torch": ["mine, 2.5"], "backends": ["no-p2p"]})
     assert [(entry.label, entry.env) for entry in config.torch] == [("mine", {"A": "b"}), ("2.5", {})]
     assert (config.backends[0].library, config.backends[0].tensors, config.world_sizes) == (
         "nccl",
@@ -212,7 +212,7 @@ def test_a_bare_script_takes_only_what_it_names(tmp_path):
     for name, text in (files | {"data.txt": "", "unrelated.py": "", "open.txt": ""}).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert set(discovery.bare_scenario(tmp_path / "bug.py", discovery.ScenarioFlags()).bundle.files) == {
+    assert set(discovery.bare_scenario(tmp_path / "bug.py").bundle.files) == {
         *files,
         "data.txt",
     }

@@ -14,11 +14,13 @@ from matrix.planning.capacity import Need, place
 from matrix.planning.cells import plan_cells
 from matrix.planning.torches import TorchResolver
 from matrix.spec import discovery
-from matrix.spec.config import Config, TorchEntry, known_backends
+from matrix.spec.axes import TorchEntry
+from matrix.spec.config import known_backends
+from matrix.spec.options import Options
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
-BACKENDS = known_backends(Config())
-FOUNDING = discovery.select([], [], discovery.ScenarioFlags())
+BACKENDS = known_backends()
+FOUNDING = discovery.select([])
 
 
 def torch(version):
@@ -49,7 +51,7 @@ def test_every_combination_is_one_cell_whose_id_ignores_the_others(
 
 
 def test_ids_are_stable_across_releases_of_this_tool():
-    scenarios = discovery.select(["leaf-all-gather"], [], discovery.ScenarioFlags())
+    scenarios = discovery.select(["leaf-all-gather"])
     assert plan_cells(scenarios, [torch("2.7.1")], [BACKENDS["gloo"]], [2])[0].id == "0209220aebd15eaa"
 
 
@@ -89,14 +91,14 @@ def test_only_measured_steady_claims_set_an_expectation(tmp_path, version, expec
     folder = write_scenario(
         tmp_path, "s", "", affects=affects, refuses=["2.8"], unaffected=[{"torch": ">=2.3"}]
     )
-    scenarios = discovery.select([str(folder)], [], discovery.ScenarioFlags())
+    scenarios = discovery.select([str(folder)])
     assert plan_cells(scenarios, [torch(version)], [BACKENDS["gloo"]], [2])[0].expected(1) is expected
 
 
 def test_a_fingerprint_follows_the_build():
     (cell,) = plan_cells(FOUNDING[:1], [torch("2.7.1")], [BACKENDS["gloo"]], [2])
     other = replace(cell, torch=replace(cell.torch, source="pypi"))
-    assert cell.fingerprint not in (other.fingerprint, replace(cell, config=Config(fresh=True)).fingerprint)
+    assert cell.fingerprint not in (other.fingerprint, replace(cell, config=Options(fresh=True)).fingerprint)
 
 
 def resolve(*entries):

@@ -13,7 +13,6 @@ from matrix.cli.main import invoke
 from matrix.core import limits
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import packages_of
-from matrix.spec.options import Options
 from matrix.spec.programs import Command
 from matrix.spec.project import Project, write_entries
 from matrix.spec.requirements import read_requirements
@@ -108,7 +107,6 @@ def project(tmp_path, monkeypatch):
     }
     monkeypatch.chdir(write_files(tmp_path / "project", texts))
     monkeypatch.delenv("PYTHONPATH")
-    monkeypatch.setattr("matrix.core.stopping._heeded_signals", list)
     return tmp_path / "project"
 
 
@@ -156,7 +154,7 @@ def test_a_project_that_is_too_large_is_refused_unread_and_the_advice_works(proj
 
 
 def test_a_packages_version_is_an_axis(project):
-    options = Options(module="train", package=("six=={v}",), param=("v=1.15.0,1.16.0",), torch=("2.7.1",))
+    options = dict(module="train", package=("six=={v}",), param=("v=1.15.0,1.16.0",), torch=("2.7.1",))
     assert {packages_of(cell).names[0] for cell in make_plan(options, online=False).cells} == {
         "six==1.15.0",
         "six==1.16.0",
@@ -167,7 +165,7 @@ def test_an_edit_of_the_project_or_its_requirements_outdates_a_result_and_one_of
     project,
 ):
     def fingerprint():
-        options = Options(module="train", link=("tests",), requirements=("../r.txt",), torch=("2.7.1",))
+        options = dict(module="train", link=("tests",), requirements=("../r.txt",), torch=("2.7.1",))
         return make_plan(options, online=False).cells[0].fingerprint
 
     seen = []

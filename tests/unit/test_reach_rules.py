@@ -1,15 +1,14 @@
 """The rule that matches a job with an entry, and the summary, on recordings made by hand."""
 
 import pytest
-from builders import cell, run_of
+from builders import cell, qualify, run_of
 
 from matrix.core.observation import Use
 from matrix.reports import markdown, terminal
 from matrix.store.results import Recording, ScenarioInfo
-from matrix.upgrade.decision import Side, qualify
-from matrix.upgrade.reach.exposure import with_reach
 from matrix.upgrade.reach.links import Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
+from matrix.upgrade.sides import Side
 
 OLD, NEW = "2.7.1", "2.10.0"
 
@@ -100,7 +99,7 @@ def test_a_job_reaches_what_is_particular_to_an_entry(uses, faults):
 def test_only_what_is_known_to_be_out_of_reach_is_excused(entry, reached, decision):
     cells = [cell("passed", "job", OLD), cell("passed", "job", NEW)]
     run = run_of(*cells, cell("passed", entry, OLD), cell("reproduced", entry, NEW), scenarios=ABOUT)
-    decided = with_reach(qualify(Side(run, OLD), Side(run, NEW)), reach_of(ddp()), Side(run, NEW))
+    decided = qualify(Side(run, OLD), Side(run, NEW), (), reach_of(ddp()))
     assert ([change.reached for change in decided.changes], decided.decision) == ([reached], decision)
     assert "1 catalogue scenario that cannot run here (on-a-gpu)" in decided.not_covered
 
@@ -123,7 +122,7 @@ def test_the_summary_fits_a_screen_and_the_rest_is_at_hand(count, tmp_path):
     titles = [
         "no-go",
         "Not covered",
-        *(f"Bugs {each} ({count})" for each in ("gained", "still there", "lost")),
+        *(f"{each} ({count})" for each in ("Regressions", "Bugs still there", "Fixes")),
     ]
     for text in (short, page.partition("<details>")[0]):
         assert text.count("\n") < terminal.SCREEN_LINES

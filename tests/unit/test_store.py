@@ -62,7 +62,7 @@ def test_a_format_1_run_folder_opens_whole(tmp_path, removed):
 
 
 def test_a_format_1_scenario_opens_whole():
-    base, variant = discovery.select([str(SAMPLES / "format-1" / "every-key")], [], discovery.ScenarioFlags())
+    base, variant = discovery.select([str(SAMPLES / "format-1" / "every-key")])
     assert set(type(base.definition).model_fields) - base.definition.model_fields_set == {
         "role",
         "needs_group",
@@ -95,7 +95,7 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 def test_the_password_of_a_package_with_pip_flags_is_not_stored(tmp_path):
     package = {"spec": "thing @ https://me:hunter2pass@example.invalid/thing.whl", "no_deps": True}
     written = write_scenario(tmp_path, "bug", "", requires={"packages": [package]})
-    (scenario,) = discovery.select([str(written)], [], discovery.ScenarioFlags())
+    (scenario,) = discovery.select([str(written)])
     (tmp_path / "run").mkdir()
     folder = RunFolder(tmp_path / "run", Redactor())
     folder.describe(RunInfo(scenarios={"bug": describe_scenario(scenario)}))

@@ -1,7 +1,7 @@
 """How counts of work and errors that a job survived are weighed, over several attempts."""
 
 import pytest
-from builders import cell, run_of
+from builders import cell, qualify, run_of
 
 from matrix.core.observation import Mishap
 from matrix.core.verdicts import Verdict
@@ -9,7 +9,8 @@ from matrix.reports import terminal
 from matrix.reports.target import describe
 from matrix.spec.waivers import Waiver
 from matrix.store.results import Attempt, Cause, ScenarioInfo, WorkDone
-from matrix.upgrade.decision import Side, attempts_wanted, qualify
+from matrix.upgrade.decision import assess
+from matrix.upgrade.sides import Side
 
 LOST = Mishap("logged", "ConnectionError", "lost port 8080")
 
@@ -54,7 +55,7 @@ def steps(*counts):
 )
 def test_the_decision_and_whether_it_needs_more_attempts(old, new, decision, wants_more):
     columns = sides(old, new)
-    assert (qualify(*columns).decision, bool(attempts_wanted(*columns, []))) == (decision, wants_more)
+    assert (qualify(*columns).decision, bool(assess(*columns).requests)) == (decision, wants_more)
 
 
 def test_a_waiver_for_one_measure_covers_no_other():
@@ -91,9 +92,9 @@ def shown_as(torch, *manners):
 
 
 def test_a_bug_that_shows_in_either_way_is_no_regression():
-    assert attempts_wanted(shown_as("old", "crash"), shown_as("new", "wrong"), [])
+    assert assess(shown_as("old", "crash"), shown_as("new", "wrong")).requests
     columns = shown_as("old", *["crash"] * 9, "wrong"), shown_as("new", *["wrong"] * 10)
-    assert qualify(*columns).decision == "go" and not attempts_wanted(*columns, [])
+    assert qualify(*columns).decision == "go" and not assess(*columns).requests
 
 
 def test_a_bug_that_got_worse_says_how():

@@ -1,1 +1,15 @@
-"""The questions that decide an upgrade."""
+"""The questions that decide an upgrade, in the order in which reports tell their answers."""
+
+from importlib import import_module
+
+from matrix.upgrade.question import Question
+
+_MODULES = (
+    "verdicts",
+    "listed_checks",
+    "checkpoints",
+    "work",
+    "metrics",
+    "time_and_memory",
+)
+QUESTIONS: tuple[Question, ...] = tuple(import_module(f"{__name__}.{name}").QUESTION for name in _MODULES)

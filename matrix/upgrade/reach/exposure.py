@@ -4,7 +4,6 @@ from matrix.core.text import counted, some_of
 from matrix.judging.endings import is_a_fault
 from matrix.store.decisions import Change, Exposure, Qualification, ReachSummary
 from matrix.store.results import CellResult
-from matrix.upgrade.decision import decision_of
 from matrix.upgrade.reach.links import Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
 from matrix.upgrade.sides import Side
@@ -12,11 +11,11 @@ from matrix.upgrade.sides import Side
 _PATHS = "paths of your jobs that this run did not take, since reach covers only those that it took"
 
 
-def with_reach(qualification: Qualification, reach: Reach, after: Side) -> Qualification:
+def described(qualification: Qualification, reach: Reach, after: Side) -> Qualification:
+    """Add which known faults the jobs reach, and what that does not cover."""
     if reach.gaps:
         warnings = [f"{gap}, so nothing is excused, and the whole catalogue gates" for gap in reach.gaps]
         return qualification.model_copy(update={"warnings": [*warnings, *qualification.warnings]})
-    changes = [_judged(change, reach, after) for change in qualification.changes]
     exposure = _exposure(reach, after)
     reached = {reach.cause_of(ScenarioRow.of(each.scenario, each.params)) for each in exposure}
     others = [": ".join(filter(None, cause)) for cause in reach.known_faults if cause not in reached]
@@ -26,8 +25,6 @@ def with_reach(qualification: Qualification, reach: Reach, after: Side) -> Quali
             f"{counted(len(unknown), 'catalogue scenario')} that cannot run here ({some_of(unknown, 1)})"
         )
     update = {
-        "decision": decision_of(changes, qualification.compared),
-        "changes": changes,
         "exposure": exposure,
         "reach": ReachSummary(jobs=reach.jobs, not_reached=others),
         "not_covered": [*not_covered, *qualification.not_covered],
@@ -35,7 +32,10 @@ def with_reach(qualification: Qualification, reach: Reach, after: Side) -> Quali
     return qualification.model_copy(update=update)
 
 
-def _judged(change: Change, reach: Reach, after: Side) -> Change:
+def judged(change: Change, reach: Reach, after: Side) -> Change:
+    """Say whether a job reaches the change, and excuse it if none does."""
+    if reach.gaps:
+        return change
     row = ScenarioRow.of(change.scenario, change.params)
     if link := reach.link_to(row):
         return change.model_copy(update={"reached": True, "calls": link.calls, "at": link.at})

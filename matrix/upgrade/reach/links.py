@@ -7,6 +7,7 @@ from functools import cached_property
 from matrix.core.observation import Use
 from matrix.core.verdicts import Verdict
 from matrix.judging.endings import is_a_fault
+from matrix.store.journal import State
 from matrix.store.results import CellResult, Run
 from matrix.upgrade.reach.distinctive_calls import Catalogue
 from matrix.upgrade.reach.recorded_calls import (
@@ -73,8 +74,13 @@ class Reach:
             parts.setdefault(row.scenario, []).append(recorded[row])
         self._jobs, self.jobs = [_Job(*each) for each in parts.items()], list(parts)
         self.gaps = [f"{job.name} could not be recorded ({job.gap})" for job in self._jobs if job.gap]
+        self.gaps += [] if self._jobs else ["no job was recorded on the target"]
         self._catalogue = Catalogue((self.cause_of(row), each) for row, each in self._entries.items())
         self._links: dict[ScenarioRow, SharedCalls | None] = {}
+
+    @classmethod
+    def of(cls, recording: State, target: str) -> "Reach":
+        return cls(recording.as_run(), [cell for cell in recording.cells.values() if cell.torch == target])
 
     def cause_of(self, row: ScenarioRow) -> FaultName:
         about = self._run.about(row.scenario)

@@ -1,11 +1,12 @@
 """Whether the target fails more often than the old side, or was only unlucky."""
 
 from dataclasses import dataclass
-from math import comb
+from functools import lru_cache
 
-# The attempts on each side at which we look, and the p-value from which chance is then explanation enough.
-LOOKS = {5: 1.1, 10: 0.5, 20: 0.2, 40: 0.1, 80: 0.03}
+# By the attempts on each side, the p-value from which chance is explanation enough.
+CHANCE_FROM = {5: 1.1, 10: 0.5, 20: 0.2, 40: 0.1, 80: 0.03}
 _BEYOND_CHANCE = 0.005  # five failures against five passes are just that
+_FEWEST_BEYOND_CHANCE = 10  # in all; with fewer, no split is that unlikely
 
 
 @dataclass(frozen=True)
@@ -21,23 +22,26 @@ class Counts:
 
     @property
     def p_value(self) -> float:
-        """Fisher's exact test, one-sided: the chance of so many of the hits falling to the target."""
-        hits = self.old_hits + self.hits
-        ways = (
-            comb(self.attempts, here) * comb(self.old_attempts, hits - here)
-            for here in range(self.hits, min(hits, self.attempts) + 1)
-        )
-        return sum(ways) / comb(self.old_attempts + self.attempts, hits)
+        return _fisher(self)
 
     @property
     def beyond_chance(self) -> bool:
-        return self.p_value <= _BEYOND_CHANCE
+        return self.old_attempts + self.attempts >= _FEWEST_BEYOND_CHANCE and self.p_value <= _BEYOND_CHANCE
 
     @property
     def is_chance(self) -> bool:
-        p_value = self.p_value
-        return any(self.fewest >= attempts and p_value >= bar for attempts, bar in LOOKS.items())
+        return any(self.fewest >= attempts and self.p_value >= bar for attempts, bar in CHANCE_FROM.items())
 
-    def next_look(self, last: int = max(LOOKS)) -> int:
-        """0 once there is none."""
-        return next((attempts for attempts in LOOKS if self.fewest < attempts <= last), 0)
+    def short_of(self, attempts: int) -> int:
+        """That number while a side has fewer, and then 0."""
+        return attempts if self.fewest < attempts else 0
+
+
+@lru_cache(maxsize=1024)
+def _fisher(counts: Counts) -> float:
+    """Fisher's exact test, one-sided: the chance of so many of the hits falling to the target."""
+    from scipy import stats  # it takes a second, and most runs never ask
+
+    sides = (counts.hits, counts.attempts), (counts.old_hits, counts.old_attempts)
+    table = [[hits, attempts - hits] for hits, attempts in sides]
+    return round(float(stats.fisher_exact(table, alternative="greater").pvalue), 12)  # 0.5 must not be 0.499…

@@ -17,7 +17,7 @@ from matrix.upgrade.statistics.alignment import align, by_rank, have_the_same_st
 RTOL = 1e-5
 _ATOL_OF_THE_MEDIAN = 1e-6
 _COARSEST_ROUNDING = 0.01  # of the largest value: 0.5 against 0.6 is not put down to rounding
-_LOOKS = (3, 5, 10)  # attempts on each side
+_ATTEMPTS_TO_CONFIRM, _MOST_ATTEMPTS = 3, 10  # on each side
 _PARTS = 4
 _SURE, _LIKELY = 0.999, 0.95
 _MARGIN = 0.05
@@ -29,7 +29,7 @@ class Judgement:
     effect: Decision
     summary: str
     step: int | None = None
-    wanted_attempts: int = 0  # on each side, before it can be relied on
+    attempts_up_to: int = 0  # on each side, before it can be relied on
     position: int | None = None  # of that step among the values, from 1
 
 
@@ -51,8 +51,6 @@ class _Comparison:
     def __init__(self, old: Attempts, new: Attempts, metric: MetricInfo, names: Names) -> None:
         self._attempts, self._metric, self._names = (old, new), metric, names
         self._fewest = min(len(old), len(new))
-        self._next_look = next((look for look in _LOOKS if self._fewest < look), 0)
-        self._more = _LOOKS[0] if self._fewest < _LOOKS[0] else 0
 
     def judgement(self) -> Judgement:
         old, new = self._attempts
@@ -87,7 +85,7 @@ class _Comparison:
                 at = int(beginnings[0 if was_finite else -1])
                 step = int(at + 1 if curve.steps[at] == NO_STEP else curve.steps[at])
                 summary = f"it is {curve.values[at]} at step {step} on {self._names.new} alone"
-                return Judgement("no-go", summary, step, self._more, at + 1)
+                return Judgement("no-go", summary, step, _ATTEMPTS_TO_CONFIRM, at + 1)
         return None
 
     def _other_steps(self) -> Judgement | None:
@@ -108,9 +106,10 @@ class _Comparison:
             step = int(at + 1 if label == NO_STEP else label)
             summary = (
                 f"the sides print other steps from step {step} on: "
-                f"{counted(len(now), 'value')} on {self._names.new}, against {len(was):,}"
+                f"{counted(len(now), 'value')} on {self._names.new}, "
+                f"against {len(was):,} on {self._names.old}"
             )
-            return self._unless_unrepeated(Judgement("no-go", summary, step, self._more, at + 1))
+            return self._unless_unrepeated(Judgement("no-go", summary, step, _ATTEMPTS_TO_CONFIRM, at + 1))
         return None
 
     def _allowed(self, standard: Numbers) -> Numbers:
@@ -150,14 +149,14 @@ class _Comparison:
         differing = [at for at, each in enumerate(beyond) if each.any()]
         was, now, where = self._old[0], self._new[differing[0]], beyond[differing[0]]
         first, gaps = int(np.argmax(where)), np.abs(now - was)
-        summary = f"it first differs at {self._table.where(first)}: {_against(now[first], was[first])}"
+        summary = f"it first differs at {self._table.where(first)}: {self._against(now[first], was[first])}"
         if where.sum() > 1:
             largest = int(np.argmax(np.where(where, np.nan_to_num(gaps, nan=np.inf), 0)))
             summary += f". {where.sum():,} of {len(where):,} values differ, "
             summary += f"by up to {gaps[largest]:.2g} at {self._table.where(largest)}"
         is_steady = len(differing) == len(beyond)
         summary += "" if is_steady else f", in {len(differing)} of {len(beyond)} attempts"
-        wanted = self._more if is_steady else self._next_look
+        wanted = _ATTEMPTS_TO_CONFIRM if is_steady else _MOST_ATTEMPTS
         return self._unless_unrepeated(self._no_go_at(first, summary, wanted))
 
     def _unless_unrepeated(self, found: Judgement) -> Judgement:
@@ -191,7 +190,7 @@ class _Comparison:
             f"too noisy to judge: {spread}, which could hide {hidden}. "
             "Seed the job (torch.manual_seed, and its data's order), or give --rtol to accept that much"
         )
-        return Judgement("incomplete", summary, wanted_attempts=self._next_look)
+        return Judgement("incomplete", summary, attempts_up_to=_MOST_ATTEMPTS)
 
     def _shift(self, part: NDArray[np.intp], shift: float) -> Judgement:
         old, new = self._old[:, part], self._new[:, part]
@@ -200,10 +199,16 @@ class _Comparison:
         first = int(part[np.argmax(np.cumsum((apart - 0.5)[::-1])[::-1])])
         was, now = self._old[:, first].mean(), self._new[:, first].mean()
         summary = (
-            f"it leaves the job's own noise at {self._table.where(first)}: on average {_against(now, was)}, "
-            f"over {self._fewest} attempts on each side"
+            f"it leaves the job's own noise at {self._table.where(first)}: "
+            f"on average {self._against(now, was)}, over {self._fewest} attempts on each side"
         )
         return self._no_go_at(first, summary)
+
+    def _against(self, now: float, was: float) -> str:
+        percent = (now - was) / abs(was) * 100 if was else np.inf
+        share = f", {percent:{'+.2g' if abs(percent) < 10 else '+,.0f'}}%" if np.isfinite(percent) else ""
+        values = f"{now:.8g} on {self._names.new}, against {was:.8g} on {self._names.old}"
+        return f"{values} ({now - was:+.2g}{share})"
 
     def _no_go_at(self, column: int, summary: str, wanted: int = 0) -> Judgement:
         position = int(self._table.positions[column]) + 1
@@ -212,9 +217,3 @@ class _Comparison:
 
 def _decimals(values: Numbers) -> int:
     return next((n for n in range(15) if np.allclose(np.round(values, n), values, rtol=1e-13, atol=0)), 15)
-
-
-def _against(now: float, was: float) -> str:
-    percent = (now - was) / abs(was) * 100 if was else np.inf
-    share = f", {percent:{'+.2g' if abs(percent) < 10 else '+,.0f'}}%" if np.isfinite(percent) else ""
-    return f"{now:.8g} against {was:.8g} ({now - was:+.2g}{share})"
