@@ -20,6 +20,7 @@ from matrix.spec.programs import Program
 from matrix.spec.project import Project
 from matrix.spec.requirements import anchored, name_in
 from matrix.spec.scenario import Scenario
+from matrix.upgrade.questions import QUESTIONS
 
 _SECONDS_TO_LIST = 600.0
 _SLOWDOWN_OF_RECORDING = 4
@@ -197,14 +198,8 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
 
 
 def _probes(cell: Cell) -> Probes:
-    scenario = cell.scenario
-    is_wanted = {
-        Probe.STOPWATCH: scenario.definition.is_gated,
-        Probe.USES: cell.is_recorded,
-        # The catalogue's scripts, and checks, say for themselves whether they did what they should.
-        Probe.WORK: not (scenario.built_in or _has_checks(scenario)),
-    }
-    return {probe: {} for probe in is_wanted if is_wanted[probe]}
+    asked = {probe: each for question in QUESTIONS for probe, each in question.probes(cell.scenario).items()}
+    return asked | {Probe.USES: {}} if cell.is_recorded else asked
 
 
 def packages_of(cell: Cell) -> Wanted:
@@ -225,15 +220,10 @@ def packages_of(cell: Cell) -> Wanted:
     return Wanted((*given, *own), files, project is not None, metadata)
 
 
-def _has_checks(scenario: Scenario) -> bool:
-    definition = scenario.definition
-    return bool(definition.program.check_param or definition.share_group or definition.listed_params)
-
-
 def _may_start_own_ranks(cell: Cell) -> bool:
     program = cell.scenario.definition.program
     is_said = program.launch or program.starts_own_ranks or cell.scenario.built_in
-    return not (_has_checks(cell.scenario) or is_said) and (cell.nodes or 1) == 1
+    return not (cell.scenario.definition.has_checks or is_said) and (cell.nodes or 1) == 1
 
 
 def _patches(program: Program, skipped: tuple[str, ...], on_a_stand_in: bool) -> tuple[str, ...]:

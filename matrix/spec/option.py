@@ -1,6 +1,9 @@
 """What the declaration of an option says beside its type, and what follows from that."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
 
 from matrix.spec.fields import as_list
 
@@ -35,3 +38,12 @@ class Option:
         if self.metavar is None:
             return [self.flag] if value else []
         return [word for item in as_list(value) if item is not None for word in (self.flag, str(item))]
+
+
+def declare(*parts: Any, default: Any = ..., **keys: Any) -> Any:
+    """Make a field of `Options` from the arguments of an `Option`. By default it is off, empty or None."""
+    option = Option(*parts, **keys)
+    usual = False if option.metavar is None else () if option.many else None
+    field: Any = Field(usual if default is ... else default)
+    field.metadata.append(option)
+    return field

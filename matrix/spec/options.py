@@ -17,225 +17,168 @@ from matrix.environments import cards
 from matrix.spec import axes, fields
 from matrix.spec.fields import Lowercase, Phrase
 from matrix.spec.numbers import Metrics, Percentage, Tolerance
-from matrix.spec.option import RUNNING_COMMANDS, Option
+from matrix.spec.option import RUNNING_COMMANDS, Option, declare
 
 Given = dict[str, Any]  # options by name as someone gave them, before any check; a run stores these
 NO_GATES = "bisect follows verdicts and metrics, not time or memory; `matrix qualify` measures two releases"
 
 _Texts = Annotated[tuple[str, ...], BeforeValidator(fields.as_list)]
 _AND_NEW, _AND_COMPARE = (*RUNNING_COMMANDS, "new"), (*RUNNING_COMMANDS, "compare")
-_scenario_key = partial(Option, in_config=False, rerun=False, is_scenario_key=True)
+_scenario_key = partial(declare, in_config=False, rerun=False, is_scenario_key=True)
 
-_upgrade = partial(Option, "The upgrade", commands=("qualify",), in_config=False, rerun=False)
+_upgrade = partial(declare, "The upgrade", commands=("qualify",), in_config=False, rerun=False)
 _job = partial(_scenario_key, "Your job")
-_check = partial(Option, "What must stay the same", commands=_AND_COMPARE, rerun=False)
+_check = partial(declare, "What must stay the same", commands=_AND_COMPARE, rerun=False)
 _gate = partial(_check, commands=("run", "plan", "envs build", "qualify", "compare"), refusal=NO_GATES)
-_axis = partial(Option, "The matrix", rerun=False)
-_choice = partial(Option, "Which scenarios", rerun=False)
+_axis = partial(declare, "The matrix", rerun=False)
+_choice = partial(declare, "Which scenarios", rerun=False)
 _bug = partial(_scenario_key, "The bug that your script shows", commands=_AND_NEW)
-_setting = partial(Option, "How cells run")
-_build = partial(Option, "Builds of torch")
-_cluster = partial(Option, "The cluster")
-_file = partial(Option, "Files", in_config=False)
+_setting = partial(declare, "How cells run")
+_build = partial(declare, "Builds of torch")
+_cluster = partial(declare, "The cluster")
+_file = partial(declare, "Files", in_config=False)
 
 
 class Options(fields.Model):
     """None: nobody named it."""
 
-    from_: Annotated[
-        str | None,
-        _upgrade("TORCH", "The torch that you have: a release, a Python, a wheel or a label.", "--from"),
-    ] = None
-    to: Annotated[
-        str | None,
-        _upgrade("TORCH", "The torch that you want."),
-    ] = None
-    relevant: Annotated[
-        bool, _upgrade(None, "Add the catalogue. It gates only where your jobs reach it.")
-    ] = False
-    waivers: Annotated[
-        str | None,
-        _upgrade("FILE", "Regressions to accept, each with a reason.", commands=("qualify", "compare")),
-    ] = None
+    from_: str | None = _upgrade(
+        "TORCH", "The torch that you have: a release, a Python, a wheel or a label.", "--from"
+    )
+    to: str | None = _upgrade("TORCH", "The torch that you want.")
+    relevant: bool = _upgrade(None, "Add the catalogue. It gates only where your jobs reach it.")
+    waivers: str | None = _upgrade(
+        "FILE", "Regressions to accept, each with a reason.", commands=("qualify", "compare")
+    )
 
     # A run folder has the subcommand under "command".
-    shell_command: Annotated[
-        str | None, _job("TEXT", "A shell command that starts its own ranks.", "--command")
-    ] = None
-    module: Annotated[str | None, _job("NAME", "Run `python -m NAME` on each rank.", short_flag="-m")] = None
-    pytest: Annotated[str | None, _job("PATH", "A test suite. Each test becomes a cell.")] = None
-    project: Annotated[
-        str | None, _job("DIR", "The folder that it runs in a copy of.", shown_default="the current one")
-    ] = None
-    link: Annotated[
-        _Texts, _job("PATH", "A path in that folder to use in place, such as data.", many=True)
-    ] = ()
-    name: Annotated[str | None, _job("NAME", "The name of its row in the table.")] = None
-    launch: Annotated[
-        str | None,
-        _job(
-            "ranks|self",
-            "It runs on each rank, or starts its own.",
-            shown_default="found out",
-            commands=_AND_NEW,
-        ),
-    ] = None
-    env: Annotated[_Texts, _job("K=V", "A variable that it needs.", many=True, commands=_AND_NEW)] = ()
-    package: Annotated[_Texts, _job("SPEC", "A package that it needs.", many=True, commands=_AND_NEW)] = ()
-    requirements: Annotated[_Texts, _job("FILE", "A pip requirements file.", short_flag="-r", many=True)] = ()
-    write: Annotated[str | None, _job("ARGS", "Arguments that make it save into {handoff}.")] = None
-    read: Annotated[str | None, _job("ARGS", "Those that make it resume from there, on each torch.")] = None
-    no_group: Annotated[bool, _job(None, "It rightly forms no process group.", commands=_AND_NEW)] = False
-    args: Annotated[
-        fields.Arguments,
-        _job(
-            "ARGS", "Whatever follows `--` goes to the job or the script.", "--", many=True, commands=_AND_NEW
-        ),
-    ] = ()
-
-    metrics: Annotated[
-        Metrics,
-        _check(
-            "NAME[=REGEX]",
-            "A number that the job prints, such as loss.",
-            "--metric",
-            many=True,
-            commands=RUNNING_COMMANDS,
-        ),
-    ] = {}
-    rtol: Annotated[
-        Tolerance | None, _check("X", "The relative tolerance of every metric.", shown_default="1e-5")
-    ] = None
-    atol: Annotated[
-        Tolerance | None, _check("X", "The absolute one.", shown_default="a millionth of the median")
-    ] = None
-    max_slowdown: Annotated[Percentage | None, _gate("N%", "More time than this blocks an upgrade.")] = None
-    max_memory_growth: Annotated[
-        Percentage | None, _gate("N%", "More memory than this blocks it, and so does a new leak.")
-    ] = None
-    require_rollback: Annotated[bool, _check(None, "A checkpoint that cannot go back blocks it.")] = False
-
-    torch: Annotated[
-        axes.Torches | None,
-        _axis(
-            "TORCH",
-            "A list such as 2.7.1,2.9 or 2.5..2.10, or of: current, a Python, a wheel, a label.",
-            many=True,
-            shown_default=",".join(axes.DEFAULT_TORCH),
-            commands=("run", "plan", "envs build", "bisect"),
-            refusal="qualify takes --from and --to instead of --torch",
-        ),
-    ] = None
-    exhaustive: Annotated[bool, _axis(None, "Try every release.", commands=("bisect",), in_config=False)] = (
-        False
+    shell_command: str | None = _job("TEXT", "A shell command that starts its own ranks.", "--command")
+    module: str | None = _job("NAME", "Run `python -m NAME` on each rank.", short_flag="-m")
+    pytest: str | None = _job("PATH", "A test suite. Each test becomes a cell.")
+    project: str | None = _job(
+        "DIR", "The folder that it runs in a copy of.", shown_default="the current one"
     )
-    backends: Annotated[
-        axes.Backends | None,
-        _axis(
-            "LIST",
-            "gloo, gloo-cuda, nccl, stand-in (the CPU for a GPU), or one from the config.",
-            "--backend",
-            many=True,
-            shown_default=",".join(axes.DEFAULT_BACKENDS),
-        ),
-    ] = None
-    world_sizes: Annotated[
-        axes.WorldSizes | None,
-        _axis(
-            "N,...",
-            "The numbers of ranks.",
-            "--world-size",
-            many=True,
-            shown_default=",".join(map(str, axes.DEFAULT_WORLD_SIZES)),
-        ),
-    ] = None
-    nodes: Annotated[
-        fields.Size | None,
-        _axis("N", "Spread each cell's ranks over N nodes.", shown_default="as few as fit", rerun=True),
-    ] = None
-    param: Annotated[
-        _Texts,
-        _axis(
-            "K=V",
-            "Only these values of a parameter, with commas between. If a job holds {K}, an axis.",
-            many=True,
-            in_config=False,
-        ),
-    ] = ()
-
-    scenarios: Annotated[
-        Annotated[tuple[Phrase, ...], BeforeValidator(fields.as_list), Field(min_length=1)] | None,
-        _choice(
-            "SCENARIO", "A catalogue name or glob, a scenario folder or a .py file.", "SCENARIO", many=True
-        ),
-    ] = None
-    tags: Annotated[
-        fields.Words, _choice("LIST", "Only those with one of these tags.", "--tag", many=True)
-    ] = ()
-    skip_tags: Annotated[
-        fields.Words, _choice("LIST", "None with one of these tags.", "--skip-tag", many=True)
-    ] = ()
-    no_variants: Annotated[bool, _choice(None, "Leave out their variants.", in_config=False)] = False
-    deep: Annotated[bool, _choice(None, "Many more checks of each operator.", rerun=True)] = False
-
-    error: Annotated[str | None, _bug("TEXT", "Its error, which may begin with the class.")] = None
-    output: Annotated[str | None, _bug("TEXT", "Text that is printed when it shows.")] = None
-    signal: Annotated[str | None, _bug("NAME", "The signal by which it kills a rank.")] = None
-    hang: Annotated[bool, _bug(None, "It is a hang.")] = False
-
-    timeout: Annotated[
-        fields.Seconds | None, _setting("S", "The time limit of one attempt.", shown_default="the scenario's")
-    ] = None
-    startup_timeout: Annotated[fields.Seconds, _setting("S", "Further time for CUDA and NCCL to start.")] = (
-        180.0
+    link: _Texts = _job("PATH", "A path in that folder to use in place, such as data.", many=True)
+    name: str | None = _job("NAME", "The name of its row in the table.")
+    launch: str | None = _job(
+        "ranks|self", "It runs on each rank, or starts its own.", shown_default="found out", commands=_AND_NEW
     )
-    repeat: Annotated[int, Field(ge=1, le=limits.REPEAT), _setting("N", "Attempts at each cell.")] = 1
-    fresh: Annotated[bool, _setting(None, "Start each rank as a new interpreter.")] = False
-    isolate: Annotated[bool, _setting(None, "Give each check a process group of its own.")] = False
-    skip_patches: Annotated[
-        axes.Patches,
-        _setting("LIST", "Leave out these changes that we make in a rank.", "--skip-patch", many=True),
-    ] = ()
-    strict: Annotated[bool, _setting(None, "An untested cell makes the run incomplete.", rerun=False)] = False
-
-    source: Annotated[axes.Source, Lowercase, _build("auto|conda|pypi", "Whose builds to take.")] = "auto"
-    cuda: Annotated[
-        axes.CudaBuild | None, _build("BUILD", "This CUDA build, such as cu126, whatever the card.")
-    ] = None
-    gpu: Annotated[axes.CardName | None, _build("CARD", "The kind of GPU to plan for and run on: A100.")] = (
-        None
+    env: _Texts = _job("K=V", "A variable that it needs.", many=True, commands=_AND_NEW)
+    package: _Texts = _job("SPEC", "A package that it needs.", many=True, commands=_AND_NEW)
+    requirements: _Texts = _job("FILE", "A pip requirements file.", short_flag="-r", many=True)
+    write: str | None = _job("ARGS", "Arguments that make it save into {handoff}.")
+    read: str | None = _job("ARGS", "Those that make it resume from there, on each torch.")
+    no_group: bool = _job(None, "It rightly forms no process group.", commands=_AND_NEW)
+    args: fields.Arguments = _job(
+        "ARGS", "Whatever follows `--` goes to the job or the script.", "--", many=True, commands=_AND_NEW
     )
-    driver: Annotated[
-        axes.DriverVersion | None, _build("VERSION", "The NVIDIA driver that goes with --gpu.")
-    ] = None
 
-    address: Annotated[
-        Phrase | None,
-        _cluster(
-            "ADDR",
-            "A Ray cluster: HOST:PORT, auto (the one here) or local (an embedded one).",
-            shown_default="RAY_ADDRESS, else auto if one runs, else local",
-        ),
-    ] = None
-    min_nodes: Annotated[fields.Size, _cluster("N", "Start only when it has N nodes.", rerun=False)] = 1
-    wait_for_nodes: Annotated[
-        Annotated[float, Field(ge=0, le=limits.TIMEOUT_SECONDS)] | None,
-        _cluster("S", "How long cells may wait for more nodes.", rerun=False),
-    ] = None
-
-    config: Annotated[str | None, _file("FILE", "A YAML file of settings. Flags win over it.")] = None
-    out: Annotated[
-        str | None,
-        _file(
-            "DIR",
-            "The run folder, which must not hold a run yet.",
-            shown_default="a new one in matrix-runs",
-            rerun=False,
-        ),
-    ] = None
-    resume: Annotated[bool, _file(None, "Go on with the run in --out, or with the latest.", rerun=False)] = (
-        False
+    metrics: Metrics = _check(
+        "NAME[=REGEX]",
+        "A number that the job prints, such as loss.",
+        "--metric",
+        many=True,
+        commands=RUNNING_COMMANDS,
+        default={},
     )
+    rtol: Tolerance | None = _check("X", "The relative tolerance of every metric.", shown_default="1e-5")
+    atol: Tolerance | None = _check("X", "The absolute one.", shown_default="a millionth of the median")
+    max_slowdown: Percentage | None = _gate("N%", "More time than this blocks an upgrade.")
+    max_memory_growth: Percentage | None = _gate(
+        "N%", "More memory than this blocks it, and so does a new leak."
+    )
+    require_rollback: bool = _check(None, "A checkpoint that cannot go back blocks it.")
+
+    torch: axes.Torches | None = _axis(
+        "TORCH",
+        "A list such as 2.7.1,2.9 or 2.5..2.10, or of: current, a Python, a wheel, a label.",
+        many=True,
+        shown_default=",".join(axes.DEFAULT_TORCH),
+        commands=("run", "plan", "envs build", "bisect"),
+        refusal="qualify takes --from and --to instead of --torch",
+        default=None,
+    )
+    exhaustive: bool = _axis(None, "Try every release.", commands=("bisect",), in_config=False)
+    backends: axes.Backends | None = _axis(
+        "LIST",
+        "gloo, gloo-cuda, nccl, stand-in (the CPU for a GPU), or one from the config.",
+        "--backend",
+        many=True,
+        shown_default=",".join(axes.DEFAULT_BACKENDS),
+        default=None,
+    )
+    world_sizes: axes.WorldSizes | None = _axis(
+        "N,...",
+        "The numbers of ranks.",
+        "--world-size",
+        many=True,
+        shown_default=",".join(map(str, axes.DEFAULT_WORLD_SIZES)),
+        default=None,
+    )
+    nodes: fields.Size | None = _axis(
+        "N", "Spread each cell's ranks over N nodes.", shown_default="as few as fit", rerun=True
+    )
+    param: _Texts = _axis(
+        "K=V",
+        "Only these values of a parameter, with commas between. If a job holds {K}, an axis.",
+        many=True,
+        in_config=False,
+    )
+
+    scenarios: Annotated[fields.Paths, Field(min_length=1)] | None = _choice(
+        "SCENARIO",
+        "A catalogue name or glob, a scenario folder or a .py file.",
+        "SCENARIO",
+        many=True,
+        default=None,
+    )
+    tags: fields.Words = _choice("LIST", "Only those with one of these tags.", "--tag", many=True)
+    skip_tags: fields.Words = _choice("LIST", "None with one of these tags.", "--skip-tag", many=True)
+    no_variants: bool = _choice(None, "Leave out their variants.", in_config=False)
+    deep: bool = _choice(None, "Many more checks of each operator.", rerun=True)
+
+    error: str | None = _bug("TEXT", "Its error, which may begin with the class.")
+    output: str | None = _bug("TEXT", "Text that is printed when it shows.")
+    signal: str | None = _bug("NAME", "The signal by which it kills a rank.")
+    hang: bool = _bug(None, "It is a hang.")
+
+    timeout: fields.Seconds | None = _setting(
+        "S", "The time limit of one attempt.", shown_default="the scenario's"
+    )
+    startup_timeout: fields.Seconds = _setting("S", "Further time for CUDA and NCCL to start.", default=180.0)
+    repeat: Annotated[int, Field(ge=1, le=limits.REPEAT)] = _setting("N", "Attempts at each cell.", default=1)
+    fresh: bool = _setting(None, "Start each rank as a new interpreter.")
+    isolate: bool = _setting(None, "Give each check a process group of its own.")
+    skip_patches: axes.Patches = _setting(
+        "LIST", "Leave out these changes that we make in a rank.", "--skip-patch", many=True
+    )
+    strict: bool = _setting(None, "An untested cell makes the run incomplete.", rerun=False)
+
+    source: Annotated[axes.Source, Lowercase] = _build(
+        "auto|conda|pypi", "Whose builds to take.", default="auto"
+    )
+    cuda: axes.CudaBuild | None = _build("BUILD", "This CUDA build, such as cu126, whatever the card.")
+    gpu: axes.CardName | None = _build("CARD", "The kind of GPU to plan for and run on: A100.")
+    driver: axes.DriverVersion | None = _build("VERSION", "The NVIDIA driver that goes with --gpu.")
+
+    address: Phrase | None = _cluster(
+        "ADDR",
+        "A Ray cluster: HOST:PORT, auto (the one here) or local (an embedded one).",
+        shown_default="RAY_ADDRESS, else auto if one runs, else local",
+    )
+    min_nodes: fields.Size = _cluster("N", "Start only when it has N nodes.", rerun=False, default=1)
+    wait_for_nodes: Annotated[float, Field(ge=0, le=limits.TIMEOUT_SECONDS)] | None = _cluster(
+        "S", "How long cells may wait for more nodes.", rerun=False
+    )
+
+    config: str | None = _file("FILE", "A YAML file of settings. Flags win over it.")
+    out: str | None = _file(
+        "DIR",
+        "The run folder, which must not hold a run yet.",
+        shown_default="a new one in matrix-runs",
+        rerun=False,
+    )
+    resume: bool = _file(None, "Go on with the run in --out, or with the latest.", rerun=False)
 
     def is_optional(self, axis: Axis | None) -> bool:
         """Whether a cell may go untested for its value on that axis: nobody asked for that value."""

@@ -184,6 +184,10 @@ class Definition(Model):
         return (self.program.target, *self.env.values(), *(each.spec for each in self.requires.packages))
 
     @property
+    def has_checks(self) -> bool:
+        return bool(self.program.check_param or self.share_group or self.listed_params)
+
+    @property
     def is_gated(self) -> bool:
         return (self.max_slowdown, self.max_memory_growth) != (None, None)
 

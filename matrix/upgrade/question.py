@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from matrix.core.probes import Probes
+from matrix.spec.scenario import Scenario
 from matrix.store.decisions import ChangeKind, Cost, Decision, SeriesComparison
 from matrix.upgrade.pairs import Comparison, Pair
 
@@ -54,3 +56,4 @@ class Question:
     name: str  # as the `question` of a change
     heading: str  # of its regressions in a report
     answer: Callable[[Comparison], Iterable[Answer]]
+    probes: Callable[[Scenario], Probes] = lambda scenario: {}  # what must watch its ranks

@@ -5,8 +5,10 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from matrix.core.probes import Probe, Probes
 from matrix.core.text import bytes_in_words
 from matrix.spec.numbers import PEAK_MEMORY, SECONDS
+from matrix.spec.scenario import Scenario
 from matrix.store.decisions import Cost, Decision, Quantity
 from matrix.store.results import Attempt, Timing
 from matrix.upgrade.costs import costs_of
@@ -20,6 +22,10 @@ _CONFIDENCE = 0.95
 _RUNS_AHEAD = 10  # a leak blocks if it would pass the limit in a run so many times as long
 _HEALTHY_BYTES_A_STEP = 32 << 10  # a sound job's allocator grows by nearly this for hundreds of steps
 _QUARTERS = 4
+
+
+def probes(scenario: Scenario) -> Probes:
+    return {Probe.STOPWATCH: {}} if scenario.definition.is_gated else {}
 
 
 def answer(comparison: Comparison) -> Iterator[Answer]:
@@ -171,4 +177,4 @@ def _rate(growth: float, steps: int, timing: Timing) -> str:
     return f"{bytes_in_words(growth / (timing.work_seconds or 1))} a second"
 
 
-QUESTION = Question("time_and_memory", "Numbers that changed", answer)
+QUESTION = Question("time_and_memory", "Numbers that changed", answer, probes)

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from matrix.core.observation import Mishap
+from matrix.core.probes import Probe, Probes
 from matrix.core.text import counted, without_incidentals
 from matrix.core.verdicts import Verdict
 from matrix.diagnosis.joblog.own_code import own_line
 from matrix.judging import tally
 from matrix.rankside.in_rank.probes import work as names
 from matrix.spec.numbers import ERRORS, WORK
+from matrix.spec.scenario import Scenario
 from matrix.store.results import CellResult, ScenarioInfo, WorkDone
 from matrix.upgrade.pairs import Comparison, Pair, Stage
 from matrix.upgrade.question import Answer, Caveat, Finding, Question, of_a_number
@@ -24,6 +26,11 @@ class _Measure(NamedTuple):
     noun: str
     share: float  # of the old side's count, that the target must reach
     both_ways: bool = False  # more is wrong too, as when a job starts again where it should have resumed
+
+
+def probes(scenario: Scenario) -> Probes:
+    # The catalogue's scripts, and checks, say for themselves whether they did what they should.
+    return {} if scenario.built_in or scenario.definition.has_checks else {Probe.WORK: {}}
 
 
 def answer(comparison: Comparison) -> Iterator[Answer]:
@@ -166,4 +173,4 @@ def _subject(pair: Pair) -> str:
     return f"torch {pair.control_first[1].torch}"
 
 
-QUESTION = Question("work", "Work that changed", answer)
+QUESTION = Question("work", "Work that changed", answer, probes)
