@@ -7,6 +7,7 @@ from pydantic import Field
 from matrix.api.keywords import StrPath
 from matrix.core.text import counted
 from matrix.reports import table, terminal
+from matrix.reports.summary import headline
 from matrix.reports.target import target_side
 from matrix.store import decisions, results
 from matrix.store.decisions import load_with_qualification
@@ -22,7 +23,7 @@ class Qualification(decisions.Qualification):
         return terminal.render(self, target_side(run, self))
 
     def __repr__(self) -> str:
-        return f"<{terminal.headline(self)}, in {self.folder}>"
+        return f"<{headline(self)}, in {self.folder}>"
 
 
 class Run(results.Run):

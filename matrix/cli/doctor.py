@@ -19,7 +19,8 @@ from matrix.environments import sources
 from matrix.environments.cache import Cache
 from matrix.environments.cards import Card
 from matrix.planning.capacity import Node, shortfall
-from matrix.planning.downloads import choose_builds, downloads_for, in_words, lack_of_a_build
+from matrix.planning.downloads import downloads_for, in_words
+from matrix.planning.forecast import forecast
 from matrix.planning.plan import make_plan
 from matrix.supervision.in_host.host import Host, HostFacts
 
@@ -121,13 +122,9 @@ def _gpus(node: Node, facts: HostFacts) -> Iterator[Remark]:
 
 
 def _default_run(cards: list[Card], nodes: list[Node]) -> Iterator[Remark]:
-    cells = [
-        c for c in make_plan({}, online=False).cells if not c.ruled_out() and not shortfall(c.need, nodes)
-    ]
-    choices = choose_builds(cells, cards)
-    for problem in (choice.problem for choice in choices.values() if choice.problem):
-        yield Remark("limit", problem)
-    for download in downloads_for([cell for cell in cells if not lack_of_a_build(cell, choices)], choices):
+    ahead = forecast(make_plan({}, online=False).cells, lambda need: shortfall(need, nodes), lambda _: cards)
+    yield from (Remark("limit", choice.problem) for choice in ahead.choices.values() if choice.problem)
+    for download in downloads_for(ahead.runnable, ahead.choices):
         yield Remark("ok", f"for the default run, {in_words(replace(download, packages=[]))}")
 
 

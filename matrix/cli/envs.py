@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 from tabulate import tabulate
 
-from matrix.cli.forecast import forecast
 from matrix.cli.options import WithOptions
+from matrix.cluster import local
 from matrix.core.errors import ExitCode, InfraError, InputError
 from matrix.core.redaction import Redactor
 from matrix.core.text import counted, printable, wrap
@@ -18,6 +18,7 @@ from matrix.environments import builder, packages
 from matrix.environments.cache import Cache, Entry
 from matrix.environments.request import TorchRequest, Wanted
 from matrix.planning.downloads import build_of
+from matrix.planning.forecast import without_asking_ray
 from matrix.planning.plan import make_plan
 from matrix.planning.steps import packages_of
 from matrix.spec.options import Given
@@ -39,14 +40,14 @@ def build_command(given: Given) -> int:
     On a login node, --gpu and --driver describe the GPU nodes that share its cache.
     """
     plan = make_plan(given, online=True)
-    ahead = forecast(plan, on_this_machine=True)
+    ahead = without_asking_ray(plan, local.this_machine(), local.cards())
     wanted: dict[TorchRequest, dict[Wanted, Project | None]] = {}
     for cell in ahead.runnable:
         for torch in cell.torches:
             wanted.setdefault(torch, {})[packages_of(cell)] = cell.scenario.project
     for problem in dict.fromkeys(choice.problem for choice in ahead.choices.values() if choice.problem):
         click.echo(wrap(f"Not built for the GPU: {problem}."))
-    if not ahead.choices and any(c.need.gpu and not c.ruled_out() for c in ahead.skips):
+    if not ahead.choices and any(cell.need.gpu for cell in ahead.untested):
         click.echo("There is no GPU here. To build for nodes that have some, give --gpu and --driver.")
     for torch in (torch for torch in plan.torches if torch.label not in {each.label for each in wanted}):
         click.echo(f"torch {torch.label}: not built, since none of its cells can run on this machine")

@@ -11,7 +11,6 @@ from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import was_skipped
 from matrix.judging.endings import release_under, row_of, table_of
 from matrix.planning.cells import scenario_digest
-from matrix.reports.ranges import by_scenario
 from matrix.spec import discovery
 from matrix.spec.expectations import Expectations, Table, as_text
 from matrix.spec.scenario import Scenario
@@ -31,7 +30,7 @@ def expect_command(paths: tuple[Path, ...]) -> None:
     cells: dict[Path, list[CellResult]] = {}
     without_a_table, edited = dict[str, None](), dict[str, None]()
     for run in map(load_run, paths):
-        for name, own in by_scenario(run).items():
+        for name, own in run.by_scenario.items():
             scenario = scenario_behind(run, name)
             if scenario is None or scenario.expectations is None:
                 without_a_table[name] = None

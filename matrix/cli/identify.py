@@ -53,8 +53,8 @@ def identify_command(log: io.BufferedReader, release: str | None, form: str) -> 
         return
     blocks = [_match(each, catalogue) for each in found.matches]
     if diagnosis:
-        advice = "If it is not that bug: " * bool(found.matches) + diagnosis.advice
-        told = [diagnosis.summary, advice if found.matches else diagnosis.what_to_try]
+        advice = f"If it is not that bug: {diagnosis.advice}" if found.matches else diagnosis.what_to_try
+        told = [diagnosis.summary, advice]
         blocks.append([f"Diagnosis: {diagnosis.kind}", *(wrap(each, "  ", "  ") for each in told)])
     else:
         blocks.append(["No failure was found in this log."])
@@ -63,7 +63,7 @@ def identify_command(log: io.BufferedReader, release: str | None, form: str) -> 
             wrap(f"{each.scenario.name}: {each.doubt}", "  ", "    ") for each in found.leads[:_LEADS_SHOWN]
         )
         blocks.append(["Entries that fail alike, though this log is no evidence of them:", *leads])
-    ask = " The log does not name its torch; --torch RELEASE makes the answer surer." * (not job.release)
+    ask = "" if job.release else " The log does not name its torch; --torch RELEASE makes the answer surer."
     blocks.append([wrap(limits + ask if found.matches else f"No match in the catalogue. {limits}", rest="")])
     click.echo("\n\n".join("\n".join(lines) for lines in blocks))
 
@@ -81,7 +81,8 @@ def _match(found: Identified, catalogue: list[Scenario]) -> list[str]:
     details = [f"confidence: {found.confidence} ({why})", f"matched: {found.evidence}"]
     details.append(f"affects: {affects_in_words(definition)}")
     details += [
-        f"workaround: {row.name}" + f" ({row.definition.title})" * (row.definition.title != definition.title)
+        f"workaround: {row.name}"
+        + ("" if row.definition.title == definition.title else f" ({row.definition.title})")
         for row in variants_of(scenario, catalogue)
         if row.definition.role == "workaround"
     ]

@@ -58,7 +58,7 @@ def new_command(
     learn_from([scenario], redactor)
     has_a_secret = masked(data, redactor) != data
     ignored = sorted(ignored_among(scenario.bundle.folder, set(scenario.bundle.files) - {script.name}))
-    ignored += [DEFINITION_NAMES[0]] * has_a_secret
+    ignored += [DEFINITION_NAMES[0]] if has_a_secret else []
     folder.mkdir(parents=True, exist_ok=True)
     if ignored:  # first, so that git never sees them
         lines = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) + "\n" for name in ignored)

@@ -8,13 +8,13 @@ from collections import Counter
 import click
 
 from matrix.cli.catalogue import format_option
-from matrix.cli.forecast import forecast
 from matrix.cli.options import WithOptions
-from matrix.cluster import address
+from matrix.cluster import address, local
 from matrix.core.text import WIDTH, counted, listed, printable, wrap
 from matrix.core.verdicts import Verdict
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import downloads_for, in_words
+from matrix.planning.forecast import without_asking_ray
 from matrix.planning.plan import Plan, make_plan
 from matrix.spec.options import Given
 
@@ -33,8 +33,10 @@ def plan_command(form: str, given: Given) -> None:
     plan = make_plan(given, online=False)
     named = plan.options.address or os.environ.get("RAY_ADDRESS") or address.started_here()
     on_this_machine = named in (None, "local")
-    ahead = forecast(plan, on_this_machine)
-    skips, downloads = ahead.skips, downloads_for(ahead.runnable, ahead.choices)
+    ahead = without_asking_ray(plan, local.this_machine() if on_this_machine else None, local.cards())
+    skips = {cell: (Verdict.NOT_APPLICABLE, why) for cell in plan.cells if (why := cell.ruled_out())}
+    skips |= {cell: (Verdict.UNTESTED, lack.reason) for cell, lack in ahead.untested.items()}
+    downloads = downloads_for(ahead.runnable, ahead.choices)
     if form == "json":
         cells = [_as_json(cell, skips.get(cell)) for cell in plan.cells]
         click.echo(

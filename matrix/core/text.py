@@ -4,7 +4,7 @@ import itertools
 import logging
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 WIDTH = 100
 _UNITS = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
@@ -41,8 +41,24 @@ def wrap(text: str, first: str = "", rest: str = "  ", lines: int | None = None)
     )
 
 
+def fits(table: str) -> bool:
+    return all(len(line) <= WIDTH for line in table.splitlines())
+
+
+def side_by_side(columns: list[int], draw: Callable[[list[int]], str]) -> Iterator[str]:
+    """Draw a table in as few parts as fit the width."""
+    while columns:
+        count = next((n for n in range(len(columns), 1, -1) if fits(draw(columns[:n]))), 1)
+        yield "\n".join(line.rstrip() for line in draw(columns[:count]).splitlines())
+        columns = columns[count:]
+
+
+def plural(number: int, noun: str) -> str:
+    return noun if number == 1 else f"{noun}s"
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {plural(number, noun)}"
 
 
 def seconds_in_words(seconds: float) -> str:
@@ -70,7 +86,7 @@ def ranks_in_words(ranks: Iterable[int]) -> str:
     for _, members in itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
         run = [rank for _, rank in members]
         parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
-    return f"rank{'s' * (len(ordered) > 1)} {some_of(parts, 8)}"
+    return f"{plural(len(ordered), 'rank')} {some_of(parts, 8)}"
 
 
 def some_of(names: list[str], shown: int = 3) -> str:

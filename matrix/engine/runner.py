@@ -9,6 +9,7 @@ from typing import Any
 
 from matrix.cluster.nodes import Nodes
 from matrix.core.errors import InfraError
+from matrix.core.grouping import grouped
 from matrix.core.stopping import interrupt_on_signals, on_stop_signal, signals_ignored
 from matrix.core.text import counted, listed
 from matrix.core.verdicts import Verdict
@@ -23,12 +24,13 @@ from matrix.engine.listing_run import ListingRun
 from matrix.engine.node_setup import NodeSetup
 from matrix.engine.progress import Tracker
 from matrix.engine.scheduler import Scheduler
-from matrix.engine.shared_groups import Batch, Wanted, batches_of
+from matrix.engine.shared_groups import Batch, Wanted
 from matrix.environments.cards import Card, model_in
 from matrix.planning.capacity import shortfall
 from matrix.planning.cells import Cell
-from matrix.planning.downloads import choose_builds, lack_of_a_build
+from matrix.planning.forecast import forecast
 from matrix.planning.listing import cells_listed_by
+from matrix.planning.steps import sharing_key
 from matrix.spec.options import Options
 from matrix.store.folder import RunFolder, make_folder
 from matrix.store.results import CellResult
@@ -93,7 +95,7 @@ class Runner:
             self._progress.say(f"keeping {kept} finished cells; {len(pending)} left")
         if pending:
             self._connect()
-            runnable = self._choose_builds(self._set_aside_what_cannot_fit(pending))
+            runnable = self._set_aside_what_cannot_run(pending)
             self._bring_up([Wanted(cell, cell.config.repeat, False) for cell in runnable])
 
     def add_attempts(self, requests: Sequence[Request]) -> None:
@@ -225,44 +227,35 @@ class Runner:
             time.sleep(0.5)
             nodes.refresh()
 
-    def _set_aside_what_cannot_fit(self, cells: list[Cell]) -> list[Cell]:
-        if self._context.scheduler.expects_nodes:
-            return cells
-        nodes = list(self._context.nodes.ever_seen.values())
-        lacks = {need: shortfall(need, nodes) for need in {cell.need for cell in cells}}
-        stored = self.folder.state.cells
-        self.folder.plan(
-            records.not_run(stored[cell.id], lack.code, lack.reason, self._options.is_optional(lack.axis))
-            for cell in cells
-            if (lack := lacks[cell.need])
+    def _set_aside_what_cannot_run(self, cells: list[Cell]) -> list[Cell]:
+        """Record those that the nodes or the builds fall short of, and return the others."""
+        nodes, may_grow = list(self._context.nodes.ever_seen.values()), self._context.scheduler.expects_nodes
+        ahead = forecast(
+            cells, lambda need: None if may_grow else shortfall(need, nodes), self._cards, self._compares
         )
-        return [cell for cell in cells if not lacks[cell.need]]
+        self._context.environments.cuda_builds |= {
+            torch.key: each.build for torch, each in ahead.choices.items() if each.build
+        }
+        self.folder.plan(
+            records.not_run(self.result(cell), lack.code, lack.reason, self._options.is_optional(lack.axis))
+            for cell, lack in ahead.untested.items()
+        )
+        return ahead.runnable
 
-    def _choose_builds(self, cells: list[Cell]) -> list[Cell]:
-        """Those cells that are left with a build."""
+    def _cards(self, cells: list[Cell]) -> list[Card]:
         found: list[Card] = []
 
         async def ask_the_nodes() -> None:
             nodes = self._context.nodes
             asked = [self._context.setup.facts(nodes.host(n.id), n.address) for n in nodes.alive if n.gpus]
-            answers = await asyncio.gather(*asked, return_exceptions=True)  # a lost node will meet its cells
-            found.extend(
-                card for each in answers if not isinstance(each, BaseException) for card in each.cards
-            )
+            for each in await asyncio.gather(*asked, return_exceptions=True):
+                found.extend(
+                    () if isinstance(each, BaseException) else each.cards
+                )  # its cells will meet that
 
         if any(cell.backend.tensors == "cuda" for cell in cells):
             self._until_done_or_stopped(ask_the_nodes())
-        choices = choose_builds(cells, self._options.cards_among(found), one_kind=self._compares)
-        self._context.environments.cuda_builds |= {
-            torch.key: each.build for torch, each in choices.items() if each.build
-        }
-        stored, optional = self.folder.state.cells, self._options.is_optional("backend")
-        self.folder.plan(
-            records.not_run(stored[cell.id], "no-build", reason, optional)
-            for cell in cells
-            if (reason := lack_of_a_build(cell, choices))
-        )
-        return [cell for cell in cells if not lack_of_a_build(cell, choices)]
+        return self._options.cards_among(found)
 
     def _work_through(
         self,
@@ -273,7 +266,8 @@ class Runner:
         shared: Sequence[Wanted] = (),
     ) -> None:
         """The action is for `cells`. Those of `shared` run many to a group."""
-        batches = {batch[0].cell: batch for batch in batches_of(shared)}
+        alike = grouped(((sharing_key(each.cell), each.fresh), each) for each in shared)
+        batches = {batch[0].cell: batch for batch in alike.values()}
 
         async def work(cell: Cell) -> None:
             if cell in batches:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from matrix.core.errors import InfraError, Untestable
@@ -16,7 +16,7 @@ from matrix.engine.dispatcher import all_or_none
 from matrix.engine.step_run import StepRunner
 from matrix.judging.judge import Outcome
 from matrix.planning.cells import Cell
-from matrix.planning.steps import shared_step, sharing_key
+from matrix.planning.steps import shared_step
 from matrix.store.results import CellResult
 
 # Results are recorded when a start ends, so its length is what a stopped run loses.
@@ -31,13 +31,6 @@ class Wanted:
     attempts: int  # in all
     fresh: bool
     in_doubt: frozenset[str] = frozenset()  # its id, or those of the checks for whose sake it runs again
-
-
-def batches_of(wanted: Iterable[Wanted]) -> list[list[Wanted]]:
-    found: dict[Hashable, list[Wanted]] = {}
-    for each in wanted:
-        found.setdefault((sharing_key(each.cell), each.fresh), []).append(each)
-    return list(found.values())
 
 
 class Batch:

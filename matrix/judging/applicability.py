@@ -49,7 +49,7 @@ def other_column(
     if backend == STAND_IN:
         backend, libraries, defaults = "gloo", _replaced(libraries), _replaced(defaults)
     if backend not in libraries or (device == "cpu" and defaults == {"nccl"}):
-        advice = f"; without a GPU, {TRY_THE_STAND_IN}" * (defaults == {"nccl"} and device == "cpu")
+        advice = f"; without a GPU, {TRY_THE_STAND_IN}" if defaults == {"nccl"} and device == "cpu" else ""
         return f"the script hard-codes the backend {', '.join(sorted(defaults))}{advice}"
     if (backend, device) == ("gloo", "cuda") and "nccl" in libraries:
         return "the script, or a DeviceMesh of this release, sends CUDA tensors over nccl"
@@ -80,8 +80,6 @@ def _replaced(libraries: set[str]) -> set[str]:
 
 
 def unanswered_address(seen: Observation) -> str | None:
-    if seen.ending is not StopReason.HANG:
-        return None
     return next(
         (group.fixed_address for group in seen.groups if group.fixed_address and not group.joined), None
     )
@@ -94,5 +92,4 @@ def hint(seen: Observation) -> str | None:
         return "the script starts its own ranks: give it `launch: self` (--launch self)"
     if not seen.ranks[0].gpus and any(_ASKS_FOR_GPUS.search(each.message) for each in seen.failures):
         return f"it may need a GPU; without one, {TRY_THE_STAND_IN}"
-    fixed = (group.fixed_address for group in seen.groups if group.fixed_address and not group.joined)
-    return next((f"the script hard-codes the address {address}" for address in fixed), None)
+    return f"the script hard-codes the address {address}" if (address := unanswered_address(seen)) else None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from matrix.core.grouping import grouped
 from matrix.core.observation import (
     Failure,
     Observation,
@@ -15,6 +16,7 @@ from matrix.core.observation import (
     Waiting,
 )
 from matrix.core.place import STAND_IN, Params
+from matrix.core.text import plural
 from matrix.core.verdicts import Verdict
 from matrix.diagnosis.diagnose import diagnose_attempt
 from matrix.diagnosis.peer_errors import find_echoes, first_cause
@@ -101,14 +103,8 @@ def _outcome(
 
 def _series_info(series: Series) -> SeriesInfo:
     first, last = (f"{series.values[at]:.8g}" for at in (0, -1))
-    return SeriesInfo(
-        metric=series.metric,
-        rank=series.rank,
-        points=len(series.values),
-        first=first,
-        last=last,
-        from_a_bar=series.from_a_bar,
-    )
+    about = {name: getattr(series, name) for name in ("metric", "rank", "from_a_bar")}
+    return SeriesInfo(**about, points=len(series.values), first=first, last=last)
 
 
 def _timing(seen: Observation) -> Timing | None:
@@ -116,17 +112,12 @@ def _timing(seen: Observation) -> Timing | None:
     if not paces:
         return None
     printing = next((pace for pace in paces if pace.steps), paces[0])
+    measured = (list(pace.memory) for pace in paces if pace.memory)
     return Timing(
         work_seconds=max(pace.work_seconds or 0 for pace in paces) or None,
         step_seconds=printing.step_seconds,
         steps=printing.steps,
-        memory=[
-            *max(
-                (p.memory for p in paces if p.memory),
-                key=lambda sizes: sizes[-1] - sizes[len(sizes) // 2],
-                default=(),
-            )
-        ],
+        memory=max(measured, key=lambda sizes: sizes[-1] - sizes[len(sizes) // 2], default=[]),
     )
 
 
@@ -215,7 +206,7 @@ def _decide(
         return Verdict.NOT_APPLICABLE, None, other_column, False
     candidates = [failure for failure in seen.failures if failure not in echoes]
     real = [failure for failure in candidates if not failure.incidental]
-    stuck_at = applicability.unanswered_address(seen)
+    stuck_at = applicability.unanswered_address(seen) if seen.ending is StopReason.HANG else None
     # Waiting for a peer at an address from someone else's cluster is no hang of PyTorch's.
     signatures = tuple(s for s in criteria.error if not (stuck_at and s.describes_a_hang and not s.stack))
     match = matching.find_match(signatures, seen, candidates)
@@ -230,11 +221,9 @@ def _decide(
     if real and (not at_the_limit or any(failure.fatal for failure in real)):
         return Verdict.OTHER_FAILURE, _cause(first_cause(real)), applicability.hint(seen), False
     if seen.ending is not StopReason.EXITED:
-        reason = (
-            f"the script waits on {stuck_at}, an address that it hard-codes"
-            if stuck_at
-            else applicability.hint(seen)
-        )
+        reason = applicability.hint(seen)
+        if stuck_at:
+            reason = f"the script waits on {stuck_at}, an address that it hard-codes"
         if real:
             reason = f"before that, {_cause(first_cause(real)).summary()}"
         return Verdict.OTHER_FAILURE, _stuck_cause(matching.odd_one_out(seen.waiting), seen), reason, False
@@ -265,9 +254,7 @@ def _matched_cause(match: Match, seen: Observation) -> Cause:
 
 
 def _stuck_cause(culprit: Waiting, seen: Observation) -> Cause:
-    by_place: dict[str, list[int]] = {}
-    for waiting in sorted(seen.waiting, key=lambda each: each.rank):
-        by_place.setdefault(waiting.place, []).append(waiting.rank)
+    by_place = grouped((each.place, each.rank) for each in sorted(seen.waiting, key=lambda each: each.rank))
     places = "; ".join(f"{_ranks(ranks)} at {place}" for place, ranks in by_place.items())
     if ended := [rank.rank for rank in seen.ranks if not rank.waiting]:
         places += f"; {_ranks(ended)} had ended"
@@ -279,7 +266,7 @@ def _stuck_cause(culprit: Waiting, seen: Observation) -> Cause:
 
 def _ranks(ranks: list[int]) -> str:
     distinct = sorted(set(ranks))
-    return f"rank{'s' * (len(distinct) > 1)} {', '.join(map(str, distinct))}"
+    return f"{plural(len(distinct), 'rank')} {', '.join(map(str, distinct))}"
 
 
 def _usage_of(rank: RankObservation) -> Usage:

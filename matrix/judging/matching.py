@@ -1,6 +1,7 @@
 """Whether a signature describes what was observed."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from matrix.core.observation import Failure, Observation, StopReason, Waiting
@@ -96,14 +97,8 @@ def _evidence(
 
 def odd_one_out(waiting: list[Waiting]) -> Waiting:
     """The likeliest culprit of a hang: one outside torch, or one that is where the fewest are."""
-    places = [each.place for each in waiting]
+    crowd = Counter(each.place for each in waiting)
     return min(
         waiting,
-        key=lambda w: (
-            w.phase == "teardown",
-            w.in_torch,
-            places.count(w.place),
-            "barrier" in w.place,
-            w.rank,
-        ),
+        key=lambda w: (w.phase == "teardown", w.in_torch, crowd[w.place], "barrier" in w.place, w.rank),
     )

@@ -18,8 +18,8 @@ def lack_of_passing_tests(seen: Observation, uncalled_tests: tuple[str, ...]) ->
     if any(each.collected for each in tests) and not any(each.passed for each in tests):
         return "every test was skipped, or there was none. Run it where its tests can run"
     if uncalled_tests and not any(each.collected for each in tests):
-        names = ", ".join(uncalled_tests[:_MAX_TESTS_NAMED]) + ", ..." * (
-            len(uncalled_tests) > _MAX_TESTS_NAMED
+        names = ", ".join(uncalled_tests[:_MAX_TESTS_NAMED]) + (
+            ", ..." if uncalled_tests[_MAX_TESTS_NAMED:] else ""
         )
         return (
             f"the script defines tests ({names}) and nothing runs them. Name it with --pytest, or under "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from matrix.core.codes import ReasonCode
 from matrix.core.errors import Axis
+from matrix.core.text import counted
 from matrix.spec.conditions import Condition
 
 
@@ -97,6 +98,6 @@ def shortfall(need: Need, nodes: Sequence[Node]) -> Shortfall | None:
     least = need.node_counts()[0]
     if least > len(sizes):
         return Shortfall(f"needs {least} nodes with {unit}s, has {len(sizes)}", "nodes")
-    where = f" on {least} node{'s' * (least > 1)}" if len(need.node_counts()) == 1 and len(sizes) > 1 else ""
+    where = f" on {counted(least, 'node')}" if len(need.node_counts()) == 1 and len(sizes) > 1 else ""
     have = " + ".join(map(str, sizes))
     return Shortfall(f"needs {need.ranks * need.slots_per_rank} {unit}s{where}, has {have}", "world_size")

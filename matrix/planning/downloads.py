@@ -41,12 +41,6 @@ def choose_builds(runnable: Iterable[Cell], cards: Sequence[Card], one_kind: boo
     return {torch: cuda_builds.choose(torch, cards, machine) for torch in torches}
 
 
-def lack_of_a_build(cell: Cell, choices: Choices) -> str | None:
-    if cell.backend.tensors != "cuda":
-        return None
-    return next(filter(None, (choices[torch].problem for torch in cell.torches)), None)
-
-
 def build_of(torch: TorchRequest, choices: Choices) -> str | None:
     return choices[torch].build if torch in choices else None
 

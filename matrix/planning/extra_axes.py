@@ -44,7 +44,7 @@ def _torches(names: Sequence[str], options: Options, resolver: TorchResolver) ->
 
 
 def _backend(name: str, options: Options) -> Backend:
-    known = known_backends(*options.backends or ())
+    known = known_backends(*options.backends)
     if name not in known:
         raise InputError(f"unknown backend '{name}'{did_you_mean(name, known)}")
     return known[name]

@@ -80,7 +80,7 @@ def _chosen(options: Options) -> list[Scenario]:
 def _jobs_and_catalogue(options: Options) -> list[Scenario]:
     """Tags, and any entries that are named, narrow the catalogue alone."""
     is_named = options.scenarios or flags.program(options)
-    chosen = discovery.select(options.scenarios or [], [], options) if is_named else []
+    chosen = discovery.select(options.scenarios, [], options) if is_named else []
     jobs, named = [each for each in chosen if not each.built_in], {e.name for e in chosen if e.built_in}
     if not jobs:
         raise InputError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tabulate import tabulate
 
 from matrix.core.place import ScenarioName
-from matrix.core.text import WIDTH, printable, without_incidentals, wrap
+from matrix.core.text import printable, side_by_side, without_incidentals, wrap
 from matrix.core.verdicts import Verdict
 from matrix.reports.excerpts import excerpt
 from matrix.spec.handoff import WRITER, without_the_writer
@@ -51,7 +51,7 @@ class Grids:
     @property
     def footnotes(self) -> list[str]:
         texts = (square.text for grid in self.all for row in grid.rows.values() for square in row)
-        return [_ON_PYTHONS] * any("*" in text for text in texts)
+        return [_ON_PYTHONS] if any("*" in text for text in texts) else []
 
 
 def grids_of(run: Run, changes: Mapping[str, Change], labels: Collection[str] | None = None) -> Grids:
@@ -104,12 +104,12 @@ def _square(cell: CellResult, own: CellResult, change: Change | None, causes: _C
     elif verdict.fails and verdict is not Verdict.UNSUPPORTED:
         text += f" ({_number_of_its_cause(cell, causes)})"
         text += "*" if "other-python" in cell.note_codes else ""
-    return Square(text + " !" * (cell.is_surprise and not change), verdict, cell.id)
+    return Square(f"{text} !" if cell.is_surprise and not change else text, verdict, cell.id)
 
 
 def _number_of_its_cause(cell: CellResult, causes: _Causes) -> int:
     text = re.sub(r"^rank \d+: ", "", cell.cause.summary()) if cell.cause else cell.reason or ""
-    text = "While writing: " * all(attempt.stage == "write" for attempt in cell.attempts) + text
+    text = f"While writing: {text}" if all(attempt.stage == "write" for attempt in cell.attempts) else text
     return causes.setdefault(without_incidentals(text), (len(causes) + 1, excerpt(text, _MAX_CAUSE)))[0]
 
 
@@ -120,14 +120,11 @@ def render(grids: Grids) -> str:
 
 
 def _table(grid: Grid) -> str:
-    """In several parts, if it is too wide."""
     rows = [list(map(printable, row)) for row in [[CORNER, *grid.readers], *grid.texts()]]
-    tables, at = [], 1
-    while at < len(rows[0]):
-        for end in range(len(rows[0]), at, -1):
-            table = tabulate([[row[0], *row[at:end]] for row in rows], "firstrow", disable_numparse=True)
-            if len(table.splitlines()[1]) <= WIDTH:
-                break
-        tables.append(table)
-        at = end
-    return "\n".join(line.rstrip() for line in "\n\n".join(tables).splitlines())
+
+    def draw(columns: list[int]) -> str:
+        return tabulate(
+            [[row[at] for at in (0, *columns)] for row in rows], "firstrow", disable_numparse=True
+        )
+
+    return "\n\n".join(side_by_side(list(range(1, len(rows[0]))), draw))

@@ -1,8 +1,9 @@
 """What a qualification found, under headings, with one entry for each cause."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from matrix.core.grouping import grouped
 from matrix.core.place import ScenarioName
 from matrix.core.text import listed, some_of, without_incidentals
 from matrix.core.verdicts import Verdict
@@ -66,10 +67,8 @@ def sections(qualification: Qualification, after: Side, by_subject: bool = True)
         found[NOT_REACHED] = [Item(name, "", [], None) for name in qualification.reach.not_reached]
     else:
         told.update(qualification.only_on_target)
-        remaining: dict[str, list[CellResult]] = {}
-        for cell in after.cells.values():
-            if is_a_fault(cell) and cell.id not in told:
-                remaining.setdefault(_entry_name(cell.scenario, after), []).append(cell)
+        faults = (cell for cell in after.cells.values() if is_a_fault(cell) and cell.id not in told)
+        remaining = grouped((_entry_name(cell.scenario, after), cell) for cell in faults)
         found[STILL_THERE] = [_still_there(cells, after) for cells in remaining.values()]
     return {title: items for title, items in found.items() if items}
 
@@ -160,9 +159,8 @@ def _changed(changes: list[Change], after: Side, by_id: dict[str, CellResult]) -
         ]
     elif first.from_.verdict is first.to.verdict and first.to.how and first.effect == "no-go":
         details = [f"{first.before_and_now}: {details[0]}"]
-    if first.reached and not (
-        about.group_by or first.change is ChangeKind.FIX
-    ):  # the job has not met it, so say when it would
+    # The job has not met it, so say when it would.
+    if first.reached and not (about.group_by or first.change is ChangeKind.FIX):
         details.insert(0, about.title)
     details += [
         f"waived: {reason}" for reason in dict.fromkeys(change.waiver for change in changes) if reason
@@ -183,14 +181,10 @@ def _diagnosis(failing: list[CellResult]) -> list[str]:
     return next((diagnoses.in_words(cell) for cell in failing if cell.is_surprise), [])
 
 
-def where(cells: Iterable[Change | CellResult | Boundary], about: ScenarioInfo | None = None) -> str:
-    sizes: dict[str, set[int]] = {}
-    combinations: dict[str, None] = {}
-    for cell in cells:
-        sizes.setdefault(cell.backend, set()).add(cell.world_size)
-        combinations[" ".join(without_the_writer(cell.params).values())] = None
-    text = "; ".join(f"{backend}, world size {listed(sorted(found))}" for backend, found in sizes.items())
-    named = [name for name in combinations if name]
+def where(cells: Sequence[Change | CellResult | Boundary], about: ScenarioInfo | None = None) -> str:
+    sizes = grouped((cell.backend, cell.world_size) for cell in cells)
+    text = "; ".join(f"{backend}, world size {listed(sorted({*found}))}" for backend, found in sizes.items())
+    named = list(filter(None, dict.fromkeys(" ".join(without_the_writer(c.params).values()) for c in cells)))
     if about and about.group_by and len(named) > 1:
         return f"{text}, {len(named):,} checks"
     if len(named) > _MAX_PARAMS_NAMED:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from matrix.core.grouping import grouped
 from matrix.core.place import ScenarioName
 from matrix.core.text import counted, listed, some_of, wrap
-from matrix.judging.endings import ending_of, is_a_fault, release_under, row_of
-from matrix.reports.ranges import spans
+from matrix.judging.endings import ending_of, is_a_fault, row_of
+from matrix.reports.ranges import in_order, spans, version_under
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.expectations import SILENT, Ending, Row, Table
 from matrix.store.results import CellResult, Run
@@ -31,7 +32,7 @@ class Fault:
     scenario: str
     subject: str  # empty, unless its scenario has a `group_by`
     ending: Ending
-    cells: list[CellResult] = field(default_factory=list)
+    cells: list[CellResult]
 
     @property
     def name(self) -> str:
@@ -40,23 +41,19 @@ class Fault:
 
 def faults_among(cells: Iterable[CellResult], run: Run) -> list[Fault]:
     """The worst kinds first."""
-    found: dict[tuple[int, str, str], Fault] = {}
-    for cell in cells:
-        if is_a_fault(cell) and (ending := ending_of(cell)):
-            subject = cell.params.get(run.about(cell.scenario).group_by or "", "")
-            key = (list(Ending).index(ending), cell.scenario, subject)
-            found.setdefault(key, Fault(cell.scenario, subject, ending)).cells.append(cell)
-    return [found[key] for key in sorted(found)]
+    found = grouped(
+        ((cell.scenario, cell.params.get(run.about(cell.scenario).group_by or "", ""), ending), cell)
+        for cell in cells
+        if is_a_fault(cell) and (ending := ending_of(cell))
+    )
+    return [Fault(*key, found[key]) for key in sorted(found, key=lambda k: (list(Ending).index(k[2]), k[:2]))]
 
 
 def in_brief(faults: list[Fault]) -> list[str]:
     """A line for each kind of fault in one scenario."""
-    subjects: dict[Ending, list[str]] = {}
-    for fault in faults:
-        subjects.setdefault(fault.ending, []).append(fault.subject)
     return [
         f"{WORDS[ending]} in {some_of(names, _SUBJECTS_NAMED if ending in SILENT else 3)}"
-        for ending, names in subjects.items()
+        for ending, names in grouped((fault.ending, fault.subject) for fault in faults).items()
     ]
 
 
@@ -82,14 +79,9 @@ class History:
         worst: dict[str, Ending] = {}
         for version, ending in (item for cell in cells for item in self.of(cell).items()):
             worst[version] = min(ending, worst.get(version, ending), key=list(Ending).index)
-        tried = sorted(worst, key=lambda version: (release_of(version) or (), version))
+        tried = in_order(worst)
         having = {ending: {each for each in tried if worst[each] is ending} for ending in Ending}
         return "; ".join(f"{WORDS[each]} on {spans(hits, tried)}" for each, hits in having.items() if hits)
-
-
-def version_under(cell: CellResult) -> str:
-    release = release_under(cell)
-    return dotted(release) if release else cell.torch_version or cell.torch
 
 
 def plainest_first(fault: Fault, history: History) -> list[CellResult]:
@@ -109,13 +101,11 @@ def describe(fault: Fault, history: History) -> str:
     checks = plainest_first(fault, history)
     sizes = listed(sorted({cell.world_size for cell in checks}))
     backends = listed(dict.fromkeys(cell.backend for cell in checks))
-    lines = [
-        wrap(
-            f"{fault.name} ({counted(len(checks), 'check')}; {backends}, world size {sizes})", "  ", "      "
-        )
-    ]
+    title = f"{fault.name} ({counted(len(checks), 'check')}; {backends}, world size {sizes})"
     causes: dict[str, str] = {}  # one operator can have several faults, as in its result and its gradient
     for text in (cell.cause.summary() for cell in checks if cell.cause):
         causes.setdefault(_NUMBERS.sub("", text), _FIRST_RANK.sub("", text))
     details = [*list(causes.values())[:_CAUSES_SHOWN], history.in_words(checks)]
-    return "\n".join([*lines, *(wrap(each, "    ", "      ", lines=4) for each in details if each)])
+    return "\n".join(
+        [wrap(title, "  ", "      "), *(wrap(d, "    ", "      ", lines=4) for d in details if d)]
+    )

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from matrix.core.grouping import grouped
 from matrix.core.verdicts import Verdict
 from matrix.store.results import CellResult, Run
 
@@ -41,45 +42,30 @@ def _words(cell: CellResult) -> tuple[str, str]:
 
 
 def rows_of(run: Run) -> list[GridRow]:
-    by_scenario: dict[str, list[CellResult]] = {}
-    for cell in run.cells:
-        by_scenario.setdefault(cell.scenario, []).append(cell)
     rows, labels = [], run.labels
-    for scenario, cells in by_scenario.items():
-        names: dict[str, None] = {}
-        for cell in cells:
-            if len(names) <= _MAX_LISTED_PARAMS:
-                names[cell.name] = None
-        if len(names) > _MAX_LISTED_PARAMS:
-            rows += _fold(scenario, cells, labels, counted=True)
-        else:
-            rows += [
-                row
-                for name in names
-                for row in _fold(name, [c for c in cells if c.name == name], labels, False)
-            ]
+    for scenario, cells in run.by_scenario.items():
+        by_name = grouped((cell.name, cell) for cell in cells)
+        is_counted = len(by_name) > _MAX_LISTED_PARAMS
+        for name, members in ({str(scenario): cells} if is_counted else by_name).items():
+            rows += _fold(name, members, labels, is_counted)
     return rows
 
 
 def _fold(name: str, cells: list[CellResult], labels: list[str], counted: bool) -> list[GridRow]:
-    places: dict[tuple[str, int], list[CellResult]] = {}
-    for cell in cells:
-        places.setdefault((cell.backend, cell.world_size), []).append(cell)
-    rank = {place: max(map(interest, members)) for place, members in places.items()}
-    best = max(rank.values())
-    alike: dict[tuple[_Entry, ...], dict[str, list[int]]] = {}
-    for (backend, size), members in places.items():
-        if rank[backend, size] == best:
-            entries = tuple(_entry([cell for cell in members if cell.torch == label]) for label in labels)
-            alike.setdefault(entries, {}).setdefault(backend, []).append(size)
-    rows = []
-    for entries, sizes_by_backend in alike.items():
-        for sizes in dict.fromkeys(tuple(sizes) for sizes in sizes_by_backend.values()):
-            backends = [backend for backend, own in sizes_by_backend.items() if tuple(own) == sizes]
-            rows.append(
-                GridRow(name, ",".join(backends), ",".join(map(str, sorted(sizes))), entries, counted)
-            )
-    return rows
+    places, best = (
+        grouped(((cell.backend, cell.world_size), cell) for cell in cells),
+        max(map(interest, cells)),
+    )
+    alike = grouped(
+        (tuple(_entry([cell for cell in members if cell.torch == label]) for label in labels), place)
+        for place, members in places.items()
+        if max(map(interest, members)) == best
+    )
+    return [
+        GridRow(name, ",".join(backends), ",".join(map(str, sorted(sizes))), entries, counted)
+        for entries, spots in alike.items()
+        for sizes, backends in grouped((tuple(own), each) for each, own in grouped(spots).items()).items()
+    ]
 
 
 def interest(cell: CellResult) -> int:

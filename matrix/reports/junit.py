@@ -6,11 +6,13 @@ from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from matrix.core.errors import ExitCode
+from matrix.core.grouping import grouped
 from matrix.core.text import counted, printable
 from matrix.core.verdicts import Verdict
-from matrix.reports import diagnoses, numbers, terminal
+from matrix.reports import diagnoses, numbers
 from matrix.reports.commands import rerun_command
 from matrix.reports.excerpts import excerpt
+from matrix.reports.summary import headline
 from matrix.reports.target import changes_by_cell, describe
 from matrix.store.decisions import Change, Qualification
 from matrix.store.results import CellResult, Run
@@ -38,11 +40,8 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
     changes = changes_by_cell(qualification)
     cases = [_of_cell(run, cell, changes.get(cell.id), qualification is not None) for cell in run.cells]
     cases += _of_decision(qualification, cases) if qualification else _of_gaps(run)
-    suites: dict[str, list[_Case]] = {}
-    for case in cases:
-        suites.setdefault(case.suite, []).append(case)
     lines = ['<?xml version="1.0" encoding="UTF-8"?>', _opening("testsuites", "matrix", cases)]
-    for name, members in suites.items():
+    for name, members in grouped((case.suite, case) for case in cases).items():
         lines.append(f"  {_opening('testsuite', name, members)}")
         lines += [_text(members[at : at + _CASES_AT_ONCE]) for at in range(0, len(members), _CASES_AT_ONCE)]
         lines.append("  </testsuite>")
@@ -79,7 +78,7 @@ def _message(cell: CellResult, change: Change | None) -> str:
         words += ", as expected" if cell.expected is cell.verdict else f", expected {cell.expected}"
     if change and cell.verdict.ran:
         return ": ".join(filter(None, [describe(change), change.detail]))
-    return ": ".join(filter(None, [words, cell.cause.summary() if cell.cause else cell.reason]))
+    return ": ".join(filter(None, [words, cell.why]))
 
 
 def _of_cell(run: Run, cell: CellResult, change: Change | None, qualifying: bool) -> _Case:
@@ -89,7 +88,7 @@ def _of_cell(run: Run, cell: CellResult, change: Change | None, qualifying: bool
         lines += [excerpt(each, _MAX_MESSAGE) for each in diagnoses.in_words(cell)]
         lines.append(excerpt(cell.cause.traceback or "", _MAX_TRACEBACK) if cell.cause else "")
         logs = [rank.log for attempt in cell.attempts[-1:] for rank in attempt.ranks if rank.log]
-        lines += [f"Logs: {' '.join(logs)}"] * bool(logs) + [f"Rerun: {rerun_command(run, cell)}"]
+        lines += [f"Logs: {' '.join(logs)}" if logs else "", f"Rerun: {rerun_command(run, cell)}"]
     properties = {"id": cell.id, "verdict": cell.verdict.value}
     properties |= {"expected": cell.expected.value} if cell.expected else {}
     properties |= {"change": change.change.value} if change else {}
@@ -127,16 +126,7 @@ def _of_decision(qualification: Qualification, cases: list[_Case]) -> list[_Case
         return []
     blocking = (change for change in qualification.changes if change.effect != "go")
     text = "\n".join(dict.fromkeys(f"{change.scenario}: {change.detail}" for change in blocking))
-    return [
-        _Case(
-            _WHOLE_RUN,
-            "the decision",
-            outcome,
-            qualification.decision,
-            terminal.headline(qualification),
-            text,
-        )
-    ]
+    return [_Case(_WHOLE_RUN, "the decision", outcome, qualification.decision, headline(qualification), text)]
 
 
 def _totals(cases: list[_Case]) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """Markdown to paste into an upstream issue."""
 
+from operator import attrgetter
 from pathlib import Path
 
 from matrix.core.place import STAND_IN, ScenarioName
-from matrix.core.text import counted
+from matrix.core.text import counted, plural
 from matrix.core.verdicts import Verdict
 from matrix.reports import checkpoint_grid, diagnoses, markdown_summary, numbers, ranges
 from matrix.reports.excerpts import excerpt
@@ -38,22 +39,18 @@ def _results(run: Run) -> list[str]:
     rows = [[row.name, row.backends, row.world_sizes, *row.texts()] for row in rows_of(run)]
     lines = [tally(run)]
     for title, verdict in (("Not tested", Verdict.UNTESTED), ("Our side failed", Verdict.INFRA_ERROR)):
-        if reasons := by_reason([cell for cell in run.cells if cell.verdict is verdict]):
+        if reasons := by_reason(run.having(verdict)):
             lines.append(excerpt(f"{title}: {'; '.join(reasons)}.", _MAX_TRACEBACK))
     return ["## Results", table(["scenario", "backend", "ranks", *run.labels], rows), *map(escape, lines)]
 
 
 def _checkpoints(run: Run, qualification: Qualification | None) -> list[str]:
-    grids, blocks = checkpoint_grid.grids_of(run, changes_by_cell(qualification)), []
-    for grid in grids.all[:_MAX_FINDINGS]:
-        blocks += [escape(grid.title), table([checkpoint_grid.CORNER, *grid.readers], grid.texts())]
-    causes = [f"{number}. {escape(cause)}" for number, cause in enumerate(grids.causes[:_MAX_FINDINGS], 1)]
-    blocks += ["\n".join(causes), *map(escape, grids.footnotes)]
-    return ["## Checkpoints", *filter(None, blocks)] if grids.all else []
+    grids = checkpoint_grid.grids_of(run, changes_by_cell(qualification))
+    return ["## Checkpoints", *markdown_summary.grid_blocks(grids, _MAX_FINDINGS)] if grids.all else []
 
 
 def _findings(run: Run, qualification: Qualification | None) -> list[str]:
-    scenarios = ranges.by_scenario(run)
+    scenarios = run.by_scenario
     few = len({name.family for name in scenarios}) <= _MAX_SCENARIOS_IN_FULL
     changes = changes_by_cell(qualification)
 
@@ -89,9 +86,10 @@ def _example(run: Run, cell: CellResult, in_full: bool) -> list[str]:
     params = "".join(f", {name}={value}" for name, value in cell.params.items())
     blocks = [escape(f"With {cell.where}{params} ({cell.verdict}):")]
     blocks.append(fenced(standalone_commands(run, cell), "sh"))
-    if cause := cell.cause.summary() if cell.cause else cell.reason:
+    if cause := cell.why:
         blocks.append(fenced(excerpt(cause, _MAX_MESSAGE)))
-    told = [cell.reason or ""] if cell.backend == STAND_IN else diagnoses.in_words(cell) * cell.is_surprise
+    told = diagnoses.in_words(cell) if cell.is_surprise else []
+    told = [cell.reason or ""] if cell.backend == STAND_IN else told
     blocks += [escape(excerpt(each, _MAX_MESSAGE)) for each in told]
     if in_full and cell.cause:
         ranks = (rank for attempt in cell.attempts if attempt.verdict.fails for rank in attempt.ranks)
@@ -111,23 +109,14 @@ def _scripts(run: Run, names: list[ScenarioName]) -> list[str]:
             if code:
                 scripts.setdefault((file, code), name)
     blocks = [folded(f"{file} of {name}", fenced(code, "python")) for (file, code), name in scripts.items()]
-    return ["## Script" + "s" * (len(blocks) > 1), *blocks] if blocks else []
+    return [f"## {plural(len(blocks), 'Script')}", *blocks] if blocks else []
 
 
 def _environment(run: Run) -> list[str]:
-    headers = ["torch", "imported as", "Python", "build", "CUDA", "NCCL", "GPU", "driver", "transport"]
+    keys = {"CUDA": "cuda", "NCCL": "nccl", "GPU": "gpu", "driver": "driver", "transport": "transport"}
+    headers, of_a_gpu = ["torch", "imported as", "Python", "build", *keys], attrgetter(*keys.values())
     builds = dict.fromkeys(
-        (
-            cell.torch,
-            cell.torch_version,
-            b.python,
-            b.package or b.source,
-            b.cuda,
-            b.nccl,
-            b.gpu,
-            b.driver,
-            b.transport,
-        )
+        (cell.torch, cell.torch_version, b.python, b.package or b.source, *of_a_gpu(b))
         for cell in run.cells
         if (b := cell.build)
     )

@@ -53,7 +53,12 @@ def _in_full(item: Item) -> str:
 def _own_numbers(summary: Summary) -> list[str]:
     rows = [f"{_list([name])}\n{_list(texts, '  ')}".rstrip() for name, texts in summary.measured.items()]
     blocks = ["\n".join(["### Measured", *rows])] if rows else []
-    for grid in summary.grids.all:
+    return [*blocks, *grid_blocks(summary.grids)]
+
+
+def grid_blocks(grids: checkpoint_grid.Grids, most: int | None = None) -> list[str]:
+    blocks = []
+    for grid in grids.all[:most]:
         blocks += [escape(grid.title), table([checkpoint_grid.CORNER, *grid.readers], grid.texts())]
-    causes = (f"{number}. {escape(cause)}" for number, cause in enumerate(summary.grids.causes, 1))
-    return [*blocks, "\n".join(causes), *map(escape, summary.grids.footnotes)]
+    causes = (f"{number}. {escape(cause)}" for number, cause in enumerate(grids.causes[:most], 1))
+    return list(filter(None, [*blocks, "\n".join(causes), *map(escape, grids.footnotes)]))

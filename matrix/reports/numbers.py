@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from matrix.core.grouping import grouped
 from matrix.core.text import counted
 from matrix.spec.handoff import without_the_writer
 from matrix.store.decisions import Cost, Qualification, SeriesComparison
@@ -20,10 +21,8 @@ def of_a_qualification(qualification: Qualification, with_the_catalogue: bool = 
     """By row. What stands in the upgrade's way is among its changes, and is not said again."""
     rows: dict[str, list[str]] = {}
     shown: dict[str, list[str]] = {}
-    alike: dict[tuple[str, str, str | None, str], list[SeriesComparison]] = {}
-    for each in qualification.series:
-        if each.effect == "go":
-            alike.setdefault((row_name(each), each.metric, each.stage, each.summary), []).append(each)
+    holding = (each for each in qualification.series if each.effect == "go")
+    alike = grouped(((row_name(each), each.metric, each.stage, each.summary), each) for each in holding)
     for (name, metric, _, summary), members in alike.items():
         label = f"{metric}, in {len(members)} pairs of resumed runs" if members[1:] else members[0].label
         rows.setdefault(name, []).append(f"{label}: {summary}")

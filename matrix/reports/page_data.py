@@ -16,7 +16,7 @@ from matrix.reports.markup import is_web_address
 from matrix.reports.standalone import standalone_commands
 from matrix.reports.target import describe
 from matrix.store.decisions import Change, Exposure
-from matrix.store.results import Attempt, Cause, CellResult, RankResult, Run
+from matrix.store.results import Attempt, CellResult, RankResult, Run
 
 MAX_TEXT = 16_000
 MAX_ALL_TEXTS = 4_000_000
@@ -59,7 +59,7 @@ class Texts:
 
 
 def index(run: Run, changes: dict[str, Change], exposure: dict[str, Exposure]) -> Json:
-    scenarios, labels = ranges.by_scenario(run), run.labels
+    scenarios, labels = run.by_scenario, run.labels
     versions = {cell.torch: cell.torch_version for cell in run.cells if cell.torch_version}
     places: dict[str, int] = {name: number for number, name in enumerate(scenarios)}
     return {
@@ -138,12 +138,7 @@ def _cell(cell: CellResult, change: Change | None, scenario: int, torch: int) ->
 
 
 def _details(run: Run, cell: CellResult, change: Change | None, texts: Texts) -> Json:
-    build = cell.build
-    parts = {}
-    if build:
-        parts = {"torch": cell.torch_version, "from": build.source, "on Python": build.python}
-        parts |= {"CUDA": build.cuda, "NCCL": build.nccl, "GPU": build.gpu, "driver": build.driver}
-        parts |= {"over": build.transport}
+    packages = cell.build.packages if cell.build else {}
     return _sparse(
         nodes=cell.nodes,
         expected=cell.expected and cell.expected.value,
@@ -152,13 +147,9 @@ def _details(run: Run, cell: CellResult, change: Change | None, texts: Texts) ->
         advice=cell.diagnosis and texts.add_line(cell.diagnosis.advice),
         change=change and _line(describe(change) + (f". {change.detail}" if change.metric else "")),
         metrics=_line("; ".join(numbers.series_in_words(cell))),
-        notes=_line(
-            "; ".join(filter(None, [cell.disagreement, *cell.notes, *(build.overrides if build else ())]))
-        ),
-        build=texts.add_line(" ".join(f"{name} {value}" for name, value in parts.items() if value)),
-        packages=texts.add(", ".join(f"{name} {version}" for name, version in build.packages.items()))
-        if build
-        else None,
+        notes=_line("; ".join(filter(None, [cell.disagreement, *cell.all_notes]))),
+        build=texts.add_line(cell.build_in_words),
+        packages=texts.add(", ".join(f"{name} {version}" for name, version in packages.items())),
         rerun=printable(rerun_command(run, cell)),
         standalone=printable(standalone_commands(run, cell)) if cell.verdict.fails else None,
         attempted=len(cell.attempts),
@@ -198,20 +189,12 @@ def _rank(rank: RankResult, texts: Texts, stage: str | None) -> Json:
         used=", ".join(map(str, filter(None, used))) or None,
         node=_line(rank.node),
         gpus=_line(", ".join(rank.gpus)),
-        outcome=outcome and _line(_how(outcome)),
+        outcome=outcome
+        and _line(f"{outcome.signal or outcome.exception or outcome.kind}{outcome.circumstances}"),
         echo=outcome and outcome.echo,
         message=texts.add(outcome.message) if outcome else None,
         traceback=texts.add(outcome.traceback) if outcome else None,
         stack=texts.add(rank.stack),
         log=texts.add_log(rank.log) if rank.log else None,
         logFile=_line(rank.log),
-    )
-
-
-def _how(outcome: Cause) -> str:
-    origin = {"main": "", "thread": " in a thread", "child": " in a child process"}[outcome.origin]
-    return (
-        (outcome.signal or outcome.exception or outcome.kind)
-        + origin
-        + " at teardown" * (outcome.phase == "teardown")
     )

@@ -3,72 +3,57 @@
 import itertools
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
-from matrix.core.place import STAND_IN, Place, ScenarioName
-from matrix.core.text import listed
+from matrix.core.grouping import grouped
+from matrix.core.place import STAND_IN, Place
+from matrix.core.text import listed, plural
 from matrix.core.verdicts import Verdict
 from matrix.environments import releases
+from matrix.judging.endings import is_a_fault, release_under
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.spec.handoff import WRITER
 from matrix.store.results import CellResult, Run, ScenarioInfo
 
 
-def by_scenario(run: Run) -> dict[ScenarioName, list[CellResult]]:
-    found: dict[ScenarioName, list[CellResult]] = {}
-    for cell in run.cells:
-        found.setdefault(ScenarioName(cell.scenario), []).append(cell)
-    return found
+def version_under(cell: CellResult) -> str:
+    release = release_under(cell)
+    return dotted(release) if release else cell.torch_version or cell.torch
 
 
-def _shows_the_bug(cell: CellResult) -> bool:
-    flaky = cell.verdict is Verdict.FLAKY and any(a.verdict is Verdict.REPRODUCED for a in cell.attempts)
-    return flaky or cell.verdict is Verdict.REPRODUCED
-
-
-def _version(cell: CellResult) -> str:
-    version = cell.torch_version or cell.torch
-    release = release_of(version)
-    return version if release is None or is_prerelease(version) else dotted(release)
-
-
-def _in_order(versions: set[str]) -> list[str]:
-    return sorted(
-        versions, key=lambda version: (release_of(version) or (), not is_prerelease(version), version)
-    )
+def in_order(versions: Iterable[str]) -> list[str]:
+    return sorted({*versions}, key=lambda each: (release_of(each) or (), not is_prerelease(each), each))
 
 
 def _group(cells: list[CellResult], with_params: bool) -> dict[tuple[Place, tuple[str, ...]], list[int]]:
     """The world sizes that share a place and a list of versions."""
-    versions: dict[tuple[Place, int], set[str]] = {}
-    for cell in cells:
-        place = replace(cell.place.without("torch", "world_size"), nodes=cell.nodes)
-        place = place if with_params else place.without("params")
-        versions.setdefault((place, cell.world_size), set()).add(_version(cell))
-    sizes: dict[tuple[Place, tuple[str, ...]], list[int]] = {}
-    for (place, size), found in versions.items():
-        sizes.setdefault((place, tuple(_in_order(found))), []).append(size)
-    return sizes
+    axes: tuple[Any, ...] = ("torch", "world_size") if with_params else ("torch", "world_size", "params")
+    versions = grouped(
+        ((replace(cell.place.without(*axes), nodes=cell.nodes), cell.world_size), version_under(cell))
+        for cell in cells
+    )
+    return grouped(((place, tuple(in_order(found))), size) for (place, size), found in versions.items())
 
 
 def has_one(about: ScenarioInfo, cells: list[CellResult]) -> bool:
     """A job is seldom after a bug, and to say that it reproduced none would hide its failures."""
-    return about.project is None or any(map(_shows_the_bug, cells))
+    return about.project is None or any(map(is_a_fault, cells))
 
 
 def in_words(cells: list[CellResult]) -> str:
     ran = [cell for cell in cells if cell.verdict.ran]
-    hits = [cell for cell in ran if _shows_the_bug(cell)]
+    hits = [cell for cell in ran if is_a_fault(cell)]
     parts = []
     for (place, versions), sizes in _group(hits, with_params=False).items():
         backend, nodes = place.backend, place.nodes or 1
-        tried = {_version(cell) for cell in ran if cell.backend == backend and cell.world_size in sizes}
-        ranks = f"{listed(sorted(sizes))} rank{'s' * (sizes != [1])}" + (
-            f" on {nodes} nodes" if nodes > 1 else ""
-        )
-        parts.append(f"{backend}, {ranks}, {spans(set(versions), _in_order(tried))}")
+        tried = {version_under(cell) for cell in ran if cell.backend == backend and cell.world_size in sizes}
+        ranks = f"{listed(sorted(sizes))} {plural(max(sizes), 'rank')}"
+        ranks += f" on {nodes} nodes" if nodes > 1 else ""
+        parts.append(f"{backend}, {ranks}, {spans(set(versions), in_order(tried))}")
     if not hits:
-        passed = _in_order({_version(cell) for cell in ran if cell.verdict is Verdict.PASSED})
+        passed = in_order({version_under(cell) for cell in ran if cell.verdict is Verdict.PASSED})
         parts.append(f"not reproduced on {listed(passed)}" if passed else "not reproduced, and never passed")
     if not ran:
         parts = ["nothing ran"]
@@ -122,14 +107,12 @@ def affects_block(cells: list[CellResult]) -> str:
     # A claim names a writer by its release, which a nightly or a build of the user's own lacks.
     released = [cell for cell in released if cell.backend != STAND_IN]  # a claim must not rest on it
     released = [c for c in released if not c.writer_build or re.fullmatch(r"[\d.]+", c.params[WRITER])]
-    steady = [cell for cell in released if cell.verdict is not Verdict.FLAKY]
+    faults = [cell for cell in released if is_a_fault(cell)]
     sections = {
-        "affects": _entries([c for c in steady if _shows_the_bug(c)])
-        + _entries(
-            [c for c in released if c.verdict is Verdict.FLAKY and _shows_the_bug(c)], intermittent=True
-        ),
-        "refuses": _entries([cell for cell in steady if cell.verdict is Verdict.UNSUPPORTED]),
-        "unaffected": _entries([cell for cell in steady if cell.verdict is Verdict.PASSED]),
+        "affects": _entries([cell for cell in faults if cell.verdict is not Verdict.FLAKY])
+        + _entries([cell for cell in faults if cell.verdict is Verdict.FLAKY], intermittent=True),
+        "refuses": _entries([cell for cell in released if cell.verdict is Verdict.UNSUPPORTED]),
+        "unaffected": _entries([cell for cell in released if cell.verdict is Verdict.PASSED]),
     }
     return "\n".join(line for key, lines in sections.items() if lines for line in [f"{key}:", *lines])
 
@@ -137,18 +120,17 @@ def affects_block(cells: list[CellResult]) -> str:
 def _entries(cells: list[CellResult], intermittent: bool = False) -> list[str]:
     lines = []
     for (place, versions), sizes in _group(cells, with_params=True).items():
-        backend, nodes, params = place.backend, place.nodes or 1, dict(place.params)
-        lines += [f"  - torch: {json.dumps(versions)}", f"    backends: {json.dumps([backend])}"]
-        if WRITER in params and any(cell.writer_build for cell in cells):
-            lines.append(f"    {WRITER}: {json.dumps(params.pop(WRITER))}")
-        lines.append(f"    world_size: {sorted(sizes)}")
-        lines += [f"    nodes: {nodes}"] * (nodes > 1) + [f"    params: {json.dumps(params)}"] * bool(params)
-        lines += ["    intermittent: true"] * intermittent
+        params, nodes = dict(place.params), place.nodes if place.nodes != 1 else None
+        writer = params.pop(WRITER, None) if any(cell.writer_build for cell in cells) else None
+        keys: dict[str, object] = {"backends": [place.backend], WRITER: writer, "world_size": sorted(sizes)}
+        keys |= {"nodes": nodes, "params": params, "intermittent": intermittent}
+        lines += [f"  - torch: {json.dumps(versions)}"]
+        lines += [f"    {key}: {json.dumps(value)}" for key, value in keys.items() if value]
     return lines
 
 
 def render(run: Run) -> str:
     blocks = (
-        f"# {name}: {in_words(cells)}\n{affects_block(cells)}" for name, cells in by_scenario(run).items()
+        f"# {name}: {in_words(cells)}\n{affects_block(cells)}" for name, cells in run.by_scenario.items()
     )
     return "\n\n".join(block.rstrip() for block in blocks)

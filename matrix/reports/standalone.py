@@ -30,9 +30,8 @@ def standalone_commands(run: Run, cell: CellResult, script: str | None = None) -
         files = [_comment("In the project's folder")]
     # They come first, so that the torch under test then replaces whichever they pin.
     wanted = [shlex.join(["pip", "install", "-r", file]) for file in about.requirements]
-    wanted += [_comment("It was seen on a stand-in. Without this tool, it needs GPUs")] * (
-        cell.backend == STAND_IN
-    )
+    if cell.backend == STAND_IN:
+        wanted.append(_comment("It was seen on a stand-in. Without this tool, it needs GPUs"))
     lines = [*wanted, *([f"mkdir {_folder(cell)}"] if about.handoff else [])]
     for half, arguments in _halves(run, cell):
         lines += [*_install(run, half), *flagged, *files, *_launch(run, half, arguments)]
@@ -110,7 +109,7 @@ def _launch(run: Run, cell: CellResult, arguments: list[str]) -> list[str]:
     variables |= backend.env | about.env
     variables = {name: placeholders.fill(value, values) for name, value in variables.items()}
     script = program.filled(values).argv()
-    python = ["python"] * program.in_python
+    python = ["python"] if program.in_python else []
 
     own = {name: value for name, value in variables.items() if _PER_RANK.search(value)}
     words = _assignments({name: value for name, value in variables.items() if name not in own})
@@ -123,7 +122,7 @@ def _launch(run: Run, cell: CellResult, arguments: list[str]) -> list[str]:
         # torchrun gives every rank the same arguments, so a shell fills in what differs.
         inner = " ".join([*_assignments(own), "exec", *python, *map(_word, script)])
         script = ["--no_python", "sh", "-c", inner]
-    hint = ["# On each node, with its NODE_RANK and the first node's MASTER_ADDR:"] * (cell.nodes > 1)
+    hint = ["# On each node, with its NODE_RANK and the first node's MASTER_ADDR:"] if cell.nodes > 1 else []
     return [*hint, " ".join([*words, _launcher(cell), shlex.join(script)])]
 
 

@@ -133,7 +133,7 @@ def _reasons(qualification: Qualification, after: Side, sections: Sections) -> I
         yield f"There is too little evidence on {names}." if deciding else "Nothing ran on both sides."
     else:
         scope = "in your jobs, or in what they reach" if reach else "in what ran on both sides"
-        yield f"Nothing got worse {scope}{', apart from what is waived' * (WAIVED in sections)}."
+        yield f"Nothing got worse {scope}{', apart from what is waived' if WAIVED in sections else ''}."
     if reach:
         verdicts = {cell.verdict for cell in after.cells.values() if cell.scenario in reach.jobs}
         is_one = len(reach.jobs) == 1
@@ -150,5 +150,5 @@ def _grids(qualification: Qualification, after: Side, with_the_sweeps: bool) -> 
     run, names = after.run, (qualification.from_, qualification.to)
     sides = [label for label in run.labels if Side(run, label).name in names]
     shown = {name for name, about in run.scenarios.items() if with_the_sweeps or not about.built_in}
-    chosen = run.model_copy(update={"cells": [cell for cell in run.cells if cell.scenario in shown]})
+    chosen = run.only(cell for cell in run.cells if cell.scenario in shown)
     return checkpoint_grid.grids_of(chosen, changes_by_cell(qualification), sides)

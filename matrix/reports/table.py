@@ -5,8 +5,9 @@ from collections import Counter
 
 from tabulate import tabulate
 
+from matrix.core.grouping import grouped
 from matrix.core.place import ScenarioName
-from matrix.core.text import WIDTH, counted, printable, wrap
+from matrix.core.text import WIDTH, counted, fits, printable, side_by_side, wrap
 from matrix.core.verdicts import Verdict
 from matrix.judging.applicability import TRY_THE_STAND_IN
 from matrix.judging.attempts import NOTHING_CHECKED
@@ -27,7 +28,7 @@ def render(run: Run, everything: bool = False, qualification: Qualification | No
     if not run.cells:
         return "The run stopped before it had a plan."
     grids = checkpoint_grid.grids_of(run, changes_by_cell(qualification))
-    others = run.model_copy(update={"cells": [c for c in run.cells if c.scenario not in grids.scenarios]})
+    others = run.only(c for c in run.cells if c.scenario not in grids.scenarios)
     sections = [
         grid(others) if others.cells else "",
         checkpoint_grid.render(grids),
@@ -41,34 +42,25 @@ def render(run: Run, everything: bool = False, qualification: Qualification | No
 
 def grid(run: Run) -> str:
     """A torch that only some scenarios have, as one that they brought, gets a table with just those."""
-    everyone = {cell.scenario for cell in run.cells}
-    scenarios_on: dict[str, set[str]] = {}
-    for cell in run.cells:
-        scenarios_on.setdefault(cell.torch, set()).add(cell.scenario)
-    common = [cell for cell in run.cells if scenarios_on[cell.torch] == everyone]
-    rare = [cell for cell in run.cells if scenarios_on[cell.torch] != everyone]
+    everyone, by_torch = len(run.by_scenario), grouped((cell.torch, cell.scenario) for cell in run.cells)
+    partial = {torch for torch, scenarios in by_torch.items() if len({*scenarios}) < everyone}
+    common = [cell for cell in run.cells if cell.torch not in partial]
+    rare = [cell for cell in run.cells if cell.torch in partial]
     if not (common and rare):
         return _grid(run)
     applies = {cell.scenario for cell in common if cell.verdict is not Verdict.NOT_APPLICABLE}
     shown_below = {cell.scenario for cell in rare} - applies
     parts = [[cell for cell in common if cell.scenario not in shown_below], rare]
-    return "\n\n".join(_grid(run.model_copy(update={"cells": cells})) for cells in parts if cells)
+    return "\n\n".join(_grid(run.only(cells)) for cells in parts if cells)
 
 
 def _grid(run: Run) -> str:
     rows, labels = rows_of(run), [_heading(run, label) for label in run.labels]
     everything = list(range(len(labels)))
     for indent_variants in (False, True):
-        if _fits(table := _draw(rows, labels, everything, False, indent_variants)):
+        if fits(table := _draw(rows, labels, everything, False, indent_variants)):
             return table
-    tables, left = [], everything
-    while left:
-        for count in range(len(left), 0, -1):
-            if _fits(table := _squeezed(rows, labels, left[:count])):
-                break
-        tables.append(table)
-        left = left[count:]
-    return "\n\n".join([*tables, _LEGEND])
+    return "\n\n".join([*side_by_side(everything, lambda some: _squeezed(rows, labels, some)), _LEGEND])
 
 
 def _squeezed(rows: list[GridRow], labels: list[str], columns: list[int]) -> str:
@@ -76,17 +68,13 @@ def _squeezed(rows: list[GridRow], labels: list[str], columns: list[int]) -> str
     table = _draw(rows, labels, columns, True, True)
     rule = next(line for line in table.splitlines() if line.startswith("--"))
     room = WIDTH - len(rule) + rule.index(" ")
-    return table if _fits(table) else _draw(rows, labels, columns, True, True, max(room, _NARROWEST_NAMES))
+    return table if fits(table) else _draw(rows, labels, columns, True, True, max(room, _NARROWEST_NAMES))
 
 
 def _heading(run: Run, label: str) -> str:
     version = next((torch.version for torch in run.torches if torch.label == label), None)
     name = printable(label if len(label) <= 24 else f"...{label[-21:]}")
     return name if not version or label.startswith(version) else f"{name}\n{version}"
-
-
-def _fits(table: str) -> bool:
-    return all(len(line) <= WIDTH for line in table.splitlines())
 
 
 def _draw(
@@ -127,27 +115,25 @@ def tally(run: Run) -> str:
 
 
 def by_reason(cells: list[CellResult]) -> list[str]:
-    groups: dict[str, list[CellResult]] = {}
-    for cell in cells:
-        groups.setdefault(cell.reason or "no reason given", []).append(cell)
     return [
         f"{counted(len(members), 'cell')} on {', '.join(dict.fromkeys(c.backend for c in members))}: {reason}"
-        for reason, members in groups.items()
+        for reason, members in grouped((cell.reason or "no reason given", cell) for cell in cells).items()
     ]
 
 
 def _summary(run: Run) -> list[str]:
-    def having(verdict: Verdict) -> list[CellResult]:
-        return [cell for cell in run.cells if cell.verdict is verdict]
-
     lines = [wrap(tally(run))]
-    lines += [wrap(f"Not tested: {text}.", lines=8) for text in by_reason(having(Verdict.UNTESTED))]
-    lines += map(wrap, _ways_to_test(run, having(Verdict.UNTESTED)))
+    lines += [wrap(f"Not tested: {text}.", lines=8) for text in by_reason(run.having(Verdict.UNTESTED))]
+    lines += map(wrap, _ways_to_test(run, run.having(Verdict.UNTESTED)))
     anything_ran = any(cell.verdict.ran for cell in run.cells)
-    if ruled_out := [cell for cell in having(Verdict.NOT_APPLICABLE) if cell.attempts or not anything_ran]:
+    if ruled_out := [
+        cell for cell in run.having(Verdict.NOT_APPLICABLE) if cell.attempts or not anything_ran
+    ]:
         lines.append(wrap(f"Not applicable: {'; '.join(by_reason(ruled_out))}."))
-    lines += [wrap(f"Our side failed in {text}", lines=8) for text in by_reason(having(Verdict.INFRA_ERROR))]
-    for note, count in Counter(note for cell in run.cells for note in _notes(cell)).most_common(5):
+    lines += [
+        wrap(f"Our side failed in {text}", lines=8) for text in by_reason(run.having(Verdict.INFRA_ERROR))
+    ]
+    for note, count in Counter(note for cell in run.cells for note in cell.all_notes).most_common(5):
         lines.append(wrap(f"Note on {counted(count, 'cell')}: {note}.", lines=5))
     for cell in run.cells:
         if cell.disagreement and not cell.is_surprise:
@@ -159,35 +145,24 @@ def _ways_to_test(run: Run, untested: list[CellResult]) -> list[str]:
     """For the user's own scripts that ran nowhere."""
     tested = {cell.scenario for cell in run.cells if cell.attempts}
     stuck = [cell for cell in untested if cell.reason_code == "no-gpu" and cell.scenario not in tested]
-    lines = [f"Without a GPU, {TRY_THE_STAND_IN}."] * any(
-        not run.about(cell.scenario).built_in for cell in stuck
-    )
+    is_own = any(not run.about(cell.scenario).built_in for cell in stuck)
+    lines = [f"Without a GPU, {TRY_THE_STAND_IN}."] if is_own else []
     missing = (
         cell.diagnosis for cell in untested if cell.cause and cell.cause.exception == "ModuleNotFoundError"
     )
     return [*lines, *dict.fromkeys(each.what_to_try for each in missing if each)]
 
 
-def _notes(cell: CellResult) -> list[str]:
-    return [*cell.notes, *(cell.build.overrides if cell.build else ())]
-
-
 def _findings(run: Run) -> list[str]:
     """Someone who ran one bug wants the answer in a sentence."""
-    scenarios = ranges.by_scenario(run)
+    scenarios = run.by_scenario
     are_few, lines = len({name.family for name in scenarios}) <= _MAX_SCENARIOS_IN_WORDS, []
     for name, cells in scenarios.items():
         hit = next((cell for cell in cells if cell.verdict in (Verdict.REPRODUCED, Verdict.FLAKY)), None)
-        if hit and run.about(name).group_by:
+        if hit and ((is_a_sweep := run.about(name).group_by) or (hit.cause and are_few)):
+            details = findings.in_brief(findings.faults_among(cells, run)) if is_a_sweep else [hit.why or ""]
             lines.append(wrap(f"{name}: {ranges.in_words(cells)}"))
-            lines += [
-                wrap(each, "  ", "    ") for each in findings.in_brief(findings.faults_among(cells, run))
-            ]
-        elif hit and hit.cause and are_few:
-            lines += [
-                wrap(f"{name}: {ranges.in_words(cells)}"),
-                wrap(hit.cause.summary(), "  ", "    ", lines=4),
-            ]
+            lines += [wrap(each, "  ", "    ", lines=None if is_a_sweep else 4) for each in details]
     if lines and any(run.about(name).group_by for name in scenarios):
         lines.append("`matrix findings RUN --write DIR` describes each, and writes a script that shows it.")
     return ["\n".join(lines)]

@@ -27,7 +27,7 @@ def exposure_by_cell(qualification: Qualification | None) -> dict[str, Exposure]
 
 def describe(change: Change) -> str:
     waiver = f", waived: {change.waiver}" if change.waived else ""
-    waiver += ", but no job reaches it" * (change.reached is False)
+    waiver += ", but no job reaches it" if change.reached is False else ""
     if change.metric or change.going_back:
         return change.change.value + (f" in {change.metric}" if change.metric else "") + waiver
     return f"{change.change.value} ({change.before_and_now}){waiver}"

@@ -2,12 +2,8 @@
 
 from matrix.core.text import listed, printable, some_of, wrap
 from matrix.reports import checkpoint_grid
-from matrix.reports.entries import URGENT as URGENT
 from matrix.reports.entries import Item, where
-from matrix.reports.entries import sections as sections
 from matrix.reports.summary import Length, Summary, ever_shorter, in_a_line, name_of, summary_of
-from matrix.reports.summary import headline as headline
-from matrix.reports.summary import scope_lines as scope_lines
 from matrix.spec.handoff import WRITER
 from matrix.store.decisions import Bisection, Boundary, Qualification
 from matrix.upgrade.sides import Side
@@ -20,9 +16,7 @@ _NAMES_SHOWN = 3
 def render(
     qualification: Qualification, after: Side, with_grids: bool = True, everything: bool = False
 ) -> str:
-    return _text(
-        summary_of(qualification, after) if everything else fitting(qualification, after), with_grids
-    )
+    return _text((summary_of if everything else fitting)(qualification, after), with_grids)
 
 
 def fitting(qualification: Qualification, after: Side) -> Summary:
@@ -50,7 +44,7 @@ def _text(summary: Summary, with_grids: bool) -> str:
         ["Measured", *measured] if measured else [],
         [checkpoint_grid.render(summary.grids)] if with_grids and summary.grids.all else [],
         *(_section(title, items, summary.length_of(title)) for title, items in summary.rest.items()),
-        [*(wrap(line) for line in summary.builds), *[SHORTENED] * summary.is_shortened],
+        [*(wrap(line) for line in summary.builds), *([SHORTENED] if summary.is_shortened else [])],
     ]
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
@@ -63,7 +57,7 @@ def _section(title: str, items: list[Item], length: Length) -> list[str]:
         if length is Length.LINE:
             lines.append(wrap(in_a_line(item), "  ", "      ", lines=2 if item.reached else 1))
             continue
-        lines.append(wrap(item.scenario + f" ({item.where})" * bool(item.where), "  ", "      "))
+        lines.append(wrap(f"{item.scenario} ({item.where})" if item.where else item.scenario, "  ", "      "))
         lines += [wrap(f"reached by {item.reached}", "    ", "      ")] if item.reached else []
         lines += [wrap(detail, "    ", "      ", lines=6) for detail in item.details]
         lines += [f"    {printable(item.source)}"] if item.source else []

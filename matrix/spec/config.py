@@ -23,13 +23,13 @@ def load_options(given: Given) -> Options:
     path = None if from_flags.config is None else Path(os.path.expanduser(from_flags.config))
     from_file = _read(path) if path else NO_OPTIONS
     update = {key: getattr(from_flags, key) for key in from_flags.model_fields_set}
-    labels = {entry.label: entry for entry in from_file.torch or ()}
+    labels = {entry.label: entry for entry in from_file.torch}
     if from_flags.torch:
         update["torch"] = tuple(
             labels.get(entry.label, entry) if entry.model_fields_set == {"label"} else entry
             for entry in from_flags.torch
         )
-    defined = known_backends(*from_file.backends or (), *from_flags.backends or ())
+    defined = known_backends(*from_file.backends, *from_flags.backends)
     if named := from_flags.backends or from_file.backends:
         place = "--backend" if from_flags.backends else f"{path}: backends"
         for name in (backend.name for backend in named if backend.name not in defined):
@@ -73,8 +73,8 @@ def _read(path: Path) -> Options:
 
     selectors = [
         beside(part)
-        for item in config.scenarios or ()
+        for item in config.scenarios
         for part in ([item] if os.path.exists(beside(item)) else fields.comma_list(item))
     ]
-    torch = config.torch and tuple(map(anchored, config.torch))
-    return config.model_copy(update={"scenarios": tuple(selectors) or None, "torch": torch})
+    torch = tuple(map(anchored, config.torch))
+    return config.model_copy(update={"scenarios": tuple(selectors), "torch": torch})

@@ -40,7 +40,7 @@ _file = partial(declare, "Files", in_config=False)
 
 
 class Options(fields.Model):
-    """None: nobody named it."""
+    """One that is None or empty was named by nobody."""
 
     from_: str | None = _upgrade(
         "TORCH", "The torch that you have: a release, a Python, a wheel or a label.", "--from"
@@ -89,31 +89,28 @@ class Options(fields.Model):
     )
     require_rollback: bool = _check(None, "A checkpoint that cannot go back blocks it.")
 
-    torch: axes.Torches | None = _axis(
+    torch: axes.Torches = _axis(
         "TORCH",
         "A list such as 2.7.1,2.9 or 2.5..2.10, or of: current, a Python, a wheel, a label.",
         many=True,
         shown_default=",".join(axes.DEFAULT_TORCH),
         commands=("run", "plan", "envs build", "bisect"),
         refusal="qualify takes --from and --to instead of --torch",
-        default=None,
     )
     exhaustive: bool = _axis(None, "Try every release.", commands=("bisect",), in_config=False)
-    backends: axes.Backends | None = _axis(
+    backends: axes.Backends = _axis(
         "LIST",
         "gloo, gloo-cuda, nccl, stand-in (the CPU for a GPU), or one from the config.",
         "--backend",
         many=True,
         shown_default=",".join(axes.DEFAULT_BACKENDS),
-        default=None,
     )
-    world_sizes: axes.WorldSizes | None = _axis(
+    world_sizes: axes.WorldSizes = _axis(
         "N,...",
         "The numbers of ranks.",
         "--world-size",
         many=True,
         shown_default=",".join(map(str, axes.DEFAULT_WORLD_SIZES)),
-        default=None,
     )
     nodes: fields.Size | None = _axis(
         "N", "Spread each cell's ranks over N nodes.", shown_default="as few as fit", rerun=True
@@ -125,12 +122,11 @@ class Options(fields.Model):
         in_config=False,
     )
 
-    scenarios: Annotated[fields.Paths, Field(min_length=1)] | None = _choice(
+    scenarios: Annotated[fields.Paths, Field(min_length=1)] = _choice(
         "SCENARIO",
         "A catalogue name or glob, a scenario folder or a .py file.",
         "SCENARIO",
         many=True,
-        default=None,
     )
     tags: fields.Words = _choice("LIST", "Only those with one of these tags.", "--tag", many=True)
     skip_tags: fields.Words = _choice("LIST", "None with one of these tags.", "--skip-tag", many=True)
@@ -183,7 +179,7 @@ class Options(fields.Model):
     def is_optional(self, axis: Axis | None) -> bool:
         """Whether a cell may go untested for its value on that axis: nobody asked for that value."""
         named = {"backend": self.backends, "world_size": self.world_sizes, "nodes": self.nodes}
-        return axis is not None and named[axis] is None and not self.strict
+        return axis is not None and not named[axis] and not self.strict
 
     def cards_among(self, found: Iterable[cards.Card]) -> list[cards.Card]:
         """One of each kind that a build must fit. What `gpu` describes stands in for cards out of sight."""

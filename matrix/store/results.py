@@ -1,5 +1,6 @@
 """The contents of results.json. These models are also its published schema."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from matrix.core.codes import NoteCode, Notes, ReasonCode
 from matrix.core.errors import ExitCode
+from matrix.core.grouping import grouped
 from matrix.core.observation import Failure, Kind, Mishap, Phase, Use
 from matrix.core.place import Params, Place, ScenarioName
 from matrix.core.verdicts import Verdict
@@ -53,8 +55,12 @@ class Cause(Record):
         text = f"{name}: {first_line}" if name and first_line else name or first_line
         if self.kind in ("hang", "timeout"):
             return text
+        return f"rank {self.rank}{self.circumstances}: {text}"
+
+    @property
+    def circumstances(self) -> str:
         where = {"main": "", "thread": " (in a thread)", "child": " (in a child process)"}[self.origin]
-        return f"rank {self.rank}{where}{' at teardown' if self.phase == 'teardown' else ''}: {text}"
+        return f"{where} at teardown" if self.phase == "teardown" else where
 
 
 class Diagnosis(Record):
@@ -266,6 +272,29 @@ class CellResult(Record):
         return f"{self.scenario}[{params}]" if params else self.scenario
 
     @property
+    def build_in_words(self) -> str:
+        if not (build := self.build):
+            return ""
+        parts = {
+            "torch": self.torch_version,
+            "from": build.source,
+            "as": build.package,
+            "on Python": build.python,
+        }
+        parts |= {"CUDA": build.cuda, "NCCL": build.nccl, "GPU": build.gpu, "driver": build.driver}
+        return " ".join(
+            f"{name} {text}" for name, text in (parts | {"over": build.transport}).items() if text
+        )
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [*self.notes, *(self.build.overrides if self.build else ())]
+
+    @property
+    def why(self) -> str | None:
+        return self.cause.summary() if self.cause else self.reason
+
+    @property
     def where(self) -> str:
         nodes = f", {self.nodes} nodes" if self.nodes > 1 else ""
         return f"torch {self.torch}, {self.backend}, world size {self.world_size}{nodes}"
@@ -374,6 +403,16 @@ class Run(RunInfo):
     def labels(self) -> list[str]:
         used = dict.fromkeys(cell.torch for cell in self.cells)
         return list(dict.fromkeys([*(torch.label for torch in self.torches if torch.label in used), *used]))
+
+    @property
+    def by_scenario(self) -> dict[ScenarioName, list[CellResult]]:
+        return {ScenarioName(name): own for name, own in grouped((c.scenario, c) for c in self.cells).items()}
+
+    def having(self, verdict: Verdict) -> list[CellResult]:
+        return [cell for cell in self.cells if cell.verdict is verdict]
+
+    def only(self, cells: Iterable[CellResult]) -> "Run":
+        return self.model_copy(update={"cells": list(cells)})
 
     def about(self, scenario: str) -> ScenarioInfo:
         return self.scenarios.get(scenario) or ScenarioInfo(title=scenario, selector=[scenario])

@@ -1,15 +1,17 @@
 """What both sides cost as they ran, start-up and all. It is shown, and decides nothing."""
 
+import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from matrix.core.grouping import grouped
 from matrix.store.decisions import Cost, Quantity
 from matrix.store.results import Attempt
 from matrix.upgrade.pairs import CheckpointFlow, Pair
 
 CATALOGUE = "the catalogue"
-_QUANTITIES: dict[Quantity, Any] = {
+_TOTALS: dict[Quantity, Any] = {
     "seconds": sum,
     "cpu_seconds": sum,
     "peak_memory": max,
@@ -17,40 +19,32 @@ _QUANTITIES: dict[Quantity, Any] = {
 }
 
 
-def costs_of(pairs: Sequence[Pair], gated: Sequence[Cost]) -> list[Cost]:
+def costs_of(pairs: Sequence[Pair], gated: Sequence[Cost]) -> Iterator[Cost]:
     """For each scenario of the user's, and for the catalogue as a whole. What a gate measured is left out."""
     measured = {(cost.scenario, cost.backend, cost.world_size, cost.quantity) for cost in gated}
-    groups: dict[tuple[str, str, int], list[tuple[list[Attempt], list[Attempt]]]] = {}
     shown = {pair.new.id for pair in pairs}
-    for pair in pairs:
-        cell = pair.new
-        if pair.flow in (CheckpointFlow.PLAIN, CheckpointFlow.OWN) and cell.part_of not in shown:
-            for fresh in (True, False):  # a fork is far cheaper, so like is set against like
-                old, new = (
-                    [a for a in side.passing if a.fresh is fresh and a.peak_memory]
-                    for side in (pair.old, cell)
-                )
-                if old and new:
-                    name = CATALOGUE if pair.about.built_in else cell.scenario
-                    groups.setdefault((name, cell.backend, cell.world_size), []).append((old, new))
-                    break
-    found = []
-    for (name, backend, size), sides in groups.items():
-        for quantity, total in _QUANTITIES.items():
-            was, now = (total(_typical(both[side], quantity) for both in sides) for side in (0, 1))
-            if was and now and (name, backend, size, quantity) not in measured:
-                found.append(
-                    Cost(
-                        scenario=name,
-                        backend=backend,
-                        world_size=size,
-                        quantity=quantity,
-                        from_=was,
-                        to=now,
-                        ratio=now / was,
-                    )
-                )
-    return found
+    groups = grouped(
+        (
+            (CATALOGUE if pair.about.built_in else pair.new.scenario, pair.new.backend, pair.new.world_size),
+            alike,
+        )
+        for pair in pairs
+        if pair.flow in (CheckpointFlow.PLAIN, CheckpointFlow.OWN) and pair.new.part_of not in shown
+        if (alike := _attempts(pair, fresh=True) or _attempts(pair, fresh=False))
+    )
+    for ((name, backend, size), sides), (quantity, total) in itertools.product(
+        groups.items(), _TOTALS.items()
+    ):
+        was, now = (total(_typical(both[side], quantity) for both in sides) for side in (0, 1))
+        if was and now and (name, backend, size, quantity) not in measured:
+            place: dict[str, Any] = {"scenario": name, "backend": backend, "world_size": size}
+            yield Cost(**place, quantity=quantity, from_=was, to=now, ratio=now / was)
+
+
+def _attempts(pair: Pair, fresh: bool) -> list[list[Attempt]]:
+    """Each side's of one kind, if both have some. A fork is far cheaper, so like is set against like."""
+    sides = [[a for a in cell.passing if a.fresh is fresh and a.peak_memory] for cell in (pair.old, pair.new)]
+    return sides if all(sides) else []
 
 
 def _typical(attempts: list[Attempt], quantity: Quantity) -> float:

@@ -63,7 +63,7 @@ def explain_noise(old: CellResult, new: CellResult, change: VerdictChange) -> st
 
 
 def _harmless(cell: CellResult, intermittent: bool) -> str | None:
-    detail = cell.cause.summary() if cell.cause else cell.reason
+    detail = cell.why
     if cell.verdict is Verdict.FLAKY:
         detail = f"in {cell.hits} of {len(cell.attempts)} attempts: {detail}"
     return f"intermittent, so it does not gate: {detail}" if intermittent else detail

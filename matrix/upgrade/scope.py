@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from matrix.core.text import counted, some_of
+from matrix.core.text import counted, plural, some_of
 from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import was_skipped
 from matrix.judging.sharing import NOT_ALONE
@@ -23,7 +23,7 @@ def scope(run: Run, compared: list[CellResult], pairs: list[CellPair]) -> str:
     nodes = max(cell.nodes for cell in compared)
     parts = [
         f"{' and '.join(places)} only",
-        f"world size{'s' * (len(sizes) > 1)} {', '.join(map(str, sizes))}",
+        f"{plural(len(sizes), 'world size')} {', '.join(map(str, sizes))}",
         "one node" if nodes == 1 else f"up to {nodes} nodes",
     ]
     missed = {new.backend for old, new in pairs if Verdict.UNTESTED in (old.verdict, new.verdict)}
@@ -64,15 +64,9 @@ def package_changes(compared: list[CellPair]) -> list[PackageChange]:
 
 
 def builds(before: Side, after: Side) -> list[str]:
-    found: dict[str, None] = {}
-    for title, side in (("Old side", before), ("Target", after)):
-        for cell in side.cells.values():
-            if build := cell.build:
-                parts = {"torch": cell.torch_version, "from": build.source, "as": build.package}
-                parts |= {"on Python": build.python, "CUDA": build.cuda, "NCCL": build.nccl}
-                parts |= {"GPU": build.gpu, "driver": build.driver}
-                found[f"{title}: {' '.join(f'{name} {text}' for name, text in parts.items() if text)}"] = None
-    return list(found)
+    sides = {"Old side": before, "Target": after}
+    cells = ((title, cell) for title, side in sides.items() for cell in side.cells.values() if cell.build)
+    return list(dict.fromkeys(f"{title}: {cell.build_in_words}" for title, cell in cells))
 
 
 def warnings(before: Side, after: Side) -> Iterator[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from matrix.core.grouping import grouped
 from matrix.core.place import STAND_IN, Params, Place, ScenarioName
 from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, CellResult, Run
@@ -40,11 +41,8 @@ class Side:
     @cached_property
     def name(self) -> str:
         version = next((cell.torch_version for cell in self.cells.values() if cell.torch_version), None)
-        return (
-            self.label
-            if not version or version.startswith(self.label.split("#")[0])
-            else f"{self.label} ({version})"
-        )
+        is_plain = not version or version.startswith(self.label.split("#")[0])
+        return self.label if is_plain else f"{self.label} ({version})"
 
     def siblings(self, cell: CellResult, role: str) -> list[CellResult]:
         """The cells of this scenario's variants with that role, on the same axes."""
@@ -62,11 +60,7 @@ class Side:
     @cached_property
     def listed(self) -> dict[Place, list[Place]]:
         """The checks that each cell listed, by that cell's place."""
-        found: dict[Place, list[Place]] = {}
-        for place in self.cells:
-            if lister := self.lister_of(place):
-                found.setdefault(lister, []).append(place)
-        return found
+        return grouped((lister, place) for place in self.cells if (lister := self.lister_of(place)))
 
     def lister_of(self, place: Place) -> Place | None:
         names = self.run.about(place.scenario).listed_params

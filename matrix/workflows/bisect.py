@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from matrix.core.errors import InfraError, InputError
-from matrix.core.place import Params, Place
+from matrix.core.grouping import grouped
 from matrix.core.progress import Listener
 from matrix.core.verdicts import Verdict
 from matrix.engine.runner import Connect, Runner
@@ -50,13 +50,11 @@ def _check(plan: Plan) -> None:
 def _checks_of_the_newest(runner: Runner, listers: list[Cell]) -> list[Cell]:
     """On every release. One that lacks a check skips it, and so is not judged."""
     newest = max(listers, key=_age).torch
-    found: dict[Place, list[Params]] = {}
-    for check in runner.list_checks([cell for cell in listers if cell.torch == newest]):
-        lister = runner.folder.state.cells[check.listed_by or ""]
-        found.setdefault(lister.place.without("torch"), []).append(check.params)
+    checks, stored = runner.list_checks([c for c in listers if c.torch == newest]), runner.folder.state.cells
+    found = grouped((stored[check.listed_by or ""].place.without("torch"), check.params) for check in checks)
     if not found:
         reasons = (runner.result(cell) for cell in listers if cell.torch == newest and not cell.ruled_out())
-        why = next((each.cause.summary() if each.cause else each.reason for each in reasons), "none applies")
+        why = next((each.why for each in reasons), "none applies")
         raise InfraError(f"there is no check to follow on torch {newest.label}: {why}")
     return [c for each in listers for c in cells_listed_by(each, found.get(each.place.without("torch"), ()))]
 
@@ -73,9 +71,7 @@ class Bisector:
         ordered = [c for c in ordered if every_writer or c.writer in (None, ordered[0].torch)]
         self._metrics = MetricReader(runner)
         self._labels = list(dict.fromkeys(cell.torch.label for cell in ordered))
-        self._series: dict[Place, list[Cell]] = {}
-        for cell in ordered:
-            self._series.setdefault(cell.place.without("torch"), []).append(cell)
+        self._series = grouped((cell.place.without("torch"), cell) for cell in ordered)
         self._tried: set[int] = set()
         self._flaky = any(claim.intermittent for claim in self._scenario.definition.claims)
 

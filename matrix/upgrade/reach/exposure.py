@@ -1,9 +1,11 @@
 """A qualification in which the catalogue gates only where a job reaches it."""
 
+from collections.abc import Iterator
+
+from matrix.core.grouping import grouped
 from matrix.core.text import counted, some_of
 from matrix.judging.endings import is_a_fault
 from matrix.store.decisions import Change, Exposure, Qualification, ReachSummary
-from matrix.store.results import CellResult
 from matrix.upgrade.reach.links import Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
 from matrix.upgrade.sides import Side
@@ -16,7 +18,7 @@ def described(qualification: Qualification, reach: Reach, after: Side) -> Qualif
     if reach.gaps:
         warnings = [f"{gap}, so nothing is excused, and the whole catalogue gates" for gap in reach.gaps]
         return qualification.model_copy(update={"warnings": [*warnings, *qualification.warnings]})
-    exposure = _exposure(reach, after)
+    exposure = list(_exposure(reach, after))
     reached = {reach.cause_of(ScenarioRow.of(each.scenario, each.params)) for each in exposure}
     others = [": ".join(filter(None, cause)) for cause in reach.known_faults if cause not in reached]
     not_covered = [_PATHS]
@@ -45,25 +47,11 @@ def judged(change: Change, reach: Reach, after: Side) -> Change:
     return change.model_copy(update={"reached": False, "effect": "go", "waived": False, "waiver": None})
 
 
-def _exposure(reach: Reach, after: Side) -> list[Exposure]:
+def _exposure(reach: Reach, after: Side) -> Iterator[Exposure]:
     """One for each cause, however many cells show it."""
-    causes: dict[tuple[str, str], list[CellResult]] = {}
-    for cell in after.cells.values():
-        if is_a_fault(cell) and reach.link_to(row := ScenarioRow.of(cell.scenario, cell.params)):
-            causes.setdefault(reach.cause_of(row), []).append(cell)
-    found = []
-    for cells in causes.values():
-        first = max(cells, key=lambda cell: cell.quiet)  # a silent fault is the one to know of
-        link = reach.link_to(ScenarioRow.of(first.scenario, first.params))
-        assert link is not None
-        found.append(
-            Exposure(
-                scenario=first.scenario,
-                params=first.params,
-                calls=link.calls,
-                at=link.at,
-                job=link.job,
-                cells=list(dict.fromkeys(cell.id for cell in (first, *cells))),
-            )
-        )
-    return found
+    faults = ((ScenarioRow.of(c.scenario, c.params), c) for c in after.cells.values() if is_a_fault(c))
+    linked = ((reach.cause_of(row), (cell, link)) for row, cell in faults if (link := reach.link_to(row)))
+    for members in grouped(linked).values():
+        first, link = max(members, key=lambda each: each[0].quiet)  # a silent fault is the one to know of
+        cells = list(dict.fromkeys([first.id, *(cell.id for cell, _ in members)]))
+        yield Exposure(scenario=first.scenario, params=first.params, cells=cells, **vars(link))

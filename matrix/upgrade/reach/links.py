@@ -4,20 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from matrix.core.grouping import grouped
 from matrix.core.observation import Use
 from matrix.core.verdicts import Verdict
 from matrix.judging.endings import is_a_fault
 from matrix.store.journal import State
 from matrix.store.results import CellResult, Run
 from matrix.upgrade.reach.distinctive_calls import Catalogue
-from matrix.upgrade.reach.recorded_calls import (
-    Feature,
-    Features,
-    RecordedCalls,
-    ScenarioRow,
-    features_of,
-    recorded_calls_of,
-)
+from matrix.upgrade.reach.recorded_calls import Feature, Features, RecordedCalls, ScenarioRow, features_of
 
 FaultName = tuple[str, str]  # an entry, or a sweep and one of its operators or calls
 
@@ -67,11 +61,12 @@ def _only_in_teardown(cell: CellResult) -> bool:
 class Reach:
     def __init__(self, run: Run, cells: Iterable[CellResult]) -> None:
         """`cells`: those of the recording."""
-        self._run, recorded = run, recorded_calls_of(cells)
+        self._run, rows = run, grouped((ScenarioRow.of(cell.scenario, cell.params), cell) for cell in cells)
+        recorded = {row: RecordedCalls(row, members) for row, members in rows.items()}
         self._entries = {row: each for row, each in recorded.items() if run.about(row.scenario).built_in}
-        parts: dict[str, list[RecordedCalls]] = {}
-        for row in (row for row in recorded if row not in self._entries):
-            parts.setdefault(row.scenario, []).append(recorded[row])
+        parts = grouped(
+            (str(row.scenario), each) for row, each in recorded.items() if row not in self._entries
+        )
         self._jobs, self.jobs = [_Job(*each) for each in parts.items()], list(parts)
         self.gaps = [f"{job.name} could not be recorded ({job.gap})" for job in self._jobs if job.gap]
         self.gaps += [] if self._jobs else ["no job was recorded on the target"]

@@ -1,7 +1,7 @@
 """What each job, catalogue entry and check was seen to use."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ def features_of(uses: Iterable[Use]) -> Features:
 @dataclass
 class RecordedCalls:
     row: ScenarioRow
-    cells: list[CellResult] = field(default_factory=list)
+    cells: list[CellResult]
 
     @cached_property
     def uses(self) -> list[Use]:
@@ -89,11 +89,3 @@ class RecordedCalls:
         return [
             each for cell in self.cells for last in cell.attempts for each in (last.writing, last) if each
         ]
-
-
-def recorded_calls_of(cells: Iterable[CellResult]) -> dict[ScenarioRow, RecordedCalls]:
-    found: dict[ScenarioRow, RecordedCalls] = {}
-    for cell in cells:
-        row = ScenarioRow.of(cell.scenario, cell.params)
-        found.setdefault(row, RecordedCalls(row)).cells.append(cell)
-    return found
