@@ -1,8 +1,11 @@
-"""`--quick` and `--frameworks`, and fixtures for the tests that build environments."""
+"""Which tests run, and fixtures for the tests that build environments."""
 
+import os
 import subprocess
+import sys
 from pathlib import Path
 
+import forked
 import pytest
 from indexes import python_with_torch, served
 from support import TORCH, matrix
@@ -12,14 +15,19 @@ from matrix.environments.cache import Cache
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Only the tests that need neither Ray nor torch.")
+    parser.addoption("--all", action="store_true", help="Also the slow tests, as when a path is named.")
     parser.addoption("--frameworks", action="store_true", help="Also the jobs that install large frameworks.")
 
 
-def pytest_configure(config):
-    if config.getoption("quick"):
-        config.option.markexpr = " and ".join(
-            filter(None, ["quick", config.option.markexpr and f"({config.option.markexpr})"])
-        )
+def pytest_configure():
+    # Many images set it, and then each process of each run would compile our package anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a hang or a time limit."""
+    return min(len(os.sched_getaffinity(0)) + 1, 8)
 
 
 def pytest_itemcollected(item):
@@ -28,9 +36,26 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("frameworks"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("frameworks")])
-        items[:] = [item for item in items if not item.get_closest_marker("frameworks")]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
+    items[:] = [item for item in items if is_wanted(item, config)]
+
+
+def is_wanted(item, config):
+    if item.get_closest_marker("quick"):
+        return True
+    if config.getoption("quick"):
+        return False
+    if item.get_closest_marker("frameworks"):
+        return config.getoption("frameworks")
+    if item.get_closest_marker("slow"):
+        return config.getoption("all") or config.args_source is config.ArgsSource.ARGS
+    return True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server():
+    """Started before any test has changed a variable."""
+    forked.start_server()
 
 
 @pytest.fixture(autouse=True)

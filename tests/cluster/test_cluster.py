@@ -110,6 +110,7 @@ def submit_and_fetch(laptop, arguments):
     return laptop.results(process, fetch[1])
 
 
+@pytest.mark.slow
 class TestLaunchedCluster:
     def test_ray_submit_forms_a_group_across_both_nodes(self, launched):
         laptop, head, worker = launched
@@ -167,6 +168,7 @@ def join(worker, head):
         )
 
 
+@pytest.mark.slow
 class TestNodesThatComeAndGo:
     RUN = f"matrix run --config pinned.yaml {AXES}"
 

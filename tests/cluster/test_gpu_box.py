@@ -119,6 +119,7 @@ def test_cuda_cells_are_untested_without_a_device(first_run, backend, lack):
     assert cell["verdict"] == "untested" and lack in cell["reason"]
 
 
+@pytest.mark.slow
 def test_two_runs_share_the_gpus_without_overlap_or_deadlock(box):
     command = f"{RUN} report --backend gloo-pinned --world-size 1,2,3,4 --repeat 2"
     jobs = {out: box.start(f"{command} --out {out}") for out in ("one", "two")}
@@ -127,6 +128,7 @@ def test_two_runs_share_the_gpus_without_overlap_or_deadlock(box):
     assert_all_is_given_back(box)
 
 
+@pytest.mark.slow
 def test_gpus_of_another_job_are_left_alone_and_waited_for(box):
     other = box.start("python hold.py")
     try:
@@ -142,6 +144,7 @@ def test_gpus_of_another_job_are_left_alone_and_waited_for(box):
     assert run.cell("report", world_size=4)["verdict"] == "passed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_a_stopped_run_gives_everything_back(box, number):
     job = box.start(f"{RUN} endless --backend gloo,gloo-pinned --world-size 1")
@@ -151,6 +154,7 @@ def test_a_stopped_run_gives_everything_back(box, number):
     assert_all_is_given_back(box)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "advice"),
     [
@@ -175,6 +179,7 @@ def test_a_cluster_that_cannot_be_used_gets_advice(box, command, advice):
     assert "Traceback" not in process.stdout
 
 
+@pytest.mark.slow
 def test_the_leftovers_of_a_dead_cluster_do_not_stop_an_embedded_run(box, tmp_path):
     with Machine(tmp_path, "head", **box.variables) as rebooted:
         (rebooted.folder / "ray").mkdir()

@@ -18,6 +18,7 @@ def run_double(folder, *arguments, count=2, backend="double", world_size=2, **va
     return run(folder / "run", *arguments, *config(folder, **variables), **options)
 
 
+@pytest.mark.slow
 def test_a_real_cuda_wheel_with_no_driver_is_untested_and_its_log_is_kept(tmp_path):
     options = {"torch": "1.5.0", "backend": "gloo,nccl,gloo-cuda", "env": gpus(2) | {"PATH": os.defpath}}
     finished = run(tmp_path / "run", "leaf-broadcast", "--no-variants", **options)
@@ -39,6 +40,7 @@ def test_the_probe_runs_between_the_cells_ranks_and_is_recorded(tmp_path):
     assert sorted(rank["gpus"] for rank in cell["attempts"][0]["ranks"]) == [["0"], ["1"]]
 
 
+@pytest.mark.slow
 def test_a_fault_between_gpus_is_the_boxs_and_leaves_an_upgrade_undecided(tmp_path):
     scenario = write_scenario(tmp_path, "sum", SUM, ON_CUDA)
     arguments = [scenario, "--from", "double", "--to", "double", *config(tmp_path, DOUBLE_SMALL_SHM="1")]
@@ -52,18 +54,21 @@ def test_a_fault_between_gpus_is_the_boxs_and_leaves_an_upgrade_undecided(tmp_pa
         assert words in cell["reason"]
 
 
+@pytest.mark.slow
 def test_shared_memory_that_runs_out_after_the_probe_is_not_torchs_fault(tmp_path):
     scenario = write_scenario(tmp_path, "sum", SUM, ON_CUDA, env={"DOUBLE_SMALL_SHM": "1"})
     (cell,) = run_double(tmp_path, scenario).cells
     assert cell["verdict"] == "untested" and "/dev/shm is too small" in cell["reason"]
 
 
+@pytest.mark.slow
 def test_ranks_that_never_ran_are_not_said_to_have_shared_a_gpu(tmp_path):
     options = {"backend": "gloo-cuda", "torch": built_torch().python, "env": gpus(1)}
     cell = run(tmp_path / "run", write_scenario(tmp_path, "sum", SUM, ON_CUDA), **options).cells[0]
     assert (cell["verdict"], cell["notes"]) == ("untested", [])
 
 
+@pytest.mark.slow
 def test_one_gpu_is_enough_for_gloo_at_any_world_size(tmp_path):
     write_scenario(tmp_path / "all", "sum", SUM, ON_CUDA)
     write_scenario(tmp_path / "all", "greedy", "torch.cuda.set_device(rank)", ON_CUDA)
@@ -77,6 +82,7 @@ def test_one_gpu_is_enough_for_gloo_at_any_world_size(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_no_double_yields_a_verdict_on_nccl(tmp_path):
     scenario = write_scenario(tmp_path, "sum", SUM, ON_CUDA)
     (cell,) = run_double(tmp_path, scenario, backend="nccl", DOUBLE_POSES_AS_NCCL="1").cells
@@ -86,6 +92,7 @@ def test_no_double_yields_a_verdict_on_nccl(tmp_path):
     assert refused.returncode == 2 and "always means nccl" in refused.stderr
 
 
+@pytest.mark.slow
 def test_a_first_call_of_55_seconds_is_start_up_and_a_later_wait_is_a_hang(tmp_path):
     write_scenario(tmp_path / "all", "slow", SUM, ON_CUDA, timeout=5, env={"DOUBLE_FIRST_CALL": "55"})
     stuck = "for _ in range(2): dist.barrier()\ntime.sleep(9999) if rank else dist.barrier()"
@@ -97,12 +104,14 @@ def test_a_first_call_of_55_seconds_is_start_up_and_a_later_wait_is_a_hang(tmp_p
     assert finished.cell("stuck")["cause"]["kind"] == "hang"
 
 
+@pytest.mark.slow
 def test_start_up_has_a_limit_of_its_own(tmp_path):
     scenario = write_scenario(tmp_path, "never", SUM, ON_CUDA, timeout=2, env={"DOUBLE_FIRST_CALL": "9999"})
     (cell,) = run_double(tmp_path, scenario, "--startup-timeout", 6, world_size=1).cells
     assert cell["cause"]["kind"] == "hang" and cell["attempts"][0]["seconds"] > 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "who", ["os.getpid()", "subprocess.Popen(['sleep', '999']).pid"], ids=["rank", "child"]
 )

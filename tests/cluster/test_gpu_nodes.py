@@ -9,6 +9,8 @@ from support import write_scenario
 
 from matrix.environments.cache import default_folder
 
+pytestmark = pytest.mark.slow
+
 SHOW = "import json\nprint(json.dumps({name: os.environ.get(name) for name in sys.argv[1:]}))\n"
 ON_DOUBLE = "--config config.yaml --backend double"
 

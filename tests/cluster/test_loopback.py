@@ -1,6 +1,9 @@
 """The rendezvous store of a one-node cell cannot be reached from outside."""
 
+import pytest
 from support import NEW_TORCH, OLD_TORCH, PRELUDE, TORCH, run, write_scenario
+
+pytestmark = pytest.mark.slow
 
 # A socket that is tied to an interface shows as `*%lo:PORT`.
 LOOKS = """
@@ -9,7 +12,7 @@ port = os.environ["MASTER_PORT"]
 print("listens:", subprocess.check_output(["ss", "-Hltn", "sport", "=", port], text=True).split()[3::5])
 """
 BY_ITS_OWN_NAME = 'import os\nos.environ["MASTER_ADDR"] = "127.0.0.2"\n'
-OWN_PORT = 'import os\nos.environ.update(MASTER_ADDR="localhost", MASTER_PORT="29741")\n'
+OWN_PORT = 'import os\nos.environ.update(MASTER_ADDR="localhost", MASTER_PORT="29743")\n'
 
 
 def test_the_store_listens_on_loopback_whoever_serves_it(tmp_path):

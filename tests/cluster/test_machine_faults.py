@@ -10,7 +10,7 @@ import os, pathlib, socket, sys, time
 tries = pathlib.Path(sys.argv[1])
 with socket.socket() as server:
     try:
-        server.bind(("127.0.0.1", 29619))
+        server.bind(("127.0.0.1", 29623))
     except OSError:
         (tries / "clashed").touch()
         raise

@@ -10,6 +10,8 @@ from support import OLD_TORCH, REPOSITORY, TORCH, Finished, environment
 
 from matrix.cluster import local
 
+pytestmark = pytest.mark.slow
+
 FOUNDING_BUGS = [
     "leaf-broadcast",
     "fsdp-divide-factor-bf16",

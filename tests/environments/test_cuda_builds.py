@@ -112,6 +112,7 @@ def test_a_run_and_doctor_ask_the_nodes_and_download_nothing_that_cannot_run(tmp
     assert "1 x Tesla K20" in said and "limit no CUDA build of torch 2.13.0 runs on the Tesla K20" in said
 
 
+@pytest.mark.slow
 @on_x86
 def test_a_login_node_builds_what_the_gpu_nodes_then_find(tmp_path, python, own_cache):
     (tmp_path / "mirror" / "cu128").mkdir(parents=True)

@@ -30,6 +30,7 @@ def test_a_build_that_fails_leaves_nothing_and_one_cut_short_is_redone(tmp_path)
         assert not (cache.ensure(name, lambda folder: {}, print) / "debris").exists()
 
 
+@pytest.mark.slow
 def test_two_builds_that_race_build_once(own_cache):
     options = {
         "env": environment(**own_cache),
@@ -45,6 +46,7 @@ def test_two_builds_that_race_build_once(own_cache):
     assert "0 environments" in matrix("envs", "list", env=own_cache).stdout
 
 
+@pytest.mark.slow
 def test_a_wheel_an_index_and_an_interpreter_that_is_never_modified(tmp_path, python, own_cache):
     (tmp_path / "index").mkdir()
     wheel = write_wheel(tmp_path / "index", python)

@@ -64,6 +64,7 @@ def jobs(tmp_path_factory):
     return finished
 
 
+@pytest.mark.slow
 def test_a_file_as_people_write_it_installs_the_project_itself_and_its_pins_of_torch_yield(jobs):
     cell = jobs.cell("editable")
     assert cell["verdict"] == "passed", (cell["reason"], cell["cause"])
@@ -75,18 +76,21 @@ def test_a_file_as_people_write_it_installs_the_project_itself_and_its_pins_of_t
     assert "all.txt asks for torch==2.4.0" in jobs.process.stdout
 
 
+@pytest.mark.slow
 def test_torchvision_gets_the_version_and_the_build_of_that_torch(jobs):
     cell = jobs.cell("vision")
     assert cell["verdict"] == "passed", (cell["reason"], cell["cause"])
     assert cell["build"]["packages"]["torchvision"].startswith("0.22.")
 
 
+@pytest.mark.slow
 def test_each_value_of_an_axis_gets_its_version(jobs):
     for version in ("1.15.0", "1.16.0"):
         cell = jobs.cell("axis", params={"v": version})
         assert jobs.log(cell).strip() == cell["build"]["packages"]["six"] == version
 
 
+@pytest.mark.slow
 def test_a_conflict_is_untested_with_the_resolvers_reason_unless_another_version_fits(jobs):
     for name, words in {"conflict": "torch>=2.12", "unknown": "six==0.0.404"}.items():
         cell = jobs.cell(name)

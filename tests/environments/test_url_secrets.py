@@ -89,6 +89,7 @@ def test_it_installs_also_from_the_stored_pin(tmp_path, index, torches, capsys, 
     assert arguments and TOKEN not in f"{failure.value} {capsys.readouterr()} {arguments}"
 
 
+@pytest.mark.slow
 def test_a_run_and_its_resumption_with_a_private_torch_and_private_packages(
     tmp_path, python, own_cache, index
 ):

@@ -10,6 +10,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import forked
 import yaml
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -36,11 +37,15 @@ def environment(**extra):
     return {**os.environ, "RAY_ADDRESS": "local", **extra}
 
 
-def matrix(*arguments, cwd=None, env=None, stdin=None, timeout=900):
+def matrix(*arguments, cwd=None, env=None, stdin=None, timeout=900, ray=True):
+    """`ray=False` halves the cost of a small run that installs no packages and is not about Ray."""
+    arguments, variables = list(map(str, arguments)), environment(**(env or {}))
+    if not any(name.startswith("PYTHON") for name in env or ()):  # only a new interpreter heeds those
+        return forked.run(arguments, cwd, variables, stdin, timeout, ray)
     return subprocess.run(
-        [*COMMAND, *map(str, arguments)],
+        [*COMMAND, *arguments],
         cwd=cwd,
-        env=environment(**(env or {})),
+        env=variables,
         input=stdin,
         capture_output=True,
         text=True,

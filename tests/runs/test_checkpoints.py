@@ -96,6 +96,7 @@ def test_the_grid_tells_loading_from_resuming_well(handed_over):
     assert [TORCH, "loads", "differs"] in lines and "No way back" in handed_over[0].process.stdout
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_with_the_checkpoint_that_it_has(tmp_path):
     code = f"""
         Path({str(tmp_path)!r}, f"{{sys.argv[1]}}-{{os.getpid()}}").touch()
@@ -125,9 +126,12 @@ def test_a_stopped_run_resumes_with_the_checkpoint_that_it_has(tmp_path):
     assert not (tmp_path / "run" / "handoff").exists()
 
 
+@pytest.mark.slow
 def test_bisect_follows_the_oldest_releases_checkpoint(tmp_path):
     folder = write_scenario(tmp_path, "job", JOBS["no-way-forward"], prelude=OPENING, handoff=HANDOFF)
-    finished = run(tmp_path / "run", folder, command="bisect", torch=f"{TORCH},{NEW_TORCH}")
+    finished = run(
+        tmp_path / "run", folder, command="bisect", torch=f"{TORCH},{NEW_TORCH}", ray=False, world_size=1
+    )
     (boundary,) = json.loads((finished.folder / "bisect.json").read_text())["boundaries"]
     assert (boundary["params"], boundary["after"]) == ({"written_by": TORCH}, NEW_TORCH)
 
@@ -137,6 +141,7 @@ def swept(tmp_path_factory):
     return run(tmp_path_factory.mktemp("sweep") / "run", "sweep-checkpoints", torch=f"{TORCH},{NEW_TORCH}")
 
 
+@pytest.mark.slow
 def test_the_sweep_finds_the_checkpoints_that_do_not_carry_over(swept):
     failing = {
         (c["params"]["kind"], c["params"]["written_by"]) for c in swept.cells if c["verdict"] != "passed"
@@ -147,6 +152,7 @@ def test_the_sweep_finds_the_checkpoints_that_do_not_carry_over(swept):
     assert len({cell[key]["python"][:4] for cell in swept.cells for key in ("build", "writer_build")}) == 1
 
 
+@pytest.mark.slow
 def test_the_sweep_reads_at_another_world_size(swept):
     sizes = {
         (len(cell["attempts"][0]["writing"]["ranks"]), len(cell["attempts"][0]["ranks"]))
@@ -155,6 +161,7 @@ def test_the_sweep_reads_at_another_world_size(swept):
     assert sizes == {(2, 2), (2, 1), (1, 2)}
 
 
+@pytest.mark.slow
 def test_the_claims_that_a_run_prints_name_the_writer(swept):
     printed = matrix("report", swept.folder, "--format", "affects").stdout.split("\n\n")[0]
     claim = {"torch": [NEW_TORCH], "backends": ["gloo"], "world_size": [2], "written_by": TORCH}

@@ -80,6 +80,7 @@ def test_a_parameters_value_may_hold_a_comma(tmp_path):
     assert list(planned()) == ["(2, 3)"]
 
 
+@pytest.mark.slow
 def test_founding_bugs_come_and_go_at_world_size_8_and_nccl_is_untested(tmp_path):
     axes = {"torch": f"{OLD_TORCH},{TORCH}", "backend": "gloo,nccl", "world_size": "1,8"}
     finished = run(
@@ -95,7 +96,7 @@ def test_founding_bugs_come_and_go_at_world_size_8_and_nccl_is_untested(tmp_path
 
 
 def test_a_run_in_which_nothing_applies_is_incomplete(tmp_path):
-    finished = run(tmp_path, "ddp-replica-parameters-cpu")
+    finished = run(tmp_path, "ddp-replica-parameters-cpu", ray=False)
     assert finished.process.returncode == 3 and "needs torch <1.7" in finished.process.stdout
 
 
@@ -125,6 +126,7 @@ def test_a_bare_script_from_its_rerun_command_to_a_scenario_folder(tmp_path):
     assert expected == [(TORCH, "gloo", 2)]
 
 
+@pytest.mark.slow
 def test_small_cells_pass_a_hang_and_a_large_one_is_not_starved(tmp_path):
     stamp = f"if rank == 0: print(sys.argv[1], file=open({str(tmp_path / 'order')!r}, 'a'))\ndist.barrier()\n"
     waits = f"while len(open({str(tmp_path / 'order')!r}).readlines()) < 22: time.sleep(0.1)"

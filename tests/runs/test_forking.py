@@ -3,6 +3,8 @@
 import pytest
 from support import OLD_TORCH, PRELUDE, TORCH, run, write_scenario
 
+pytestmark = pytest.mark.slow
+
 MUST_PASS = {"affects": []}
 COUNTING = """
 def attempt_number():

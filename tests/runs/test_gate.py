@@ -5,11 +5,16 @@ import json
 import pytest
 from support import OLD_TORCH, PRELUDE, TORCH, matrix, run, write_scenario
 
+pytestmark = pytest.mark.slow
+
 NO_GROUP = "import os, sys, torch\n"
+# For jobs that are repeated in new interpreters, where importing torch is nearly all that an attempt costs.
+NO_TORCH = {"prelude": "import sys\n", "needs_group": False}
 # The number of this attempt on this torch, kept outside the attempt's folder.
 COUNTS = f"""
-new = torch.__version__.startswith('{TORCH}')
-with open(sys.argv[1] + torch.__version__, "a") as counter:
+from importlib.metadata import version
+new = version("torch").startswith('{TORCH}')
+with open(sys.argv[1] + version("torch"), "a") as counter:
     attempt = counter.tell() + counter.write("x")
 """
 RACE = {"error": {"message": "rare race"}, "affects": [{"torch": TORCH, "intermittent": True}]}
@@ -17,11 +22,11 @@ KNOWN = {"error": {"message": "known bug"}}
 JOBS = {
     "healthy": ("dist.barrier()", {}),
     "unchanged-bug": ("raise RuntimeError('known bug')", KNOWN),
-    "one-blip": ("if new and attempt == 1: raise ConnectionError('one network blip')", {}),
-    "flaky-on-both": ("assert attempt % 3 != 1", {}),
+    "one-blip": ("if new and attempt == 1: raise ConnectionError('one network blip')", NO_TORCH),
+    "flaky-on-both": ("assert attempt % 3 != 1", NO_TORCH),
     "flaky-then-always": (
         "assert not new, 'loss is wrong'\nif attempt == 1: raise ConnectionError('one network blip')",
-        {"prelude": NO_GROUP},
+        NO_TORCH,
     ),
     "intermittent": ("if new: raise RuntimeError('rare race')", RACE),
     "intermittent-broken": ("if new: os.abort()", RACE | {"prelude": NO_GROUP}),
@@ -113,8 +118,8 @@ def test_only_what_is_in_doubt_is_repeated_and_noise_is_told(qualified):
 def test_a_bare_script_that_needs_no_group_can_say_so(tmp_path):
     (tmp_path / "job.py").write_text("print('nothing to do')")
     arguments = ["qualify", "job.py", "--from", TORCH, "--to", TORCH, "--backend", "gloo", "--world-size", 1]
-    refused = matrix(*arguments, cwd=tmp_path)
+    refused = matrix(*arguments, cwd=tmp_path, ray=False)
     assert refused.returncode == 3 and "--no-group" in refused.stdout
-    assert matrix(*arguments, "--no-group", cwd=tmp_path).returncode == 0
+    assert matrix(*arguments, "--no-group", cwd=tmp_path, ray=False).returncode == 0
     assert matrix("new", "job.py", "--no-group", cwd=tmp_path).returncode == 0
     assert "needs_group: false" in (tmp_path / "job" / "scenario.yaml").read_text()

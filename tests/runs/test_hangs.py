@@ -12,6 +12,8 @@ from matrix.spec.programs import Program
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.orders import Heartbeat
 
+pytestmark = pytest.mark.slow
+
 DEADLOCK = "\nif rank == 0: dist.recv(torch.ones(1), 1)\ndist.barrier()"
 WATCHES = "while True: samples.append(os.getloadavg()); time.sleep(0.2)"
 TALKS = "while True: samples.append(0); print('sample', len(samples)); time.sleep(0.2)"
@@ -128,13 +130,15 @@ def finished(tmp_path_factory):
     root = tmp_path_factory.mktemp("hangs")
     files = {"slow.py": "import time; time.sleep(0.6)"}
     for name, code in (HANGS | SLOW).items():
-        write_scenario(root / "scenarios", name, code, files=files, timeout=3, error={"hang": True})
-    return run(root / "run", root / "scenarios")
+        # A second rank that does the same would only give a slow one a second chance to show progress.
+        keys = {"requires": {"world_size": 2 if name in HANGS or "rank" in code else 1}, "timeout": 3}
+        write_scenario(root / "scenarios", name, code, files=files, error={"hang": True}, **keys)
+    return run(root / "run", root / "scenarios", world_size="1,2")
 
 
 @pytest.mark.parametrize("name", [*HANGS, *SLOW])
 def test_hung_or_slow(finished, name):
-    cell = finished.cell(name)
+    (cell,) = (cell for cell in finished.cells if cell["scenario"] == name and cell["attempts"])
     found = {(attempt["verdict"], (attempt["cause"] or {}).get("kind")) for attempt in cell["attempts"]}
     wanted = ("reproduced", "hang") if name in HANGS else ("other-failure", "timeout")
     assert found == {wanted}, json.dumps(cell, indent=1)
@@ -197,7 +201,7 @@ def test_watching_a_script_neither_keeps_nor_collects_its_objects(tmp_path):
         assert collectors == {threading.get_ident()}
         """
     write_scenario(tmp_path, "frees", code, timeout=12)
-    assert run(tmp_path / "run", tmp_path / "frees", torch=TORCH).cells[0]["verdict"] == "passed"
+    assert run(tmp_path / "run", tmp_path / "frees", torch=TORCH, ray=False).cells[0]["verdict"] == "passed"
 
 
 def test_a_watched_functions_variables_go_when_it_returns(tmp_path):
@@ -214,4 +218,4 @@ def test_a_watched_functions_variables_go_when_it_returns(tmp_path):
             assert gone() is None
         """
     write_scenario(tmp_path, "frees", code)
-    assert run(tmp_path / "run", tmp_path / "frees", torch=TORCH).cells[0]["verdict"] == "passed"
+    assert run(tmp_path / "run", tmp_path / "frees", torch=TORCH, ray=False).cells[0]["verdict"] == "passed"

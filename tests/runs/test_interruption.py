@@ -94,6 +94,7 @@ WAYS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "way"), list(zip(MOMENTS, itertools.cycle(WAYS))), ids=map(str, MOMENTS))
 def test_a_stop_at_any_moment_leaves_nothing(endless, tmp_path, seconds, way):
     (send, number), mark = way, uuid.uuid4().hex
@@ -167,6 +168,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "-l", disk], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path, small_disk):
     write_scenario(tmp_path, "talks", "print('x' * 100_000)", params={"n": list(range(8))})
     out = small_disk / "run"

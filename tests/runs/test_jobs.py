@@ -79,6 +79,7 @@ def jobs(tmp_path_factory):
     return finished
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["passes", "own-path", "module", "floods"])
 def test_it_trains_in_a_copy_of_its_own_with_its_data_linked(jobs, name):
     cell = jobs.cell(name)
@@ -89,6 +90,7 @@ def test_it_trains_in_a_copy_of_its_own_with_its_data_linked(jobs, name):
     assert len(jobs.log(cell)) < 600_000 and "numpy" in cell["build"]["packages"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "exception", "line"),
     [
@@ -106,11 +108,13 @@ def test_a_failure_names_the_guilty_rank_with_its_traceback(jobs, name, exceptio
     assert name == "spawns" or first["outcome"] is None or first["outcome"]["echo"]
 
 
+@pytest.mark.slow
 def test_a_crash_has_its_rank_and_signal(jobs):
     cause = jobs.cell("crashes")["cause"]
     assert (cause["rank"], cause["signal"]) == (1, "SIGSEGV")
 
 
+@pytest.mark.slow
 def test_a_hang_shows_every_ranks_stack(jobs):
     cell = jobs.cell("hangs")
     first, second = cell["attempts"][0]["ranks"]
@@ -118,6 +122,7 @@ def test_a_hang_shows_every_ranks_stack(jobs):
     assert "barrier" in first["stack"] and "time.sleep(9999)" in second["stack"]
 
 
+@pytest.mark.slow
 def test_a_launcher_gets_a_port_and_no_variable_of_a_rank_and_a_value_stays_one_word(jobs):
     cell = jobs.cell("variables")
     names = set(re.findall(r"^(\w+)=", jobs.log(cell), re.M))
@@ -126,6 +131,7 @@ def test_a_launcher_gets_a_port_and_no_variable_of_a_rank_and_a_value_stays_one_
     assert cell["verdict"] == "passed" and "no rank formed" in cell["attempts"][0]["no_evidence"]
 
 
+@pytest.mark.slow
 def test_what_is_missing_is_named(jobs):
     assert "deepspeed: command not found" in jobs.cell("no-program")["cause"]["message"]
     assert jobs.cell("no-module")["cause"]["message"] == "No module named 'absent'"
@@ -134,6 +140,7 @@ def test_what_is_missing_is_named(jobs):
     assert "give --link cache" in jobs.cell("ignored")["notes"][0]
 
 
+@pytest.mark.slow
 def test_a_job_that_brings_its_own_torch_has_not_tested_ours(jobs):
     cell = jobs.cell("other-torch")
     assert (cell["verdict"], cell["optional"]) == ("untested", False) and "imported torch 0.1" in cell[
@@ -141,6 +148,7 @@ def test_a_job_that_brings_its_own_torch_has_not_tested_ours(jobs):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["markdown", "html", "junit", "csv"])
 def test_every_report_shows_jobs(jobs, form):
     shown = matrix("report", jobs.folder, "--format", form)

@@ -119,7 +119,7 @@ def test_compare_decides_alike_and_takes_tolerances_and_waivers(metrics, tmp_pat
 def test_a_plain_run_records_a_metric_and_is_incomplete_without_it(tmp_path):
     for name in ("same", "silent"):
         write_scenario(tmp_path / "jobs", name, JOBS[name], prelude=OPENING)
-    finished = run(tmp_path / "run", tmp_path / "jobs", "--metric", "loss")
+    finished = run(tmp_path / "run", tmp_path / "jobs", "--metric", "loss", ray=False)
     printed = " ".join(finished.process.stdout.split())
     assert finished.process.returncode == 3
     assert (
@@ -128,6 +128,7 @@ def test_a_plain_run_records_a_metric_and_is_incomplete_without_it(tmp_path):
     assert "never seen" in matrix("report", finished.folder, "--format", "junit").stdout
 
 
+@pytest.mark.slow
 def test_the_ranks_of_a_launcher_and_a_real_progress_bar_are_read(tmp_path):
     code = """
 from tqdm import tqdm
@@ -154,18 +155,20 @@ dist.destroy_process_group()
     assert {each["metric"]: each["step"] for each in decided["changes"]} == {"norm": 7, "loss": 8}
 
 
+@pytest.mark.slow
 def test_a_million_values_are_compared_and_the_page_stays_small(tmp_path):
-    code = "rank or print(*(f'step {s} loss {v:.9f}' for s, v in losses(10**6, 765_432)), sep='\\n')"
+    code = "rank or print('\\n'.join(f'step {s} loss {v:.9f}' for s, v in losses(10**6, 765_432)))"
     folder = write_scenario(tmp_path, "long", code, prelude=OPENING)
     finished, decided = qualified(tmp_path / "run", folder, "--metric", "loss")
     assert changes_of(decided, "long") == [("regression", "no-go", "loss", 765_432)]
     assert len(matrix("report", finished.folder, "--format", "html").stdout) < 500_000
 
 
+@pytest.mark.slow
 def test_bisect_finds_the_release_that_changes_a_metric(tmp_path):
     folder = write_scenario(tmp_path, "drifts", JOBS["drifts"], prelude=OPENING)
     torches = f"2.1.2,{TORCH},{NEW_TORCH}"
-    finished = run(tmp_path / "run", folder, "--metric", "loss", command="bisect", torch=torches)
+    finished = run(tmp_path / "run", folder, "--metric", "loss", command="bisect", torch=torches, ray=False)
     (boundary,) = json.loads((finished.folder / "bisect.json").read_text())["boundaries"]
     assert (boundary["before"], boundary["after"]) == (TORCH, NEW_TORCH)
     assert re.search(r"step\s+4", finished.process.stdout)
@@ -194,6 +197,7 @@ def gated(tmp_path_factory):
     return qualified(root / "run", root / "jobs", "--max-slowdown", "100%", "--max-memory-growth", "100%")
 
 
+@pytest.mark.slow
 def test_gates_tell_a_leak_from_a_plateau_and_slow_steps_from_a_slow_start(gated):
     details = {(each["scenario"], each["metric"]): each for each in gated[1]["changes"]}
     assert {key: each["change"] for key, each in details.items()} == {
@@ -206,6 +210,7 @@ def test_gates_tell_a_leak_from_a_plateau_and_slow_steps_from_a_slow_start(gated
     assert "95% interval" in details["slower-and-leaking", "seconds"]["detail"]
 
 
+@pytest.mark.slow
 def test_measured_attempts_take_turns_with_nothing_beside_them(gated):
     finished, _ = gated
     ends = sorted(

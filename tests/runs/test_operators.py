@@ -8,6 +8,8 @@ from collections import defaultdict
 import pytest
 from support import NEW_TORCH, REPOSITORY, TORCH, environment, matrix, qualified, run
 
+pytestmark = pytest.mark.slow
+
 SWEEP = REPOSITORY / "scenarios" / "sweep-operators"
 MSE, COSINE, BCE = (
     f"nn.functional.{name}" for name in ("mse_loss", "cosine_embedding_loss", "binary_cross_entropy")

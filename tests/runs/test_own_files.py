@@ -50,6 +50,7 @@ def from_the_shell(tmp_path_factory):
     return run(root / "run", *scripts, world_size=1, cwd=root / "tests", env=env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*PASSING, *FAILING])
 def test_a_bare_script_ends_as_it_does_from_the_shell(from_the_shell, name):
     cell = from_the_shell.cell(name)
@@ -65,7 +66,7 @@ if os.environ["RANK"] == "0":
     print(os.getcwd(), file=open("seen.txt", "a"))
 """
     write(tmp_path, {"jobs/job.py": code})
-    finished = run(tmp_path / "run", "jobs/job.py", world_size="1,2,3", cwd=tmp_path)
+    finished = run(tmp_path / "run", "jobs/job.py", world_size="1,2,3", cwd=tmp_path, ray=False)
     assert [cell["verdict"] for cell in finished.cells] == ["passed"] * 3
     assert (tmp_path / "seen.txt").read_text().splitlines() == [str(tmp_path)] * 3
     assert "where later attempts find it: seen.txt." in " ".join(finished.process.stdout.split())
@@ -96,7 +97,7 @@ def test_a_scenario_gets_all_its_files_but_no_run_and_no_oversized_cache(tmp_pat
     folder = write_scenario(tmp_path, "s", code, args=[*own, "empty", "scenario.yaml"])
     write(folder, dict.fromkeys([*own, "empty/"], "") | {".cache/big": "x" * (limits.SCENARIO_BYTES + 1)})
     write(folder, {"earlier/journal.jsonl": json.dumps({"run": {"format": 1}})})
-    (cell,) = run(tmp_path / "run", folder).cells
+    (cell,) = run(tmp_path / "run", folder, ray=False).cells
     assert cell["verdict"] == "passed", cell["cause"]
     assert cell["notes"] == ["too large to copy, so the script did not get .cache"]
     assert os.listdir(folder / "empty") == []

@@ -27,6 +27,7 @@ subprocess.Popen([sys.executable, "-c", "import time; time.sleep(3); raise Value
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skipped", [(), patches.NAMES])
 def test_each_patch_is_recorded_and_can_be_left_out(tmp_path, skipped):
     scenarios = tmp_path / "s"
@@ -36,7 +37,7 @@ def test_each_patch_is_recorded_and_can_be_left_out(tmp_path, skipped):
         scenarios, "abandons", ABANDONS_ITS_RANK, prelude="", launch="self", error="ValueError: late"
     )
     flags = ["--skip-patch", ",".join(skipped)] if skipped else []
-    finished = run(tmp_path / "run", scenarios, *flags, world_size=1)
+    finished = run(tmp_path / "run", scenarios, *flags, world_size=1, ray=False)
     in_force = {name for cell in finished.cells for name in cell["attempts"][0]["patches"]}
     assert in_force == set(patches.NAMES) - {*skipped, patches.CPU_FOR_CUDA}  # that is the stand-in's alone
     for name in ("looks", "looks/fresh"):

@@ -19,11 +19,10 @@ POSTED = REPOSITORY / "tests" / "cases" / "posted"
 NO_STRATEGY, NO_AVERAGE = "does not have a sharding strategy", "Cannot use ReduceOp.AVG with Gloo"
 
 
-def posted(tmp_path, name, torch, error, *more, backend="gloo,stand-in", world_size=1):
+def posted(tmp_path, name, torch, error, *more, backend="gloo,stand-in", world_size=1, ray=False):
     arguments = [POSTED / f"{name}.py", "--error", error, *more]
-    finished = run(
-        tmp_path / "run", *arguments, torch=torch, backend=backend, world_size=world_size, cwd=tmp_path
-    )
+    axes = {"torch": torch, "backend": backend, "world_size": world_size}
+    finished = run(tmp_path / "run", *arguments, **axes, cwd=tmp_path, ray=ray)
     assert "fault of ours" not in finished.process.stdout + json.dumps(finished.cells)
     return finished, {cell["backend"]: cell for cell in finished.cells}
 
@@ -32,6 +31,7 @@ def said(finished):
     return " ".join(finished.process.stdout.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, torch, error, on_gloo",
     [
@@ -48,6 +48,7 @@ def test_a_script_for_gpus_says_so_and_shows_its_bug_on_a_stand_in(tmp_path, nam
     assert "affects:" not in matrix("report", finished.folder, "--format", "affects").stdout
 
 
+@pytest.mark.slow
 def test_a_fake_group_runs_in_one_process(tmp_path):
     finished, _ = posted(tmp_path, "fake-group-eye", "2.5.1", NO_STRATEGY, backend="gloo", world_size="1,2")
     alone, twice = finished.cells
@@ -55,15 +56,19 @@ def test_a_fake_group_runs_in_one_process(tmp_path):
     assert "--world-size 1" in twice["reason"]
 
 
+@pytest.mark.slow
 def test_a_script_that_takes_a_rank_for_each_gpu_tests_nothing_without_one(tmp_path):
     _, cells = posted(tmp_path, "spawn-per-gpu", OLD_TORCH, NO_AVERAGE, world_size=2)
     assert cells["gloo"]["verdict"] == "untested" and "started no ranks" in cells["gloo"]["reason"]
     assert cells["stand-in"]["verdict"] == "reproduced"
 
 
+@pytest.mark.slow
 def test_processes_that_never_meet_test_nothing(tmp_path):
     package = ["--package", "lightning-fabric==2.4.0"]
-    _, cells = posted(tmp_path, "fabric-alone", "2.5.1", "all_reduce overwrote", *package, world_size=2)
+    _, cells = posted(
+        tmp_path, "fabric-alone", "2.5.1", "all_reduce overwrote", *package, world_size=2, ray=True
+    )
     assert cells["gloo"]["verdict"] == "untested" and "each process ran alone" in cells["gloo"]["reason"]
     assert cells["stand-in"]["verdict"] == "reproduced"
 
@@ -76,6 +81,7 @@ def test_a_script_that_starts_its_own_ranks_is_run_once(tmp_path):
     assert "was run once" in said(finished)
 
 
+@pytest.mark.slow
 def test_own_ranks_are_found_where_the_source_does_not_show_them(tmp_path):
     files = {
         "main.py": "import launcher\nif __name__ == '__main__':\n    launcher.main()\n",
@@ -84,24 +90,37 @@ def test_own_ranks_are_found_where_the_source_does_not_show_them(tmp_path):
         .replace('if __name__ == "__main__":', "def main():"),
     }
     finished = run(
-        tmp_path / "run", "main.py", "--error", NO_AVERAGE, torch=OLD_TORCH, cwd=write_files(tmp_path, files)
+        tmp_path / "run",
+        "main.py",
+        "--error",
+        NO_AVERAGE,
+        torch=OLD_TORCH,
+        cwd=write_files(tmp_path, files),
+        ray=False,
     )
     assert [(a["verdict"], a["launch"]) for a in finished.cells[0]["attempts"]] == [("reproduced", "self")]
 
 
+@pytest.mark.slow
 def test_a_missing_import_names_its_package(tmp_path):
     finished, cells = posted(tmp_path, "missing-package", OLD_TORCH, NO_AVERAGE, backend="gloo")
     assert cells["gloo"]["verdict"] == "other-failure" and "--package expecttest" in said(finished)
 
 
+@pytest.mark.slow
 def test_a_script_that_refuses_to_run_without_gpus_is_pointed_to_the_stand_in(tmp_path):
     write_files(tmp_path, {"bug.py": "raise RuntimeError('This example requires 2 GPUs')"})
-    assert "--backend stand-in" in said(run(tmp_path / "run", "bug.py", world_size=1, cwd=tmp_path))
+    assert "--backend stand-in" in said(
+        run(tmp_path / "run", "bug.py", world_size=1, cwd=tmp_path, ray=False)
+    )
 
 
+@pytest.mark.slow
 def test_an_error_that_the_script_catches_is_pointed_out(tmp_path):
     write_files(tmp_path, {"bug.py": "print('caught: no such layer')"})
-    finished = run(tmp_path / "run", "bug.py", "--error", "no such layer", world_size=1, cwd=tmp_path)
+    finished = run(
+        tmp_path / "run", "bug.py", "--error", "no such layer", world_size=1, cwd=tmp_path, ray=False
+    )
     assert "give --output in place of --error" in said(finished)
 
 
@@ -170,6 +189,7 @@ ON_A_STAND_IN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("torch", [OLD_TORCH, NEW_TORCH])
 def test_a_stand_in_is_evidence_of_the_documented_error_alone(tmp_path, torch):
     for name, (code, keys, _) in ON_A_STAND_IN.items():
@@ -187,7 +207,7 @@ def test_a_stand_in_is_evidence_of_the_documented_error_alone(tmp_path, torch):
 def test_a_stand_in_never_decides_an_upgrade(tmp_path):
     code = f"assert not torch.__version__.startswith('{NEW_TORCH}'), 'the new bug'\n{LEAVES}"
     scenario = write_scenario(tmp_path, "job", code, prelude=FOR_GPUS, error="the new bug")
-    finished, found = qualified(tmp_path / "run", scenario, backend="stand-in", world_size=1)
+    finished, found = qualified(tmp_path / "run", scenario, backend="stand-in", world_size=1, ray=False)
     assert [cell["verdict"] for cell in finished.cells] == ["untested", "reproduced"]
     assert (found["decision"], found["changes"], finished.process.returncode) == ("incomplete", [], 3)
     assert "a stand-in decides nothing" in said(finished)

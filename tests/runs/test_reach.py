@@ -37,6 +37,7 @@ def reached(tmp_path_factory):
     return {job: names & entries for job, names in benchmark.entries_reached(folder, list(MEANT_FOR)).items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", MEANT_FOR)
 def test_a_job_reaches_the_entries_whose_feature_it_uses_and_an_ordinary_one_none(reached, job):
     assert reached[job] >= set(MEANT_FOR[job]) and bool(reached[job]) == bool(MEANT_FOR[job])
@@ -62,6 +63,7 @@ def test_a_plain_job_gets_go_and_is_told_what_it_is_exposed_to(tmp_path):
     assert json.loads((finished.folder / "qualification.json").read_text()) == decided
 
 
+@pytest.mark.slow
 def test_a_regression_that_a_passing_job_reaches_blocks_with_its_own_line(tmp_path):
     train = PRELUDE + "from parts.gather import everywhere\neverywhere(torch.ones(2))\n" + EPILOGUE
     project = write_files(tmp_path / "project", {"train.py": train, "parts/gather.py": GATHER})
@@ -73,6 +75,7 @@ def test_a_regression_that_a_passing_job_reaches_blocks_with_its_own_line(tmp_pa
     assert "Your job passes" in finished.process.stdout and "parts/gather.py:6" in finished.process.stdout
 
 
+@pytest.mark.slow
 def test_a_sweep_gates_only_on_the_operators_that_the_job_uses(tmp_path):
     code = """
         from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
@@ -87,6 +90,7 @@ def test_a_sweep_gates_only_on_the_operators_that_the_job_uses(tmp_path):
     assert len(finished.cells) < 1_000  # of more than 12,000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code, why",
     [
@@ -98,14 +102,17 @@ def test_a_sweep_gates_only_on_the_operators_that_the_job_uses(tmp_path):
 )
 def test_nothing_is_excused_if_a_job_cannot_be_recorded(tmp_path, code, why):
     job = write_scenario(tmp_path, "job", code)
-    finished, decided = qualified(tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES)
+    finished, decided = qualified(tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES, ray=False)
     assert (finished.process.returncode, decided["reach"]) == (1, None)
     assert why in decided["warnings"][0] and "nothing is excused" in decided["warnings"][0]
     assert [(each["scenario"], each["reached"]) for each in decided["changes"]] == [(ENTRIES[0], None)]
 
 
-@pytest.mark.parametrize("saved, decision", [("local", "go"), ("sharded", "no-go")])
-def test_a_checkpoint_that_breaks_blocks_only_a_job_that_saves_in_that_way(tmp_path, saved, decision):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "saved, kinds, decision", [("local", [], "go"), ("sharded", ["--param", "kind=save-fsdp2"], "no-go")]
+)
+def test_a_checkpoint_that_breaks_blocks_only_a_job_that_saves_in_that_way(tmp_path, saved, kinds, decision):
     code = f"""
         from torch.distributed.fsdp import fully_shard
         sharded = fully_shard(torch.nn.Linear(2, 2)).state_dict()
@@ -114,11 +121,19 @@ def test_a_checkpoint_that_breaks_blocks_only_a_job_that_saves_in_that_way(tmp_p
     """
     job = write_scenario(tmp_path, "job", code)
     _, decided = qualified(
-        tmp_path / "run", job, "sweep-checkpoints", "--no-variants", "--relevant", sides=SIDES
+        tmp_path / "run",
+        job,
+        "sweep-checkpoints",
+        *kinds,
+        "--no-variants",
+        "--relevant",
+        sides=SIDES,
+        ray=False,
     )
     assert decided["decision"] == decision
 
 
+@pytest.mark.slow
 def test_a_suite_reaches_a_bug_from_its_test_and_a_skipped_test_is_no_gap(tmp_path):
     tests = """
         import pytest, torch
@@ -137,13 +152,14 @@ def test_a_suite_reaches_a_bug_from_its_test_and_a_skipped_test_is_no_gap(tmp_pa
     assert decided["decision"] == "no-go" and [each["at"] for each in decided["exposure"]] == ["gather.py:6"]
 
 
+@pytest.mark.slow
 def test_what_torch_compile_only_reads_is_recorded_too(tmp_path):
     code = """
         from gather import everywhere
         torch.compile(everywhere, backend="eager", fullgraph=True)(torch.ones(2))
     """
     job = write_scenario(tmp_path, "job", code, files={"gather.py": GATHER})
-    _, decided = qualified(tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES)
+    _, decided = qualified(tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES, ray=False)
     assert decided["decision"] == "no-go" and [each["at"] for each in decided["exposure"]] == ["gather.py:6"]
 
 

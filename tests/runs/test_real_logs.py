@@ -2,15 +2,18 @@
 
 import ast
 import json
+import re
 
 import pytest
 from benchmark import ways
 from benchmark.logs import without_the_release
 from support import NEW_TORCH, REPOSITORY, TORCH, matrix, run, write_files
 
+from matrix.environments.cache import default_folder
 from matrix.spec.discovery import catalogue_folder
 
 MISTAKES = REPOSITORY / "tests" / "cases" / "mistakes.py"
+LOGS = REPOSITORY / "tests" / "cases" / "torchrun_logs"
 # Importing it would need torch.
 RIGHT = next(
     ast.literal_eval(node.value)
@@ -24,12 +27,24 @@ GATHERS_LOGITS = """
 """
 
 
-def identified(release, *words):
+def log_of(release, *words):
     failed = ways.torchrun(release, 2, list(map(str, words)))
     assert failed.returncode
-    return json.loads(
-        matrix("identify", "-", "--format", "json", stdin=without_the_release(failed.stderr)).stdout
-    )
+    return without_the_release(failed.stderr)
+
+
+def stored_log(name, *words):
+    """What torchrun printed, with this machine's names replaced. Delete the file to record it again."""
+    path = LOGS / f"{name}.log"
+    if not path.exists():
+        log = log_of(TORCH, *words).replace(str(REPOSITORY), "/home/user/project")
+        log = log.replace(str(default_folder()), "/home/user/.cache/torch-dist-matrix")
+        path.write_text(re.sub(r"(host +: ).*", r"\1node1", log))
+    return path.read_text()
+
+
+def identified(log):
+    return json.loads(matrix("identify", "-", "--format", "json", stdin=log).stdout)
 
 
 def is_right(diagnosis, name):
@@ -39,7 +54,7 @@ def is_right(diagnosis, name):
 
 @pytest.mark.parametrize("name", RIGHT)
 def test_an_ordinary_mistake_is_explained_and_not_blamed_on_torch(name):
-    found = identified(TORCH, MISTAKES, name)
+    found = identified(stored_log(name, MISTAKES, name))
     assert found["matches"] == [] and is_right(found["diagnosis"], name), found["diagnosis"]
 
 
@@ -53,15 +68,16 @@ def test_an_ordinary_mistake_is_explained_and_not_blamed_on_torch(name):
     ],
 )
 def test_a_bug_whose_message_a_mistake_gives_too_is_still_found(name):
-    found = identified(TORCH, catalogue_folder() / name / "repro.py")
+    found = identified(stored_log(name, catalogue_folder() / name / "repro.py"))
     assert [each["name"] for each in found["matches"]][:1] == [name]
 
 
 def test_a_known_bug_is_found_in_a_job_with_other_shapes(tmp_path):
-    found = identified(NEW_TORCH, write_files(tmp_path, {"job.py": GATHERS_LOGITS}) / "job.py")
+    found = identified(log_of(NEW_TORCH, write_files(tmp_path, {"job.py": GATHERS_LOGITS}) / "job.py"))
     assert [each["name"] for each in found["matches"]] == ["funcol-negative-gather-dim"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", [["-m", "mistakes"], ["--command", "torchrun mistakes.py"]], ids=str)
 def test_the_failed_cells_of_a_job_get_the_same_diagnosis(tmp_path, program):
     names = (

@@ -57,6 +57,7 @@ def test_no_value_of_an_unknown_variable_is_stored(tmp_path):
     assert resumed.returncode == 2 and "give it again" in resumed.stderr
 
 
+@pytest.mark.slow
 def test_a_secret_that_is_a_common_word_changes_no_verdict(tmp_path):
     words = {"A_PASSWORD": "scalar", "B_TOKEN": "float32", "C_KEY": "gloo", "D_SECRET": "reproduced"}
     code = f"assert torch.__version__.startswith('{OLD_TORCH}'), 'Invalid scalar type'"
@@ -65,7 +66,9 @@ def test_a_secret_that_is_a_common_word_changes_no_verdict(tmp_path):
         "{scenario: s, params: {dtype: float32}, backend: gloo, reason: r}"
     )
     arguments = ["s", "--from", OLD_TORCH, "--to", TORCH, "--waivers", "waivers.yaml"]
-    finished = run(tmp_path / "run", *arguments, command="qualify", torch=None, cwd=tmp_path, env=words)
+    finished = run(
+        tmp_path / "run", *arguments, command="qualify", torch=None, cwd=tmp_path, env=words, ray=False
+    )
     cell = finished.cell("s", torch=TORCH, backend="gloo", params={"dtype": "float32"})
     assert (cell["verdict"], cell["cause"]["message"]) == ("reproduced", "Invalid *** type")
     assert finished.process.returncode == 0 and "Waived" in finished.process.stdout
@@ -126,6 +129,7 @@ ARGUMENTS = "--wandb-key canary25 --aws-secret-access-key=canary26 --db-pass can
 ARGUMENTS += "logger.wandb.api_key=canary28 --sort-key loss --tokenizer gpt2 --max-tokens 512".split()
 
 
+@pytest.mark.slow
 def test_no_secret_of_an_argument_or_a_file_is_in_any_output(tmp_path, capsys):
     write_files(tmp_path / "bare", SETTINGS | {"bare.py": PRELUDE + PRINTS_ITS_SETTINGS})
     write_files(tmp_path / "folder", SETTINGS)

@@ -82,6 +82,7 @@ def shared(acts):
     return run(acts.parent / "shared", acts)
 
 
+@pytest.mark.slow
 def test_each_check_gets_the_verdict_and_the_id_that_it_has_alone(acts, shared):
     alone = by_act(run(acts.parent / "alone", acts, "--isolate"))
     cells = by_act(shared)
@@ -91,28 +92,32 @@ def test_each_check_gets_the_verdict_and_the_id_that_it_has_alone(acts, shared):
     assert not any(attempt.get("shared") for cell in alone.values() for attempt in cell["attempts"])
 
 
+@pytest.mark.slow
 def test_ranks_are_reused_until_a_check_breaks_their_group(shared):
     logs = {act: shared.log(by_act(shared)[act]).split() for act in ("a", "refuse", "b", "c", "d", "e")}
     assert all(words[2:4] == ["does", act] for act, words in logs.items())
     assert list(Counter(words[1] for words in logs.values()).values()) == [3, 1, 1, 1]
 
 
+@pytest.mark.slow
 def test_what_fails_is_confirmed_alone(shared):
     for act in ("wrong", "crash", "hang", "lopsided"):
         assert not any(attempt.get("shared") for attempt in by_act(shared)[act]["attempts"]), act
     assert by_act(shared)["crash"]["cause"]["signal"] == "SIGSEGV"
 
 
+@pytest.mark.slow
 def test_a_check_is_not_blamed_for_its_neighbour(shared):
     (note,) = by_act(shared)["victim"]["notes"]
     assert "after other checks in one group" in note and "It was passed alone" in note
 
 
+@pytest.mark.slow
 def test_recorded_verdicts_are_expected_and_spare_a_confirmation(tmp_path):
     keys = {"params": {"act": ["a", "refuse", "wrong", "lopsided"]}, "expectations": "known.csv"}
     folder = scenario(tmp_path, ACTS, **keys)
     (folder / "known.csv").touch()
-    recorded = matrix("expect", run(tmp_path / "first", folder).folder)
+    recorded = matrix("expect", run(tmp_path / "first", folder, ray=False).folder)
     assert "3 new" in " ".join(recorded.stdout.split()) and "other-failure" in recorded.stdout
     assert (folder / "known.csv").read_text().splitlines() == [
         f"variant,backend,world_size,nodes,act,{TORCH}",
@@ -121,12 +126,12 @@ def test_recorded_verdicts_are_expected_and_spare_a_confirmation(tmp_path):
         ",gloo,2,1,wrong,wrong",
     ]
 
-    again = run(tmp_path / "again", folder, "--param", "act=a,refuse,wrong")
+    again = run(tmp_path / "again", folder, "--param", "act=a,refuse,wrong", ray=False)
     assert [cell["expected"] for cell in again.cells] == ["passed", "unsupported", "reproduced"]
     assert again.process.returncode == 0 and by_act(again)["wrong"]["attempts"][0]["shared"]
 
     (folder / "known.csv").write_text((folder / "known.csv").read_text().replace("a,pass", "a,wrong"))
-    contradicted = run(tmp_path / "contradicted", folder, "--param", "act=a,refuse")
+    contradicted = run(tmp_path / "contradicted", folder, "--param", "act=a,refuse", ray=False)
     assert contradicted.process.returncode == 1
     assert not any(attempt.get("shared") for attempt in by_act(contradicted)["a"]["attempts"])
 
@@ -153,15 +158,17 @@ def test_only_checks_that_both_sides_list_are_compared(lists):
     assert json.loads((lists.parent / "compared/qualification.json").read_text())["changes"] == [change]
 
 
+@pytest.mark.slow
 def test_a_resumed_run_can_go_deeper(lists):
-    first = by_act(run(lists.parent / "resumed", lists))
+    first = by_act(run(lists.parent / "resumed", lists, ray=False))
     assert set(first) - {None} == {"both", "also", "turns", "old"}
-    deeper = by_act(run(lists.parent / "resumed", "--resume", "--deep"))
+    deeper = by_act(run(lists.parent / "resumed", "--resume", "--deep", ray=False))
     assert set(deeper) == {*first, "deeper"} and {cell["verdict"] for cell in deeper.values()} == {"passed"}
 
 
+@pytest.mark.slow
 def test_a_value_that_the_script_does_not_list_is_not_a_pass(lists):
-    finished = run(lists.parent / "mistyped", lists, "--param", "act=turn")
+    finished = run(lists.parent / "mistyped", lists, "--param", "act=turn", ray=False)
     (cell,) = finished.cells
     assert cell["verdict"] == "untested" and "did you mean 'turns'" in cell["reason"]
     assert finished.process.returncode == 3

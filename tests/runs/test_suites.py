@@ -121,6 +121,7 @@ def by_test(finished, scenario, **axes):
     return {cell["params"]["test"].rpartition("::")[2]: cell for cell in cells}
 
 
+@pytest.mark.slow
 def test_each_test_on_every_rank_gets_its_own_verdict(suites):
     tests = by_test(suites, "ranks")
     assert {name: cell["verdict"] for name, cell in tests.items()} == {
@@ -143,6 +144,7 @@ def test_each_test_on_every_rank_gets_its_own_verdict(suites):
     assert tests["test_skipped"]["reason"] == "skipped: needs a GPU"
 
 
+@pytest.mark.slow
 def test_one_suite_may_have_all_three_kinds_of_test(suites):
     tests = by_test(suites, "mixed")
     assert {name: (cell["verdict"], cell["attempts"][0]["launch"]) for name, cell in tests.items()} == {
@@ -156,11 +158,13 @@ def test_one_suite_may_have_all_three_kinds_of_test(suites):
     assert (cause["rank"], cause["exception"], cause["message"][:12]) == (2, "AssertionError", "told to fail")
 
 
+@pytest.mark.slow
 def test_a_suite_that_gets_to_no_test_fails_as_a_whole(suites):
     assert "No module named 'absent'" in suites.cell("bad")["cause"]["message"]
     assert "no tests ran" in suites.cell("empty")["cause"]["message"]
 
 
+@pytest.mark.slow
 def test_any_script_can_report_checks(suites):
     assert [(c["params"], c["verdict"]) for c in suites.cells if c["scenario"] == "script"] == [
         ({"op": "sum"}, "passed"),
@@ -170,6 +174,7 @@ def test_any_script_can_report_checks(suites):
     ]
 
 
+@pytest.mark.slow
 def test_a_resumed_suite_keeps_its_tests(suites):
     before = suites.cells
     resumed = matrix("run", "--resume", "--out", suites.folder)

@@ -57,16 +57,17 @@ def test_compare_overwrites_no_answer(tmp_path):
     assert matrix(*arguments).returncode == 2 and contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_results_do_not_outlive_the_linked_files_that_they_rest_on(tmp_path):
     code = "from lib import model\nprint(open('data/text').read(), file=open('data/seen', 'a'))"
     project = write_files(tmp_path / "project", {"train.py": code, "lib/model.py": "", "data/text": "a"})
     job = ["--command", "python train.py", "--link", "lib", "--link", "data", "--no-group"]
 
     def resumed():
-        matrix("run", "--resume", "--out", tmp_path / "run")
+        matrix("run", "--resume", "--out", tmp_path / "run", ray=False)
         return (project / "data" / "seen").read_text().split()
 
-    run(tmp_path / "run", *job, cwd=project, world_size=1)
+    run(tmp_path / "run", *job, cwd=project, world_size=1, ray=False)
     subprocess.run(["cp", "-a", tmp_path / "run", tmp_path / "first"], check=True)
     assert resumed() == ["a"]  # what the job itself wrote there is no change
     (project / "data" / "text").write_text("b")
@@ -92,6 +93,7 @@ def test_code_on_pythonpath_is_part_of_what_ran(tmp_path, monkeypatch):
     assert digests[0] == digests[1] != digests[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("own", "variables"), [("matrix.py", {}), ("matrix/__init__.py", {"PYTHONPATH": "."})]
 )

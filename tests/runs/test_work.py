@@ -167,6 +167,7 @@ def scripts(tmp_path_factory):
     return qualified(root / "run", root / "s")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_the_target_must_do_the_old_sides_work(scripts, name):
     _, effect, words = SCRIPTS[name]
@@ -176,11 +177,13 @@ def test_the_target_must_do_the_old_sides_work(scripts, name):
     assert scripts[0].cell(name, torch=NEW_TORCH)["attempts"][0]["work"] is not None
 
 
+@pytest.mark.slow
 def test_an_error_on_both_sides_is_told(scripts):
     told = [each for each in scripts[1]["warnings"] if "daemon-monitor-dies" in each]
     assert len(told) == 1 and "a thread died" in told[0] and "nvidia-smi" in told[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READERS)
 def test_a_checkpoint_loads_only_if_it_was_read(scripts, name):
     finished, decided = scripts
@@ -195,6 +198,7 @@ def test_a_checkpoint_loads_only_if_it_was_read(scripts, name):
         assert row.split() == [TORCH, "loads", word]
 
 
+@pytest.mark.slow
 def test_the_sides_leavings_are_noticed_wherever_they_lie(tmp_path):
     places = {"bare": ("last.pt", 1), "cache": ("~/last.pt", 1), "halfway": (str(tmp_path / "half.pt"), 11)}
     for name, (path, every) in places.items():
@@ -204,7 +208,7 @@ def test_the_sides_leavings_are_noticed_wherever_they_lie(tmp_path):
     (project / "data").mkdir()
     write_jobs(project, tmp_path, {"linked": {"script": "repro.py", "link": ["data"]}})
     chosen = [tmp_path / name for name in ("bare/repro.py", "cache", "halfway", "linked")]
-    _, decided = qualified(tmp_path / "run", *chosen, world_size=1, cwd=tmp_path / "work")
+    _, decided = qualified(tmp_path / "run", *chosen, world_size=1, cwd=tmp_path / "work", ray=False)
     for name in ("repro", "cache", "halfway", "linked"):
         effect, details = effects_and_details(decided, name)
         assert effect == "incomplete" and "may resume from what an earlier one left" in details, details
@@ -269,9 +273,10 @@ print("compiled", counter.frame_count, counter.op_count, breaks, frames)
 """
 
 
+@pytest.mark.slow
 def test_counting_is_alike_on_each_release_and_changes_nothing_that_is_compiled(tmp_path):
     folder = write_scenario(tmp_path, "compiles", COUNTED, fresh=True)
-    finished = run(tmp_path / "run", folder, torch=f"{OLD_TORCH},{NEW_TORCH}", world_size=1)
+    finished = run(tmp_path / "run", folder, torch=f"{OLD_TORCH},{NEW_TORCH}", world_size=1, ray=False)
     counts = [cell["attempts"][0]["work"]["counts"] for cell in finished.cells]
     assert counts[0] == counts[1] and (counts[0]["collectives"], counts[0]["optimizer_steps"]) == (4, None)
     for cell in finished.cells:
@@ -296,6 +301,6 @@ NO_TEST_PASSES = {
 def test_a_script_of_tests_of_which_none_passed_is_not_shown_as_passed(tmp_path):
     for name, code in NO_TEST_PASSES.items():
         write_scenario(tmp_path / "s", name, f"import unittest\n{code}\nunittest.main(exit=False)")
-    finished = run(tmp_path / "run", tmp_path / "s", world_size=1)
+    finished = run(tmp_path / "run", tmp_path / "s", world_size=1, ray=False)
     assert {cell["verdict"] for cell in finished.cells} == {"untested"}, json.dumps(finished.cells)
     assert finished.process.returncode == 3
