@@ -1,4 +1,4 @@
-"""A run that the first release wrote, and that was stopped before its last two cells."""
+"""Run folders of earlier releases. One that is named after a commit was written by that commit's code."""
 
 import json
 import shutil
@@ -6,11 +6,70 @@ import shutil
 import pytest
 from support import REPOSITORY, Finished, matrix
 
+from matrix.store.folder import load_run
+
+SAMPLES = REPOSITORY / "tests" / "samples" / "format-1"
+# Each is a qualification: its sides, the scenario that blocks it, and what the reports must say of that.
+RELEASES = {
+    "182d1e4": ("2.1.2", "2.7.1", "breaks", "planted on the target"),
+    "2ab1060": ("2.10.0", "2.13.0", "train", "first differs at step 3"),
+}
+
+
+def decision_in(folder):
+    return json.loads((folder / "qualification.json").read_text())
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("removed", ["journal.jsonl", "results.json"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_releases_run_opens_whole(tmp_path, release, removed):
+    folder = shutil.copytree(SAMPLES / release, tmp_path / "moved")
+    written = Finished(None, folder).cells
+    (folder / removed).unlink()
+    assert [
+        (cell.id, cell.verdict, cell.cause and cell.cause.message, [each.seconds for each in cell.attempts])
+        for cell in load_run(folder).cells
+    ] == [
+        (c["id"], c["verdict"], c["cause"] and c["cause"]["message"], [a["seconds"] for a in c["attempts"]])
+        for c in written
+    ]
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("form", ["table", "markdown", "html", "junit", "csv", "json", "affects"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_releases_run_reports_in_every_format(release, form):
+    *_, scenario, finding = RELEASES[release]
+    shown = matrix("report", SAMPLES / release, "--format", form)
+    assert shown.returncode == 0 and scenario in shown.stdout, shown.stderr
+    assert form in ("csv", "json", "affects") or finding in " ".join(shown.stdout.split())
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_releases_run_compares_as_that_release_decided(tmp_path, release):
+    (old, new, *_), sample = RELEASES[release], SAMPLES / release
+    compared = matrix("compare", sample, sample, "--from", old, "--to", new, "--out", tmp_path)
+    assert compared.returncode == 1, compared.stderr
+    keys = ("scenario", "backend", "params", "change", "effect", "metric", "step")
+    was, now = (
+        sorted(([change.get(key) for key in keys] for change in decision_in(folder)["changes"]), key=str)
+        for folder in (sample, tmp_path)
+    )
+    assert now == was
+
+
+@pytest.mark.quick
+def test_a_stored_exposure_is_still_reported():
+    said = matrix("report", SAMPLES / "2ab1060").stdout
+    assert "DistributedDataParallel at train.py:7" in said and "funcol-negative-gather-dim" in said
+
 
 @pytest.fixture
 def project(tmp_path):
-    """table.txt is that release's own report of it."""
-    return shutil.copytree(REPOSITORY / "tests" / "samples" / "format-1" / "stopped", tmp_path / "project")
+    """A run that was stopped before its last two cells. table.txt is its own release's report of it."""
+    return shutil.copytree(SAMPLES / "stopped", tmp_path / "project")
 
 
 @pytest.mark.quick
@@ -55,7 +114,7 @@ def test_it_resumes_and_keeps_what_had_finished(project):
 
 @pytest.mark.quick
 def test_stored_series_costs_and_checkpoints_are_judged_as_they_were(tmp_path):
-    sample = REPOSITORY / "tests" / "samples" / "format-1" / "numbers"
+    sample = SAMPLES / "numbers"
     sides = [sample / "run", sample / "run", "--from", "2.7.1", "--to", "2.13.0"]
     assert matrix("compare", *sides, "--out", tmp_path).returncode == 1
     was, now = (json.loads((each / "qualification.json").read_text()) for each in (sample / "run", tmp_path))
