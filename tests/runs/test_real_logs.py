@@ -53,6 +53,7 @@ def is_right(diagnosis, name):
 
 
 @pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.quick
 def test_an_ordinary_mistake_is_explained_and_not_blamed_on_torch(name):
     found = identified(stored_log(name, MISTAKES, name))
     assert found["matches"] == [] and is_right(found["diagnosis"], name), found["diagnosis"]
@@ -67,6 +68,7 @@ def test_an_ordinary_mistake_is_explained_and_not_blamed_on_torch(name):
         "dtensor-topk-backward",
     ],
 )
+@pytest.mark.quick
 def test_a_bug_whose_message_a_mistake_gives_too_is_still_found(name):
     found = identified(stored_log(name, catalogue_folder() / name / "repro.py"))
     assert [each["name"] for each in found["matches"]][:1] == [name]
