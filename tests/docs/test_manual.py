@@ -74,6 +74,7 @@ def without_the_rank(text):
     return re.sub(r"[Rr]ank \d", "rank", text)
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_written_and_begins_with_the_readmes_answer(tmp_path):
     job = shutil.copytree(REPOSITORY / "examples" / "trainer", tmp_path / "job")
     printed = follow(REPOSITORY / "docs" / "tutorial.md", job)
