@@ -26,8 +26,8 @@ def pytest_configure():
 
 
 def pytest_xdist_auto_num_workers():
-    """One more than the cores, since many tests wait for a hang or a time limit."""
-    return min(len(os.sched_getaffinity(0)) + 1, 8)
+    """More than the cores, since many tests wait: for a hang, or for their turn at the fixed ports."""
+    return min(len(os.sched_getaffinity(0)) + 2, 8)
 
 
 def pytest_itemcollected(item):

@@ -104,7 +104,10 @@ def test_the_decision_lists_the_packages_that_differ(tmp_path):
         flags = ["-m", "job", "--no-group", "--project", tmp_path / "project", "--package", f"six=={version}"]
         run(tmp_path / side, *flags, world_size=1)
     decided = matrix("compare", "old", "new", "--out", "decision", cwd=tmp_path)
-    assert decided.returncode == 0 and "Packages that differ too: six 1.15.0 to 1.16.0." in decided.stdout
+    assert decided.returncode == 0
+    assert (
+        "Packages that differ too, from the old side to the target: six 1.15.0 to 1.16.0." in decided.stdout
+    )
     stored = json.loads((tmp_path / "decision" / "qualification.json").read_text())
     assert stored["packages"] == [{"name": "six", "from": "1.15.0", "to": "1.16.0"}]
     for form in ("markdown", "html"):

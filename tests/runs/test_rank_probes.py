@@ -14,7 +14,9 @@ def probed(tmp_path_factory):
     folder = copy_with_a_new_probe(tmp_path_factory.mktemp("probed"))
     forked = write_scenario(folder, "forked", "")
     killed = write_scenario(folder, "killed", "dist.barrier()\nos.kill(os.getpid(), 9)")
-    return run(folder / "run", forked, killed, cwd=folder, env={"ONLY_HERE": SECRET})
+    return run(
+        folder / "run", forked, killed, env={"PYTHONPATH": str(folder), "ONLY_HERE": SECRET}, cwd=folder
+    )
 
 
 def returned(finished, scenario, attempt=0):
