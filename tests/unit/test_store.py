@@ -113,15 +113,23 @@ def test_a_password_in_a_cell_that_never_runs_is_not_stored(tmp_path):
     assert not [path for path in tmp_path.iterdir() if "hunter2pass" in path.read_text()]
 
 
-@pytest.mark.parametrize("chunk", [1, 7, 1 << 20])
-@pytest.mark.parametrize("indent", [None, 2])
-def test_results_read_the_same_in_pieces_of_any_size(tmp_path, monkeypatch, chunk, indent):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("indent", [None, 1, 2])
+def test_results_read_the_same_in_any_layout(tmp_path, encoding, indent):
     run = run_of(*(cell("reproduced", name, message='"], {', params={"n": name}) for name in NAMES))
     data = json.loads("".join(results_file.pieces_of(run)))
     assert data == run.model_dump(mode="json")
-    (tmp_path / "results.json").write_text(json.dumps(data, indent=indent, sort_keys=bool(indent)))
-    monkeypatch.setattr(results_file, "_CHUNK", chunk)
-    assert load_run(tmp_path).model_dump() == run.model_dump()
+    ours = "".join(results_file.pieces_of(run))
+    for text in (ours, ours.replace("\n", "\r\n"), json.dumps(data, indent=indent, sort_keys=indent == 2)):
+        (tmp_path / "results.json").write_text(text, encoding)
+        assert load_run(tmp_path).model_dump() == run.model_dump()
+
+
+def test_results_may_hold_what_only_pythons_json_writes(tmp_path):
+    data = run_of(cell("passed")).model_dump(mode="json")
+    data["options"] = {"large": 10**30, "infinite": float("inf"), "not utf-8": "\udc80"}
+    (tmp_path / "results.json").write_text(json.dumps(data))
+    assert load_run(tmp_path).options == data["options"]
 
 
 def test_results_that_were_cut_short_are_refused(tmp_path):
