@@ -25,12 +25,7 @@ _WHEEL = "<wheel>"  # in a lock, where the node's own copy of the wheel goes
 def pin_key(request: TorchRequest, cuda: str | None) -> str:
     """`cuda`, here and below, is the build of `cuda_builds.choose`, or None where a CPU build will do."""
     kind = cuda if _is_pytorchs(cuda) else bool(cuda) and request.source == "auto"
-    return digest(request.key, kind, *_labels_files(request))
-
-
-def _labels_files(request: TorchRequest) -> list[object]:
-    specs = [package.spec for package in request.packages]
-    return [local_paths.stamps_outside(specs, None)] if specs else []
+    return digest(request.key, kind, local_paths.stamps_outside(request.specs, None))
 
 
 def serves(lock: Lock, request: TorchRequest, cuda: str | None) -> bool:
@@ -44,7 +39,7 @@ def _is_pytorchs(cuda: str | None) -> bool:
 
 
 def folder_name(request: TorchRequest, lock: Lock) -> str:
-    among_torchs = _labels_files(request) if lock["wheels"] else []
+    among_torchs = local_paths.stamps_outside(request.specs, None) if lock["wheels"] else []
     return f"torch-{request.version}-{lock['source']}-{digest(lock, *among_torchs, length=8)}"
 
 
@@ -142,7 +137,7 @@ def _resolve_wheels(cache: Cache, request: TorchRequest, cuda: str | None) -> tu
             raise InfraError(f"{request.location} has no torch {request.version}")
         torch = f"torch=={found}"
     # The label's packages override torch's own pins: that is how it gets another NCCL.
-    extras = [package.spec for package in request.packages]
+    extras = request.specs
     local_paths.check(extras, None)
     wanted = [torch, *releases.companions(request.release or releases.KNOWN[-1]), *extras]
     errors = []
@@ -169,7 +164,7 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
     if pins:
         say(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
         options, cuda = ["--python", str(prefix / "bin" / "python")], lock.get("cuda")
-        specs = [package.spec for package in request.packages]
+        specs = request.specs
         pins = sealing.opened(pins, "\n".join(specs), lambda: _resolve_wheels(cache, request, cuda)[1])
         # The label's come last, as they may be built against this torch.
         labels = [pin for pin in pins if name_in(pin) in map(name_in, specs)]

@@ -97,11 +97,15 @@ class TorchRequest:
         return self.version is None or is_prerelease(self.version)
 
     @property
+    def specs(self) -> list[str]:
+        return [package.spec for package in self.packages]
+
+    @property
     def key(self) -> str:
         """The same for requests that one build serves, whatever their labels."""
         where = self.contents if self.source == "wheel" else (self.location, self.contents)
-        named = filter(None, [self.cuda, self.python_preferred])
-        return digest(self.version, self.source, where, self.python_version, self.packages, *named)
+        pythons = self.python_version, self.python_preferred
+        return digest(self.version, self.source, where, pythons, self.packages, self.cuda)
 
 
 @dataclass(frozen=True)

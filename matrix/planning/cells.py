@@ -157,28 +157,16 @@ class Cell:
         return _FINGERPRINTS[key][0]
 
     def _fingerprint(self) -> str:
-        torch, backend, config, shell = self.torch, self.backend, self.config, self.scenario.shell
-        settings = (
-            backend.library,
-            backend.tensors,
-            backend.env,
-            config.timeout,
-            config.fresh,
-            config.repeat,
+        scenario, backend, config = self.scenario, self.backend, self.config
+        return digest(
+            scenario_digest(scenario),
+            scenario.shell and (scenario.shell.folder, scenario.shell.variables),
+            scenario.expectations and scenario.expectations.digest,
+            [(torch.key, torch.env) for torch in self.torches],
+            (backend.library, backend.tensors, backend.env, backend.needs_gpus and config.startup_timeout),
+            (config.timeout, config.fresh, config.repeat, config.skip_patches),
+            config.isolate and scenario.definition.share_group,
         )
-        # At its default, what the first release lacked must not make that release's runs look edited.
-        later: list[object] = [(str(shell.folder), shell.variables)] if shell else []
-        if backend.needs_gpus and config.startup_timeout != NO_OPTIONS.startup_timeout:
-            later.append(config.startup_timeout)
-        if config.skip_patches:
-            later.append(config.skip_patches)
-        if self.writer:
-            later.append((self.writer.key, self.writer.env))
-        if config.isolate and self.scenario.definition.share_group:
-            later.append("isolate")
-        if self.scenario.expectations:
-            later.append(self.scenario.expectations.digest)
-        return digest(scenario_digest(self.scenario), torch.key, torch.env, settings, *later)
 
 
 # By identity, as a config cannot be hashed. The cell is kept so that no other object gets those ids.
@@ -204,30 +192,20 @@ class ExtraAxes:
 
 @cache
 def scenario_digest(scenario: Scenario) -> str:
-    cosmetic = {"title", "source", "notes", "tags", "variants", "brings", "group_by", "expectations"}
-    # At its default, a key that the first release lacked must not make that release's runs look edited.
+    """Digest all of a scenario that can change its results, alike on any machine."""
     definition, project, requirements = scenario.definition, scenario.project, scenario.requirements
-    later = {"project", "link"} | ({"needs_group"} if definition.needs_group else set())
-    later |= {
-        "metrics",
-        *(key for key in ("handoff", "share_group", "listed_params") if not getattr(definition, key)),
-    }
-    # These change what is made of a result, and not the result.
-    gates = {"max_slowdown", "max_memory_growth", "require_rollback"}
-    keys = definition.model_dump(exclude=cosmetic | later | gates)
-    if definition.metrics:
-        keys["metrics"] = {name: metric.pattern for name, metric in definition.metrics.items()}
-    for claim in (claim for key in ("affects", "refuses", "unaffected") for claim in keys[key] or ()):
-        if claim["written_by"] is None:
-            del claim["written_by"]
-    del keys["requires"]["requirements"]
-    files = [project.digest, sorted(definition.model_fields_set & {"launch", "timeout"})] if project else []
+    cosmetic = {"title", "source", "notes", "tags", "variants", "brings", "group_by", "expectations"}
+    # These change what is made of a result, and not the result. Of a metric, only the pattern does that.
+    gates = {"max_slowdown", "max_memory_growth", "require_rollback", "metrics"}
+    keys = definition.model_dump(exclude=cosmetic | gates | {"project", "link"})
+    del keys["requires"]["requirements"]  # as with the project, what counts is the content and not the path
     return digest(
         keys,
+        {name: metric.pattern for name, metric in definition.metrics.items()},
         scenario.bundle.digest,
-        *files,
-        *([text for _, text in requirements.texts] if requirements else []),
-        *filter(None, [code_digest(scenario.paths_in_place)]),
+        project and (project.digest, sorted(definition.model_fields_set & {"launch", "timeout"})),
+        requirements and [text for _, text in requirements.texts],
+        code_digest(scenario.paths_in_place),
     )
 
 

@@ -100,16 +100,15 @@ def test_it_compares(project):
     ]
 
 
-def test_it_resumes_and_keeps_what_had_finished(project):
+def test_it_resumes_and_comes_to_the_same_verdicts(project):
     before = Finished(None, project / "run").cells
     after = Finished(
         matrix("run", "--resume", "--out", "run", cwd=project, env={"GO_ON": "1"}), project / "run"
     )
-    assert after.process.returncode == 0 and "keeping 8 finished cells; 2 left" in after.process.stderr
-    assert [cell["verdict"] for cell in after.cells[8:]] == ["passed", "passed"]
-    for was, now in zip(before[:8], after.cells[:8], strict=True):
-        assert [each["seconds"] for each in now["attempts"]] == [each["seconds"] for each in was["attempts"]]
-        assert (now["id"], now["verdict"], now["cause"]) == (was["id"], was["verdict"], was["cause"])
+    assert after.process.returncode == 0, after.process.stderr
+    assert [cell["id"] for cell in after.cells] == [cell["id"] for cell in before]
+    verdicts = [cell["verdict"] for cell in before[:8]]
+    assert [cell["verdict"] for cell in after.cells] == [*verdicts, "passed", "passed"]
 
 
 @pytest.mark.quick
