@@ -3,13 +3,16 @@
 Usage: catalogue_page.py RUN. It makes that run, or finishes it, first.
 """
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+from matrix.core.place import ScenarioName
 from matrix.core.text import listed
 from matrix.core.verdicts import Verdict
-from matrix.diagnosis import known_stacks
+from matrix.diagnosis.joblog.reading import read
+from matrix.diagnosis.known_stacks import FILE, stack_of
 from matrix.spec.conditions import release_of
 from matrix.spec.discovery import load_catalogue
 from matrix.store.folder import load_run
@@ -25,6 +28,16 @@ def _word(cell: CellResult) -> str:
         return f"{cell.hits}/{len(cell.attempts)}"
     word = "**bug**" if cell.verdict is Verdict.REPRODUCED else cell.verdict.short
     return word + " !" * cell.is_surprise
+
+
+def stacks_in(cells: list[CellResult]) -> str:
+    """Return the text of known_stacks.json, from a run of the catalogue."""
+    found: dict[str, set[str]] = {}
+    for cell in cells:
+        if cell.verdict is Verdict.REPRODUCED and cell.cause and cell.cause.traceback and not cell.quiet:
+            stack = {frame for each in read(cell.cause.traceback).incidents for frame in stack_of(each)}
+            found.setdefault(ScenarioName(cell.scenario).family, set()).add(" ".join(sorted(stack)))
+    return json.dumps({name: sorted(found[name]) for name in sorted(found)}, indent=1) + "\n"
 
 
 def render(run: Run) -> str:
@@ -83,4 +96,4 @@ if __name__ == "__main__":
         sys.exit(code)
     finished = load_run(Path(sys.argv[1]))
     PAGE.write_text(render(finished))
-    known_stacks.FILE.write_text(known_stacks.record(finished.cells))
+    FILE.write_text(stacks_in(finished.cells))

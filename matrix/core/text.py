@@ -5,6 +5,9 @@ import logging
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from matrix.core.errors import InputError
 
 WIDTH = 100
 _UNITS = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
@@ -18,6 +21,18 @@ def decode(raw: bytes) -> str:
 
     logging.getLogger("bs4.dammit").disabled = True  # it warns about an empty file
     return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+
+
+def read_text(path: Path | str, limit: int, what: str = "it") -> str:
+    """Read at most `limit` bytes, and mend the line ends and the no-break spaces that pasting brings."""
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read {what}: {error.strerror}") from None
+    if len(raw) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 20} MB for such a file")
+    return re.sub(r"\r\n?", "\n", decode(raw)).replace("\xa0", " ")
 
 
 def printable(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from matrix.diagnosis.blame import STOPS, lost_a_peer
 from matrix.diagnosis.joblog.incident import Incident
+from matrix.diagnosis.joblog.own_code import LIBRARY
 from matrix.diagnosis.peer_errors import GAVE_UP_WAITING
 
 
@@ -139,7 +140,11 @@ def advice_on(incident: Incident) -> Advice:
         )
     if not incident.frames:
         return Advice("exception", "Read what that rank printed before it failed.")
-    return Advice("exception", f"Start at {_own_frame(incident)}, the innermost line outside the libraries.")
+    # In a log, torch may be a checkout, or its paths may have been shortened.
+    own = [f for f in incident.frames if not (LIBRARY.search(f.file) or "/torch/" in f"/{f.file}")]
+    file, _, line = (own or incident.frames)[-1]
+    start = f"{file.rpartition('/')[2]}:{line}"
+    return Advice("exception", f"Start at {start}, the innermost line outside the libraries.")
 
 
 def _on_importing(module: str) -> str:
@@ -155,12 +160,3 @@ def _on_importing(module: str) -> str:
         f"Install {top}: under matrix, add {flag} (`requires.packages` in scenario.yaml). If it is a file of "
         "the project's own, put it beside the script."
     )
-
-
-def _own_frame(incident: Incident) -> str:
-    """The innermost that is not a library's."""
-    own = [
-        each for each in incident.frames if not re.search(r"^<|-packages/|(^|/)torch/|/lib/python", each.file)
-    ]
-    file, _, line = (own or incident.frames)[-1]
-    return f"{file.rpartition('/')[2]}:{line}"

@@ -9,7 +9,7 @@ from matrix.diagnosis.advice import advice_on
 from matrix.diagnosis.blame import Part, first_of, parts_of
 from matrix.diagnosis.joblog.incident import Incident
 from matrix.diagnosis.joblog.lines import SOFT_BREAK
-from matrix.diagnosis.joblog.reading import JobLog, read
+from matrix.diagnosis.joblog.reading import JobLog
 from matrix.diagnosis.known_stacks import BACKWARD, known_stacks, likeness_of, stack_of
 from matrix.diagnosis.peer_errors import GAVE_UP_WAITING, PEER_IS_GONE
 from matrix.spec.conditions import dotted, is_prerelease, release_of
@@ -48,10 +48,6 @@ class Identified:
 class Found:
     matches: list[Identified]  # the best first
     leads: list[Identified]
-
-
-def identify(log: str, scenarios: list[Scenario]) -> list[Identified]:
-    return look_up(read(log), scenarios).matches
 
 
 def look_up(log: JobLog, scenarios: list[Scenario]) -> Found:

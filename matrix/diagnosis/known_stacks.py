@@ -2,16 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from matrix.core.place import ScenarioName
-from matrix.core.verdicts import Verdict
 from matrix.diagnosis.joblog.incident import Incident
-from matrix.diagnosis.joblog.reading import read
-from matrix.store.results import CellResult
 
 FILE = Path(__file__).with_suffix(".json")
 _IN_TORCH = re.compile(r"(?:^|.*/)torch/(.*)\.py")
@@ -64,13 +59,3 @@ def known_stacks() -> dict[str, list[Stack]]:
         name: [frozenset(each.split()) for each in stacks]
         for name, stacks in json.loads(FILE.read_text()).items()
     }
-
-
-def record(cells: Iterable[CellResult]) -> str:
-    """The text of the file, from a run of the catalogue."""
-    found: dict[str, set[str]] = {}
-    for cell in cells:
-        if cell.verdict is Verdict.REPRODUCED and cell.cause and cell.cause.traceback and not cell.quiet:
-            stack = {frame for each in read(cell.cause.traceback).incidents for frame in stack_of(each)}
-            found.setdefault(ScenarioName(cell.scenario).family, set()).add(" ".join(sorted(stack)))
-    return json.dumps({name: sorted(found[name]) for name in sorted(found)}, indent=1) + "\n"

@@ -129,6 +129,14 @@ def _condition(value: Any, counts: bool) -> Condition:
     return parse_condition([str(text) for text in texts], counts=counts)
 
 
+def regular_expression(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"'{text}' is not a regular expression: {error}") from None
+    return text
+
+
 Text = Annotated[str, BeforeValidator(_text)]
 Phrase = Annotated[Text, AfterValidator(_phrase)]
 Word = Annotated[Phrase, AfterValidator(str.lower)]

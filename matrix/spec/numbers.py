@@ -15,10 +15,7 @@ Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 def _has_a_value(pattern: str) -> str:
-    try:
-        compiled = re.compile(pattern)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"'{pattern}' is not a regular expression: {error}") from None
+    compiled = re.compile(fields.regular_expression(pattern))
     if "value" not in compiled.groupindex and compiled.groups - ("step" in compiled.groupindex) != 1:
         raise ValueError(
             rf"'{pattern}' needs one group around the number, as in 'nll=(\S+)'; "

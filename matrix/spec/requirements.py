@@ -12,8 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from matrix.core import limits
-from matrix.core.errors import InputError
-from matrix.core.text import decode
+from matrix.core.text import read_text
 
 _INCLUDE = re.compile(
     r"^[ \t]*(?:-[rc]|--requirement|--constraint)[ \t=]*"
@@ -38,9 +37,7 @@ _INDEX_OPTION = re.compile(
 @dataclass(frozen=True)
 class Requirements:
     named: tuple[str, ...]  # absolute paths
-    texts: tuple[
-        tuple[str, str], ...
-    ]  # of those and of all that they include, by path; without torch's lines
+    texts: tuple[tuple[str, str], ...]  # by path, of those and of all they include; without torch's lines
     torch_pins: tuple[tuple[str, str], ...]  # the file's name, and the line that the matrix overrides
     constraints: frozenset[str] = frozenset()  # the paths of those that ask for nothing
     in_project: tuple[tuple[str, str], ...] = ()  # a named one that is read in the copy, and its path there
@@ -149,7 +146,8 @@ def read_requirements(paths: Iterable[Path], project: Path = Path()) -> Requirem
     for path, included_by in waiting:
         if path in texts:
             continue
-        text = _EDITABLE_REPOSITORY.sub("", _read(path, included_by))
+        what = "this requirements file" + (f", which {included_by} includes" if included_by else "")
+        text = _EDITABLE_REPOSITORY.sub("", read_text(path, limits.REQUIREMENTS_BYTES, what))
         real = Path(path).resolve()
         if real.name == "pyproject.toml" and real.is_relative_to(root) and "tool.uv.sources" in text:
             texts[path], in_project[path] = text, str(real.relative_to(root))  # its sources start there
@@ -166,17 +164,3 @@ def read_requirements(paths: Iterable[Path], project: Path = Path()) -> Requirem
                 asking.add(included)
     constraints = frozenset(texts) - asking
     return Requirements(named, tuple(texts.items()), tuple(pins), constraints, tuple(in_project.items()))
-
-
-def _read(path: str, included_by: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            raw = file.read(limits.REQUIREMENTS_BYTES + 1)
-    except OSError as error:
-        origin = f", which {included_by} includes" if included_by else ""
-        raise InputError(f"{path}: cannot read this requirements file{origin}: {error.strerror}") from None
-    if len(raw) > limits.REQUIREMENTS_BYTES:
-        raise InputError(
-            f"{path}: larger than the limit of {limits.REQUIREMENTS_BYTES >> 20} MB for requirements"
-        )
-    return re.sub(r"\r\n?", "\n", decode(raw)).replace("\xa0", " ")

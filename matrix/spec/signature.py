@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from matrix.core.errors import did_you_mean
-from matrix.spec.fields import Model, Phrase, as_list
+from matrix.spec.fields import Model, Phrase, as_list, regular_expression
 
 _CLASS_NAME = r"[A-Za-z_][\w.]*(?:::\w+)*"
 _EXCEPTION_SUFFIXES = "Error|Exception|Exit|Interrupt|Warning|Failed|Failure|Unsupported|Iteration|Group"
@@ -21,14 +21,6 @@ def _signal_name(text: str) -> str:
         if text.upper() in (name, name[3:], str(member.value), str(-member.value)):
             return name
     raise ValueError(f"'{text}' is not a signal such as SIGABRT" + did_you_mean(text, map(str.lower, names)))
-
-
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"'{text}' is not a regular expression: {error}") from None
-    return text
 
 
 def _class_name(text: str) -> str:
@@ -53,7 +45,7 @@ class Signature(Model):
     """The name of the exception's class, of a base class, or of an exception in its chain of causes."""
     message: Phrase | None = None
     """A substring of the text of the exception, or of the abort."""
-    pattern: Annotated[Phrase, AfterValidator(_pattern)] | None = None
+    pattern: Annotated[Phrase, AfterValidator(regular_expression)] | None = None
     """A regular expression to search for in that text."""
     signal: Annotated[Phrase, AfterValidator(_signal_name)] | None = None
     """The signal that killed the process."""

@@ -14,7 +14,7 @@ from yaml.constructor import ConstructorError
 
 from matrix.core import limits
 from matrix.core.errors import InputError
-from matrix.core.text import decode
+from matrix.core.text import read_text
 
 Location = tuple[str | int, ...]
 _TEXT, _NULL, _MERGE = (f"tag:yaml.org,2002:{name}" for name in ("str", "null", "merge"))
@@ -50,7 +50,8 @@ class Document:
 
 
 def load(path: Path) -> Document:
-    text = _read_text(path)
+    # Pasting from a web page or a chat brings code fences.
+    text = re.sub(r"(?m)^```\w* *$", "", read_text(path, limits.YAML_BYTES).rstrip("\x1a"))
     try:
         roots: list[Any] = [root for root in yaml.compose_all(text, _Loader) if root.tag != _NULL]
         if len(roots) > 1:
@@ -61,19 +62,6 @@ def load(path: Path) -> Document:
         raise InputError(_explain(path, text, error)) from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not YAML text: {str(error).splitlines()[0]}") from None
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(limits.YAML_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
-    if len(raw) > limits.YAML_BYTES:
-        raise InputError(f"{path}: larger than the limit of {limits.YAML_BYTES >> 20} MB for a YAML file")
-    text = re.sub(r"\r\n?", "\n", decode(raw)).rstrip("\x1a")
-    # Pasting from a web page or a chat brings no-break spaces and code fences.
-    return re.sub(r"(?m)^```\w* *$", "", text.replace("\xa0", " "))
 
 
 def _explain(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:

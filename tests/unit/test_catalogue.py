@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from identifying import identify
 from support import matrix
 
-from matrix.diagnosis.identify import identify
 from matrix.diagnosis.known_stacks import known_stacks
 from matrix.spec.discovery import load_catalogue
 

@@ -9,10 +9,11 @@ import tracemalloc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from identifying import identify
 from support import REPOSITORY, matrix
 
 from matrix.diagnosis.diagnose import diagnose
-from matrix.diagnosis.identify import identify, look_up
+from matrix.diagnosis.identify import look_up
 from matrix.diagnosis.joblog.reading import read
 from matrix.diagnosis.joblog.skim import skim
 from matrix.spec.discovery import load_catalogue

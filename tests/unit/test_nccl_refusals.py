@@ -4,10 +4,10 @@ The texts are read from PyTorch's sources and CUDA wheels, or from public logs. 
 """
 
 import pytest
+from identifying import identify
 
 from matrix.core.observation import Failure, Group, Observation, Raised, RankObservation, StopReason, Waiting
 from matrix.core.verdicts import Verdict
-from matrix.diagnosis.identify import identify
 from matrix.judging.judge import Criteria, judge
 from matrix.spec.discovery import load_catalogue
 

@@ -16,7 +16,7 @@ from typing import Any, Callable, NoReturn
 
 from .. import processes
 from ..messages import ChildCodeRead, ChildExited, ChildSignalled, ExitCalled, InterpreterStarted, IsWorker
-from . import exceptions, groups, probes, reporter, source, test_runners
+from . import exceptions, groups, probes, reporter, source, taps, test_runners
 from .imports import after_import
 
 real_exit = os._exit
@@ -124,25 +124,18 @@ def _report_after(kind: Any, method: str) -> None:
     setattr(kind, method, reporting)
 
 
-def _report_before(kind: Any, method: str) -> None:
-    original = getattr(kind, method)
-
-    @functools.wraps(original)
-    def reporting(child: Any, sig: int) -> Any:  # Popen's own name for it, which callers may use
-        reporter.report(ChildSignalled(child.pid, int(sig)))
-        return original(child, sig)
-
-    setattr(kind, method, reporting)
+def _report_signal(child: Any, sig: int) -> None:  # Popen's own name for it, which callers may use
+    reporter.report(ChildSignalled(child.pid, int(sig)))
 
 
 def _watch_process_ends(module: Any) -> None:
     _report_after(module.Popen, "poll")
-    _report_before(module.Popen, "_send_signal")
+    taps.listen(module.Popen, "_send_signal", _report_signal)
 
 
 def _watch_subprocess_ends(module: Any) -> None:
     _report_after(module.Popen, "_handle_exitstatus")
-    _report_before(module.Popen, "send_signal")
+    taps.listen(module.Popen, "send_signal", _report_signal)
 
 
 def _reported_exit(status: int) -> NoReturn:

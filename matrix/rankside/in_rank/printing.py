@@ -22,20 +22,8 @@ def start() -> None:
     # Libraries warn on standard error, and which of them do so differs between releases.
     for stream, any_line in ((sys.stdout, True), (sys.stderr, False)):
         if stream is not None:
-            _listen(stream, _Lines(any_line))
+            taps.tap_stream(stream, _Lines(any_line).take)
     after_import({"logging": _watch_logging})
-
-
-def _listen(stream: Any, lines: _Lines) -> None:
-    original, aside = stream.write, taps.aside  # at its end, the interpreter empties our modules
-
-    @taps.uncompiled
-    def write(text: str) -> int:
-        written: int = original(text)
-        aside(lambda _: lines.take(text))
-        return written
-
-    stream.write = write
 
 
 def _watch_logging(logging: Any) -> None:

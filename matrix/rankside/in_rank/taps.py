@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from types import CodeType, FrameType
@@ -27,6 +28,34 @@ def tap(owner: Any, name: str, listener: Callable[[Call], None]) -> bool:
     if original is not None:
         setattr(owner, name, functools.wraps(original)(before(original, listener)))
     return original is not None
+
+
+def listen(owner: Any, name: str, listener: Callable[..., None]) -> None:
+    """Pass the arguments of each call to the listener first. For functions that torch.compile never meets."""
+    original = getattr(owner, name, None)
+    if original is None:
+        return
+
+    @functools.wraps(original)
+    def heard(*args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(Exception):  # what we misread must still run
+            listener(*args, **kwargs)
+        return original(*args, **kwargs)
+
+    setattr(owner, name, heard)
+
+
+def tap_stream(stream: Any, listener: Callable[[str], None]) -> None:
+    """Hear of each text that is written to a stream."""
+    original, run_aside = stream.write, aside  # at its end, the interpreter empties our modules
+
+    @uncompiled
+    def write(text: str) -> int:
+        written: int = original(text)
+        run_aside(lambda _: listener(text))
+        return written
+
+    stream.write = write
 
 
 def before(function: Callable[..., Any], listener: Callable[[Call], None]) -> Callable[..., Any]:

@@ -28,6 +28,12 @@ class _BrokenImport(InfraError):
         return InfraError, (str(self),)
 
 
+def _is_readable(lifeline: socket.socket, seconds: int) -> bool:
+    poller = select.poll()
+    poller.register(lifeline, select.POLLIN)
+    return bool(poller.poll(seconds * 1000))
+
+
 class ForkServers:
     def __init__(self) -> None:
         self._root = RootKeeper()
@@ -35,7 +41,7 @@ class ForkServers:
         self._numbers = itertools.count()
         self._live: dict[str, tuple[KeptProcess, socket.socket]] = {}
 
-    def start(self, interpreter: Interpreter) -> ForkServer:
+    def start_fork_server(self, interpreter: Interpreter) -> ForkServer:
         path = self._new_path()
         defaults = {}
         if interpreter.compile_cache:
@@ -53,7 +59,7 @@ class ForkServers:
         logger.debug("starting the fork server %s with %s", path, interpreter.python)
         return self._launch(self._root.path, Exec(argv, env, self._root.scratch), path)
 
-    def extend(self, base: ForkServer, modules: tuple[str, ...]) -> ForkServer:
+    def extend_fork_server(self, base: ForkServer, modules: tuple[str, ...]) -> ForkServer:
         """A fork of `base` that has also imported those of `modules` that import cleanly."""
         wanted = list(modules)
         while True:
@@ -68,17 +74,13 @@ class ForkServers:
                     raise
                 wanted.remove(broken.module)
 
-    def stop(self, server: ForkServer) -> None:
+    def stop_fork_server(self, server: ForkServer) -> None:
         if server.path in self._live:
             for end in self._live.pop(server.path):
                 end.close()
 
     def is_alive(self, server: ForkServer) -> bool:
-        if server.path not in self._live:
-            return False
-        poller = select.poll()
-        poller.register(self._live[server.path][1], select.POLLIN)
-        return not poller.poll(0)
+        return server.path in self._live and not _is_readable(self._live[server.path][1], 0)
 
     def close(self) -> None:
         self._root.close()
@@ -91,9 +93,7 @@ class ForkServers:
         with tempfile.TemporaryFile(dir=self._root.scratch) as output:
             with theirs:
                 process = KeptProcess(keeper, request, [output.fileno(), theirs.fileno()])
-            poller = select.poll()
-            poller.register(lifeline, select.POLLIN)
-            reply = wire.receive(lifeline)[0] if poller.poll(_IMPORT_SECONDS * 1000) else None
+            reply = wire.receive(lifeline)[0] if _is_readable(lifeline, _IMPORT_SECONDS) else None
             if not isinstance(reply, TorchFacts):
                 process.close()
                 lifeline.close()

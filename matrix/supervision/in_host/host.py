@@ -22,7 +22,7 @@ from matrix.spec.project import ProjectEntry, write_entries
 from matrix.supervision import pieces, snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers
 from matrix.supervision.in_host.reads import ReadWatch
-from matrix.supervision.orders import ForkServer, Interpreter, Variables
+from matrix.supervision.orders import Variables
 from matrix.supervision.variables import node_variables
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class HostFacts:
     shared_megabytes: int | None  # the size of /dev/shm
 
 
-class Host(pieces.Folders):
+class Host(ForkServers, pieces.Folders):
     """Its methods run on several threads."""
 
     def __init__(self, cache_folder: str | None = None, download_settings: Variables = ()) -> None:
@@ -47,7 +47,7 @@ class Host(pieces.Folders):
             os.environ.setdefault(name, value)
         self._cache = Cache(Path(cache_folder) if cache_folder else None)
         self._where = "" if cache_folder else f" on {socket.gethostname()}"
-        self._fork_servers = ForkServers()
+        super().__init__()
         self._news: deque[str] = deque()
         self._watches: dict[str, ReadWatch] = {}
 
@@ -115,7 +115,7 @@ class Host(pieces.Folders):
 
     def add_to_snapshot(self, snapshot: str | None, entries: list[ProjectEntry]) -> str:
         """None begins a new one."""
-        snapshot = snapshot or tempfile.mkdtemp(prefix="p", dir=self._fork_servers.scratch)
+        snapshot = snapshot or tempfile.mkdtemp(prefix="p", dir=self.scratch)
         write_entries(Path(snapshots.tree_in(snapshot)), entries)
         return snapshot
 
@@ -123,7 +123,7 @@ class Host(pieces.Folders):
         self, installed: Installed, wanted: Wanted, snapshot: str
     ) -> tuple[str, dict[str, str]]:
         """A new snapshot, since what that builds may suit only this torch, and the versions that it adds."""
-        built = tempfile.mkdtemp(prefix="p", dir=self._fork_servers.scratch)
+        built = tempfile.mkdtemp(prefix="p", dir=self.scratch)
         tree, target = snapshots.tree_in(built), snapshots.packages_in(built)
         snapshots.copy(snapshot, tree, target)
         packages.install_local(
@@ -132,7 +132,7 @@ class Host(pieces.Folders):
         return built, packages.versions_in(target)
 
     def new_handoff(self, name: str) -> str:
-        folder = os.path.join(self._fork_servers.scratch, name)
+        folder = os.path.join(self.scratch, name)
         folders.remove(folder)
         os.mkdir(folder)
         return folder
@@ -163,20 +163,8 @@ class Host(pieces.Folders):
         if not chunk:
             partial.replace(path)
 
-    def start_fork_server(self, interpreter: Interpreter) -> ForkServer:
-        return self._fork_servers.start(interpreter)
-
-    def extend_fork_server(self, base: ForkServer, modules: tuple[str, ...]) -> ForkServer:
-        return self._fork_servers.extend(base, modules)
-
-    def stop_fork_server(self, server: ForkServer) -> None:
-        self._fork_servers.stop(server)
-
-    def is_alive(self, server: ForkServer) -> bool:
-        return self._fork_servers.is_alive(server)
-
     def close(self) -> None:
-        self._fork_servers.close()
+        super().close()
         self._cache.close()
 
     def _news_of(self, subject: str) -> Say:

@@ -15,6 +15,8 @@ import traceback
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from .. import taps
+
 VARIABLE = "MATRIX_PROBES"  # JSON: the fields of each probe's Context, by its name
 
 
@@ -33,6 +35,8 @@ def start() -> None:
     """Start those that this process's variable names. A forked rank gets it only after the fork."""
     asked = json.loads(os.environ.get(VARIABLE, "{}"))
     _started[:] = [(importlib.import_module(f".{name}", __name__), Context(**asked[name])) for name in asked]
+    if _started:
+        taps.install()
     for probe, context in _started:
         _call(probe, context, "start", context)
 

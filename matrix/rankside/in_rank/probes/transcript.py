@@ -9,8 +9,9 @@ from __future__ import annotations
 import os
 import socket
 import sys
-from typing import Any
+from functools import partial
 
+from .. import taps
 from . import Context
 
 _connections: dict[int, socket.socket] = {}  # by process: a forked child must have its own
@@ -19,23 +20,13 @@ _connections: dict[int, socket.socket] = {}  # by process: a forked child must h
 def start(context: Context) -> None:
     for stream in (sys.stdout, sys.stderr):
         if stream is not None:
-            _copy(stream, context.settings["socket"])
+            taps.tap_stream(stream, partial(_send, context.settings["socket"]))
 
 
-def _copy(stream: Any, path: str) -> None:
-    original, connections = stream.write, _connections
-
-    def write(text: str) -> int:
-        written: int = original(text)
-        pid = os.getpid()
-        try:
-            if pid not in connections:
-                connections[pid] = socket.socket(socket.AF_UNIX)
-                connections[pid].settimeout(None)
-                connections[pid].connect(path)
-            connections[pid].sendall(text.encode(errors="replace"), socket.MSG_NOSIGNAL)
-        except OSError:  # the slot has gone, which is none of the script's business
-            pass
-        return written
-
-    stream.write = write
+def _send(path: str, text: str) -> None:
+    pid = os.getpid()
+    if pid not in _connections:
+        _connections[pid] = socket.socket(socket.AF_UNIX)
+        _connections[pid].settimeout(None)
+        _connections[pid].connect(path)
+    _connections[pid].sendall(text.encode(errors="replace"), socket.MSG_NOSIGNAL)

@@ -10,10 +10,11 @@ import json
 import os
 import sys
 import threading
+from functools import partial
 from types import FrameType
 from typing import Any
 
-from .. import calls
+from .. import calls, taps
 from . import Context
 
 
@@ -27,26 +28,19 @@ class _Recorder:
         self.trace = self._trace  # one object, by which to know that it is still in place
 
     def _trace(self, frame: FrameType, event: str, argument: Any) -> None:
+        if self._is_watched.get(frame.f_globals.get("__name__")) is not False:
+            taps.aside(partial(self._note, frame))
+
+    def _note(self, frame: FrameType, in_compiled_code: bool) -> None:
         module = frame.f_globals.get("__name__")
-        is_watched = self._is_watched.get(module)
-        if is_watched is False:
-            return
-        # Dynamo would otherwise try to compile our own functions.
-        dynamo = sys.modules.get("torch._C._dynamo.eval_frame")
-        compiler = dynamo and dynamo.set_eval_frame(None)
         try:
-            if is_watched or self._is_watched.setdefault(module, calls.is_watched(str(module))):
-                self._note(frame)
+            if module not in self._is_watched:
+                self._is_watched[module] = calls.is_watched(str(module))
+            use = self._is_watched[module] and calls.use_in(frame)
+            if use:
+                self.write({"matrix_use": {**use, "at": self._users_line(frame)}})
         except Exception as error:
             self.write({"matrix_gap": f"recording failed: {error!r}"})
-        finally:
-            if dynamo:
-                dynamo.set_eval_frame(compiler)
-
-    def _note(self, frame: FrameType) -> None:
-        use = calls.use_in(frame)
-        if use:
-            self.write({"matrix_use": {**use, "at": self._users_line(frame)}})
 
     def _users_line(self, frame: FrameType) -> str | None:
         for file, line in calls.lines_that_led_to(frame):

@@ -52,7 +52,6 @@ def start(context: Context) -> None:
     global _tally
     _tally = _Tally()
     os.register_at_fork(after_in_child=_tally.__init__)  # type: ignore[misc]
-    taps.install()
     after_import(
         {
             "torch.optim.optimizer": _watch_optimizers,
