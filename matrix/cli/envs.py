@@ -16,7 +16,7 @@ from matrix.core.redaction import Redactor
 from matrix.core.text import counted, printable, wrap
 from matrix.environments import builder, packages
 from matrix.environments.cache import Cache, Entry
-from matrix.environments.request import TorchRequest, Wanted
+from matrix.environments.request import PackageSet, TorchRequest
 from matrix.planning.downloads import build_of
 from matrix.planning.forecast import without_asking_ray
 from matrix.planning.plan import make_plan
@@ -41,7 +41,7 @@ def build_command(given: Given) -> int:
     """
     plan = make_plan(given, online=True)
     ahead = without_asking_ray(plan, local.this_machine(), local.cards())
-    wanted: dict[TorchRequest, dict[Wanted, Project | None]] = {}
+    wanted: dict[TorchRequest, dict[PackageSet, Project | None]] = {}
     for cell in ahead.runnable:
         for torch in cell.torches:
             wanted.setdefault(torch, {})[packages_of(cell)] = cell.scenario.project
@@ -55,12 +55,12 @@ def build_command(given: Given) -> int:
         failed = [
             t for t, layers in wanted.items() if not _build(cache, t, build_of(t, ahead.choices), layers)
         ]
-    asked_for = {torch for cell in ahead.runnable if not cell.torch_was_brought for torch in cell.torches}
+    asked_for = {torch for cell in ahead.runnable if not cell.torch_is_extra for torch in cell.torches}
     return ExitCode.INCOMPLETE if asked_for & set(failed) else ExitCode.OK
 
 
 def _build(
-    cache: Cache, request: TorchRequest, cuda: str | None, layers: dict[Wanted, Project | None]
+    cache: Cache, request: TorchRequest, cuda: str | None, layers: dict[PackageSet, Project | None]
 ) -> bool:
     def say(text: str) -> None:
         click.echo(
@@ -70,7 +70,7 @@ def _build(
 
     try:
         base = builder.build(cache, request, cuda, None, say)
-        for layer, project in {**layers, Wanted(builder.label_overlay(request, base)): None}.items():
+        for layer, project in {**layers, PackageSet(builder.label_overlay(request, base)): None}.items():
             with tempfile.TemporaryDirectory(prefix="matrix-project-") as copy:
                 write_entries(Path(copy), project.entries if project else ())
                 if layer:

@@ -30,7 +30,7 @@ _DYING_SECONDS = 90  # about how long Ray may list a node that no longer answers
 
 
 @dataclass(eq=False)
-class _Batch:
+class _SlotGroup:
     """Slots that were reserved together, and can only be given back together."""
 
     group: PlacementGroup
@@ -43,7 +43,7 @@ class RayPool(Pool):
     def __init__(self, nodes: Nodes, on_change: Callable[[], None]) -> None:
         super().__init__(nodes.retired)
         self._nodes, self._slots_per_cpu, self._on_change = nodes, nodes.slots_per_cpu, on_change
-        self._batches: list[_Batch] = []
+        self._batches: list[_SlotGroup] = []
         self._growing: dict[bool, asyncio.Task[None]] = {}
         self._queued: dict[bool, tuple[Need, int]] = {}
         self._asked: dict[bool, tuple[list[int], PlacementGroup]] = {}
@@ -147,7 +147,7 @@ class RayPool(Pool):
             group = placement_group(
                 bundles, bundle_label_selector=[{"ray.io/node-id": node} for node in nodes]
             )
-        batch = _Batch(group, gpu)
+        batch = _SlotGroup(group, gpu)
         logger.debug("asking Ray for %s", bundles)
 
         def done(task: asyncio.Task[None]) -> None:
@@ -164,7 +164,7 @@ class RayPool(Pool):
         self._growing[gpu] = asyncio.create_task(self._fill(batch, counts, patient=nodes is None))
         self._growing[gpu].add_done_callback(done)
 
-    async def _fill(self, batch: _Batch, counts: list[int], patient: bool) -> None:
+    async def _fill(self, batch: _SlotGroup, counts: list[int], patient: bool) -> None:
         deadline = time.monotonic() + _RACE_SECONDS
         while not await asyncio.to_thread(batch.group.wait, 1):
             if not patient and time.monotonic() > deadline:

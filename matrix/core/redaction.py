@@ -165,10 +165,11 @@ def _any_of(texts: list[str], depth: int = 0) -> str:
         groups = groupby(texts, lambda text: text[depth : depth + 1])
         choices = [f"{re.escape(letter)}(?:{_any_of(list(group), depth + 1)})" for letter, group in groups]
         return "|".join(reversed(choices))
-    return "|".join(
-        re.escape(text[depth:]) + rf"(?<!\w.{{{len(text)}}})(?!\w)" * (len(text) < _SHORTEST_WITHIN_A_WORD)
-        for text in reversed(texts)
-    )
+    return "|".join(re.escape(text[depth:]) + _boundaries(text) for text in reversed(texts))
+
+
+def _boundaries(text: str) -> str:
+    return rf"(?<!\w.{{{len(text)}}})(?!\w)" if len(text) < _SHORTEST_WITHIN_A_WORD else ""
 
 
 def stand_in(secret: str) -> str:

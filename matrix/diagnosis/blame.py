@@ -20,7 +20,7 @@ class Part(IntEnum):
 
     OWN = 0
     WAITED = 1  # for a peer, or until someone stopped the job
-    ECHO = 2
+    CONSEQUENCE = 2
     STOPPED = 3
     REPORT = 4
 
@@ -90,7 +90,7 @@ def _part(incident: Incident) -> Part:
         or GAVE_UP_WAITING.search(text)
     ):
         return Part.WAITED
-    return Part.ECHO if lost_a_peer(incident) or _AT_TEARDOWN in text else Part.OWN
+    return Part.CONSEQUENCE if lost_a_peer(incident) or _AT_TEARDOWN in text else Part.OWN
 
 
 def _error_confirmed_by(ending: Incident, errors: list[Incident], parts: Parts) -> Incident | None:

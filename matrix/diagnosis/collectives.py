@@ -19,7 +19,7 @@ _BETWEEN_TWO = re.compile(r"SEND|RECV|COALESCED")
 _MOST_SHOWN = 4
 
 
-class _Call(NamedTuple):
+class _Collective(NamedTuple):
     name: str
     number: int | None = None  # NCCL's SeqNum
     elements: int | None = None
@@ -37,13 +37,13 @@ class Standstill:
 
 
 def standstill_of(incidents: Iterable[Incident]) -> Standstill | None:
-    calls: dict[int, _Call] = {}
+    calls: dict[int, _Collective] = {}
     for incident in incidents:
         if incident.rank is not None and (call := _call_in(incident)):
             calls.setdefault(incident.rank, call)
     if not calls:
         return None
-    ranks_in: dict[_Call, list[int]] = {}
+    ranks_in: dict[_Collective, list[int]] = {}
     for rank, call in calls.items():
         ranks_in.setdefault(call, []).append(rank)
     places = [f"{ranks_in_words(ranks)} in {call}" for call, ranks in ranks_in.items()]
@@ -55,9 +55,9 @@ def standstill_of(incidents: Iterable[Incident]) -> Standstill | None:
     )
 
 
-def _call_in(incident: Incident) -> _Call | None:
+def _call_in(incident: Incident) -> _Collective | None:
     if work := _WORK.search(" ".join(incident.text.split())):
         elements = int(work[3]) if work[3] and _SAME_SIZE.fullmatch(work[2]) else None
-        return _Call(work[2], int(work[1]) if work[1] else None, elements)
+        return _Collective(work[2], int(work[1]) if work[1] else None, elements)
     in_c10d = (each.function for each in incident.frames if each.file.endswith("distributed_c10d.py"))
-    return next((_Call(name) for name in in_c10d if _COLLECTIVE.fullmatch(name)), None)
+    return next((_Collective(name) for name in in_c10d if _COLLECTIVE.fullmatch(name)), None)

@@ -75,18 +75,13 @@ def _diagnosis(first: Incident, parts: Parts) -> Diagnosis:
         first.said = [line for each in kills for line in each.said]
     advice = advice_on(first)
     rank, summary = first.rank, _summary(first, parts)
-    waiting = [first, *(each for each, part in parts.items() if part in (Part.WAITED, Part.ECHO))]
+    waiting = [first, *(each for each, part in parts.items() if part in (Part.WAITED, Part.CONSEQUENCE))]
     if advice.kind == TIMEOUT.kind and (standstill := standstill_of(waiting)):
-        advice = MISMATCH if standstill.is_a_mismatch else advice
-        opening = (
-            "The ranks called different collectives"
-            if standstill.is_a_mismatch
-            else "A collective never finished"
-        )
-        rank, summary = (
-            rank if standstill.odd_rank is None else standstill.odd_rank,
-            f"{opening}: {standstill.summary}.",
-        )
+        opening = "A collective never finished"
+        if standstill.is_a_mismatch:
+            advice, opening = MISMATCH, "The ranks called different collectives"
+        rank = rank if standstill.odd_rank is None else standstill.odd_rank
+        summary = f"{opening}: {standstill.summary}."
     return Diagnosis(rank=rank, kind=advice.kind, summary=summary, advice=advice.text)
 
 
@@ -105,7 +100,9 @@ def _summary(first: Incident, parts: Parts) -> str:
             is_alike = without_incidentals(_what(each)) == without_incidentals(what)
             how = "failed in the same way" if is_alike else "failed too"
         groups.setdefault(how, []).append(rank)
-    who = "the job failed" if first.rank is None else f"rank {first.rank} failed{' first' * bool(groups)}"
+    who = "the job failed" if first.rank is None else f"rank {first.rank} failed"
+    if groups and first.rank is not None:
+        who += " first"
     others = (f"{ranks_in_words(ranks)} {how}" for how, ranks in groups.items())
     return _sentence(f"{'; '.join([who, *others])}: {what}")
 
@@ -136,4 +133,4 @@ def _goes_on(line: str, following: str) -> bool:
 
 
 def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "!", "?")))
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")

@@ -73,12 +73,10 @@ def _telling(incidents: list[Incident]) -> list[Incident]:
     if not (parts := parts_of(incidents)):
         return []
     first = first_of(parts)
-    causes = [
-        first,
-        *(each for each, part in parts.items() if part <= parts[first] and each.burst >= first.burst),
-    ]
+    peers = (each for each, part in parts.items() if part <= parts[first] and each.burst >= first.burst)
+    causes = [first, *peers]
     if parts[first] is Part.WAITED and not GAVE_UP_WAITING.search(first.text):
-        causes += [replace(each, form="waiting") for each, part in parts.items() if part <= Part.ECHO]
+        causes += [replace(each, form="waiting") for each, part in parts.items() if part <= Part.CONSEQUENCE]
     distinct = {(each.form, each.text, tuple(each.frames), each.signal): each for each in causes}
     return list(distinct.values())[:_MOST_INCIDENTS]
 
@@ -146,8 +144,9 @@ def _weigh(scenario: Scenario, signature: Signature, incident: Incident, log: Jo
     likeness, is_distributed = likeness_of(stack, known or [], incident.has_top), bool(stack - {BACKWARD})
     agrees = likeness.agrees or (is_distributed and bool(signature.stack or not known))
     is_particular = bool(_OF_DISTRIBUTED.search(f"{words} {incident.headline[:1]}"))
-    reasons = ["its message is particular to distributed code"] * is_particular
-    reasons += ["its stack is that of this bug" if known else "its stack is in distributed code"] * agrees
+    reasons = ["its message is particular to distributed code"] if is_particular else []
+    if agrees:
+        reasons.append("its stack is that of this bug" if known else "its stack is in distributed code")
     evidence = words or f"{signature.exception} in {signature.stack}"
     found = Identified(scenario, evidence, tuple(reasons), likeness.share)
     if incident.frames and not agrees and (incident.has_top or is_distributed):

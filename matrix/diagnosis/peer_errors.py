@@ -26,22 +26,22 @@ def _process(failure: Failure) -> tuple[int, bool]:
     return failure.rank, failure.origin == "child"
 
 
-def find_echoes(failures: list[Failure]) -> list[Failure]:
+def find_consequences(failures: list[Failure]) -> list[Failure]:
     """Of `failures`, oldest first, those that another failure explains.
 
     Order proves little: a rank's exception is recorded after its `finally` has hung up on its peers.
     """
     real = [failure for failure in failures if not failure.incidental]
-    echoes: list[Failure] = []
+    consequences: list[Failure] = []
     lost_a_peer: set[tuple[int, bool]] = set()
     for failure in real:
         if _says(failure, PEER_IS_GONE) or _process(failure) in lost_a_peer:
             lost_a_peer.add(_process(failure))
-            echoes.append(failure)
-    roots = [failure for failure in real if failure not in echoes]
+            consequences.append(failure)
+    roots = [failure for failure in real if failure not in consequences]
     if not roots:
         return []  # then the lost connection is itself the news
-    return echoes + [
+    return consequences + [
         failure
         for failure in roots
         if (_says(failure, GAVE_UP_WAITING) or failure.signal == "SIGTERM")  # a launcher stops the others

@@ -155,7 +155,7 @@ class CellRun:
         result = self._steps.result.with_notes(self._steps.notes).model_copy(
             update={"attempts": self._attempts}
         )
-        if isinstance(error, BuildError) and self._cell.torch_was_brought:
+        if isinstance(error, BuildError) and self._cell.torch_is_extra:
             return records.not_run(result, "no-build", str(error), not self._cell.config.strict)
         if isinstance(error, InfraError):
             return records.not_run(result, None, str(error))

@@ -22,10 +22,10 @@ class Dispatcher:
         self._context, self._fresh, self._batches = context, fresh, batches
 
     async def run(self, cells: list[Cell], work: Callable[[Cell], Awaitable[None]]) -> None:
-        cells = sorted(cells, key=lambda cell: cell.torch_was_brought)  # few cells must not hold up the rest
+        cells = sorted(cells, key=lambda cell: cell.torch_is_extra)  # few cells must not hold up the rest
         kinds = {gpu: [cell for cell in cells if cell.backend.needs_gpus == gpu] for gpu in (True, False)}
         # An old release takes one core a minute or more to unpack, so it must not wait behind the others.
-        lanes = [[cell for cell in cells if cell.torch_was_brought == brought] for brought in (False, True)]
+        lanes = [[cell for cell in cells if cell.torch_is_extra == brought] for brought in (False, True)]
         building = [asyncio.create_task(self._build_in_order(lane)) for lane in lanes]
         try:
             await all_or_none([self._feed(gpu, some, work) for gpu, some in kinds.items() if some])

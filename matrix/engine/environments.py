@@ -11,7 +11,7 @@ from matrix.core.digests import digest
 from matrix.core.errors import BuildError, Conflict, InfraError, TransientError, Untestable
 from matrix.engine.once import Once
 from matrix.environments.builder import label_overlay, serves
-from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
+from matrix.environments.request import Environment, Installed, Lock, PackageSet, TorchRequest
 from matrix.planning.steps import Step
 from matrix.spec.project import Project
 from matrix.store.folder import RunFolder
@@ -50,14 +50,14 @@ class NodeEnvironments:
         return await self._once(key, lambda: self._provide(host, step.torch, step.packages, step.project))
 
     async def _provide(
-        self, host: Remote[Host], request: TorchRequest, wanted: Wanted, project: Project | None
+        self, host: Remote[Host], request: TorchRequest, wanted: PackageSet, project: Project | None
     ) -> Provided:
         snapshot = (
             await self._once((host, project), lambda: _send_project(host, project)) if project else None
         )
         base = await self.environment(host, request)
         # Where torch's build cannot hold the label's packages, they go beside it too.
-        both = [wanted, Wanted(label_overlay(request, base))]
+        both = [wanted, PackageSet(label_overlay(request, base))]
         layers = [await self._install(host, base, request, each, snapshot) for each in both if each]
         python = next((layer.python for layer in layers), base.python)
         versions = await host.call(Host.versions, python) if project else {}
@@ -74,7 +74,7 @@ class NodeEnvironments:
         host: Remote[Host],
         base: Environment,
         request: TorchRequest,
-        wanted: Wanted,
+        wanted: PackageSet,
         snapshot: str | None,
     ) -> Installed:
         async def build(lock: Lock | None) -> tuple[Installed, Lock]:

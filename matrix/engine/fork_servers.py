@@ -15,14 +15,14 @@ _Key = tuple[Remote[Host], Interpreter, tuple[str, ...]]
 
 
 @dataclass
-class _Entry:
+class _WarmServer:
     starting: asyncio.Task[ForkServer]
     users: int = 0
 
 
 class WarmForkServers:
     def __init__(self) -> None:
-        self._entries: dict[_Key, _Entry] = {}  # the least recently used comes first
+        self._entries: dict[_Key, _WarmServer] = {}  # the least recently used comes first
 
     @contextlib.asynccontextmanager
     async def use(
@@ -31,7 +31,7 @@ class WarmForkServers:
         async with contextlib.AsyncExitStack() as stack:
             base = await stack.enter_async_context(self.use(host, interpreter)) if preload else None
             key = (host, interpreter, preload)
-            entry = self._entries.pop(key, None) or _Entry(asyncio.create_task(_start(key, base)))
+            entry = self._entries.pop(key, None) or _WarmServer(asyncio.create_task(_start(key, base)))
             self._entries[key] = entry
             entry.users += 1
             try:
@@ -64,7 +64,7 @@ async def _start(key: _Key, base: ForkServer | None) -> ForkServer:
     return await host.call(Host.extend_fork_server, base, preload)
 
 
-async def _is_alive(host: Remote[Host], entry: _Entry) -> bool:
+async def _is_alive(host: Remote[Host], entry: _WarmServer) -> bool:
     try:
         return await host.call(Host.is_alive, entry.starting.result())
     except InfraError:

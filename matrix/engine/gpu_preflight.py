@@ -12,7 +12,7 @@ from matrix.core.observation import Observation
 from matrix.core.text import counted, listed
 from matrix.core.verdicts import Verdict
 from matrix.engine.once import Once
-from matrix.environments.request import Wanted
+from matrix.environments.request import PackageSet
 from matrix.judging.judge import Criteria, judge
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
@@ -58,7 +58,7 @@ def preflight_step(step: Step) -> Step:
     return replace(
         step.started_fresh(),
         program=Script("probe.py"),
-        packages=Wanted(),
+        packages=PackageSet(),
         project=None,
         quiet_seconds=None,
         variables=(*step.column_variables, *_VERBOSE_NCCL),

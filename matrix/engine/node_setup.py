@@ -12,7 +12,7 @@ from matrix.engine.environments import NodeEnvironments
 from matrix.engine.fork_servers import WarmForkServers
 from matrix.engine.gpu_preflight import GpuPreflight, preflight_step
 from matrix.engine.once import Once
-from matrix.environments.request import Wanted
+from matrix.environments.request import PackageSet
 from matrix.planning.folders import WorkingFolder, working_folder_of
 from matrix.planning.steps import Step
 from matrix.rankside.messages import TorchFacts
@@ -129,7 +129,7 @@ class NodeSetup:
         own = served = await self._interpreter(host, step)
         if step.fresh:
             served = await self._interpreter(
-                host, replace(step, packages=Wanted(), project=None, variables=step.torch.env)
+                host, replace(step, packages=PackageSet(), project=None, variables=step.torch.env)
             )
         async with contextlib.AsyncExitStack() as stack:
             try:

@@ -168,7 +168,8 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
         pins = sealing.opened(pins, "\n".join(specs), lambda: _resolve_wheels(cache, request, cuda)[1])
         # The label's come last, as they may be built against this torch.
         labels = [pin for pin in pins if name_in(pin) in map(name_in, specs)]
-        torch = [lock["package"]] * (request.source == "index")  # PyPI may have another build of that version
+        # An index's torch must come from it alone, since PyPI may have another build of that version.
+        torch = [lock["package"]] if request.source == "index" else []
         index = index_of(request, cuda)
         pypi.install(cache, [pin for pin in pins if pin not in (*labels, *torch)], options, index, say)
         pypi.install(cache, torch, options, index_of(request, cuda, alone=True), say)

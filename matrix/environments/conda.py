@@ -67,7 +67,7 @@ def _from_json(item: CondaRecord) -> rattler.RepoDataRecord:
     return rattler.RepoDataRecord(package, item["file"], f"{base}/{item['subdir']}/{item['file']}", base)
 
 
-class _Reporter(rattler.InstallerReporter):
+class _InstallProgress(rattler.InstallerReporter):
     def __init__(self, total: int, say: Say) -> None:
         self._total, self._say, self._done = total, say, 0
 
@@ -88,7 +88,7 @@ def install(cache: Cache, records: Records, prefix: Path, say: Say) -> None:
         prefix,
         cache_dir=packages,
         execute_link_scripts=False,
-        reporter=_Reporter(len(records), say),  # type: ignore[abstract]
+        reporter=_InstallProgress(len(records), say),  # type: ignore[abstract]
     )
     try:
         asyncio.run(installing)

@@ -73,7 +73,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class _Build:
+class _CudaBuild:
     name: str
     on_pypi: bool
     kernels: tuple[int, ...]
@@ -109,7 +109,7 @@ def choose(request: TorchRequest, cards: Sequence[Card], machine: str) -> Choice
     return Choice(None, f"no CUDA build of torch {request.version} runs on {where}: {way_out}")
 
 
-def _named(request: TorchRequest, builds: list[_Build], machine: str) -> Choice:
+def _named(request: TorchRequest, builds: list[_CudaBuild], machine: str) -> Choice:
     """The user knows best, as with a driver that a compatibility package extends."""
     if any(build.name == request.cuda and build.on_pypi for build in builds):
         return Choice(PYPI)
@@ -122,7 +122,7 @@ def _named(request: TorchRequest, builds: list[_Build], machine: str) -> Choice:
     return Choice(None, f"torch {request.version} has no {request.cuda} build; {has}")
 
 
-def _way_out(builds: list[_Build], cards: Sequence[Card], machine: str) -> str:
+def _way_out(builds: list[_CudaBuild], cards: Sequence[Card], machine: str) -> str:
     rows = list(_BUILDS[machine])
     fits = [
         any(all(map(build.runs_on, cards)) for build in _builds_of((*minor, 0), machine)) for minor in rows
@@ -142,7 +142,7 @@ def _way_out(builds: list[_Build], cards: Sequence[Card], machine: str) -> str:
     return f"{cause}. You can {', or '.join([*ways, 'give --torch a build of your own'])}"
 
 
-def _builds_of(release: Release, machine: str) -> list[_Build]:
+def _builds_of(release: Release, machine: str) -> list[_CudaBuild]:
     """A release that is newer than the table is taken to be like the last one in it."""
     row = next((row for since, row in reversed(_BUILDS[machine].items()) if release[:2] >= since), "")
     builds = []
@@ -153,5 +153,5 @@ def _builds_of(release: Release, machine: str) -> list[_Build]:
         if (machine, name) == ("x86_64", "cu128") and release[:2] in _CU128_HAS_VOLTA:
             kernels += (70,)
         driver = _OLDEST_DRIVER[max(since for since in _OLDEST_DRIVER if since <= cuda)]
-        builds.append(_Build(name, word.endswith("*"), kernels, driver))
+        builds.append(_CudaBuild(name, word.endswith("*"), kernels, driver))
     return builds

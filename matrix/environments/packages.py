@@ -17,7 +17,7 @@ from matrix.core.errors import Conflict
 from matrix.environments import builder, local_paths, project_sources, pypi, resolution, sealing
 from matrix.environments.cache import Cache, Say
 from matrix.environments.hashes import Hashes
-from matrix.environments.request import Environment, Installed, Lock, Site, TorchRequest, Wanted
+from matrix.environments.request import Environment, Installed, Lock, PackageSet, Site, TorchRequest
 from matrix.spec.requirements import name_in
 
 
@@ -25,7 +25,7 @@ def install(
     cache: Cache,
     base: Environment,
     request: TorchRequest,
-    wanted: Wanted,
+    wanted: PackageSet,
     project: str | None,
     lock: Lock | None,
     say: Say,
@@ -64,7 +64,7 @@ def install(
 
 
 def install_local(
-    cache: Cache, installed: Installed, wanted: Wanted, project: str, target: str, say: Say
+    cache: Cache, installed: Installed, wanted: PackageSet, project: str, target: str, say: Say
 ) -> None:
     """Those in the project itself, which change with every edit and are therefore never cached."""
     site = replace(installed.site, project=project)
@@ -77,7 +77,7 @@ def _install_into(
     folder: str,
     python: str,
     pins: list[str],
-    wanted: Wanted,
+    wanted: PackageSet,
     index: pypi.Index | None,
     say: Say,
     site: Site,

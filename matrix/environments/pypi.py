@@ -36,7 +36,7 @@ class Index:
     def settings(self) -> tuple[list[str], dict[str, str]]:
         """The address is in a variable, since an argument would show its password to the whole machine."""
         if os.path.isdir(self.location) and not os.path.isdir(os.path.join(self.location, "torch")):
-            return ["--no-index"] * self.alone, {"UV_FIND_LINKS": self.location}
+            return ["--no-index"] if self.alone else [], {"UV_FIND_LINKS": self.location}
         return [], {"UV_DEFAULT_INDEX" if self.alone else "UV_INDEX": self.location}
 
 
@@ -177,13 +177,9 @@ def check_syntax(files: Requirements) -> None:
                 r"(?:Couldn't parse|Unexpected|Unsupported|Unrecognized|Expected) .*", str(error)
             ):
                 message = found[0].replace(folder, "").replace(" cause: ", ": ").rstrip(" ^")
-                raise InputError(
-                    re.sub(
-                        r"`(?=[^`/][^`]*` at position)| at position \d+",
-                        lambda m: "`/" * (m[0] == "`"),
-                        message,
-                    )
-                ) from None
+                # uv prints a file's path from the folder that it ran in.
+                message = re.sub(r"`(?=[^`/][^`]*` at position)", "`/", message)
+                raise InputError(re.sub(r" at position \d+", "", message)) from None
 
 
 def for_python(version: str) -> list[str]:
@@ -204,13 +200,8 @@ def install(
         return
     with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
         files = [f"--requirements={file}" for file in _as_files(lines, site, folder)]
-        _uv(
-            cache,
-            ["install", "--no-deps", *options, *files, *_as_options({}, site, folder)],
-            index,
-            say,
-            site,
-        )
+        arguments = ["install", "--no-deps", *options, *files, *_as_options({}, site, folder)]
+        _uv(cache, arguments, index, say, site)
 
 
 def installed(cache: Cache, python: str) -> list[str]:

@@ -47,7 +47,7 @@ class Extra:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PackageSet:
     """All that a step needs beside torch."""
 
     extras: tuple[Extra, ...] = ()

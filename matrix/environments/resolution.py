@@ -12,7 +12,7 @@ from matrix.core.url_secrets import with_login
 from matrix.environments import builder, local_paths, project_sources, pypi
 from matrix.environments.cache import Cache
 from matrix.environments.hashes import Hashes
-from matrix.environments.request import CondaRecord, Environment, Lock, Site, TorchRequest, Wanted
+from matrix.environments.request import CondaRecord, Environment, Lock, PackageSet, Site, TorchRequest
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.requirements import PROJECT_VARIABLE, name_in, path_in
 
@@ -35,7 +35,7 @@ def index_for(request: TorchRequest, base: Environment) -> pypi.Index | None:
     return builder.index_of(request, base.lock.get("cuda") or tagged)
 
 
-def resolve(cache: Cache, base: Environment, request: TorchRequest, wanted: Wanted, site: Site) -> Lock:
+def resolve(cache: Cache, base: Environment, request: TorchRequest, wanted: PackageSet, site: Site) -> Lock:
     """With its secrets. The project's copy is written to."""
     present = pypi.installed(cache, base.python)
     options = ["--python", base.python, *builder.isolation_options(wanted.extras)]
@@ -63,7 +63,7 @@ class _Fitting:
         cache: Cache,
         base: Environment,
         request: TorchRequest,
-        wanted: Wanted,
+        wanted: PackageSet,
         present: list[str],
         options: list[str],
         site: Site,
@@ -74,7 +74,7 @@ class _Fitting:
         self._release = release_of(self._version) or (0, 0, 0)
         if base.source == "conda":  # whose versions end as in 2.1.2.post104
             self._version = dotted(self._release)
-        self._options = [*options, *["--prerelease", "allow"] * request.is_prerelease]
+        self._options = [*options, "--prerelease", "allow"] if request.is_prerelease else options
         self._site = site
         self._index = index_for(request, base)
         self._notes = [
@@ -95,13 +95,8 @@ class _Fitting:
         replacing = sorted(
             pin for pin, name in names.items() if name and self._would_replace_part_of_torch(name)
         )
-        if self._files and (
-            theirs := [
-                pin
-                for pin in replacing
-                if pin.partition(pypi.FROM)[0] not in self._present and names[pin] != "torch"
-            ]
-        ):
+        absent = (pin for pin in replacing if pin.partition(pypi.FROM)[0] not in self._present)
+        if self._files and (theirs := [pin for pin in absent if names[pin] != "torch"]):
             self._notes.append(
                 f"the torch under test brings its own libraries, in place of {some_of(theirs)}"
             )

@@ -19,7 +19,7 @@ from matrix.core.place import STAND_IN, Params
 from matrix.core.text import plural
 from matrix.core.verdicts import Verdict
 from matrix.diagnosis.diagnose import diagnose_attempt
-from matrix.diagnosis.peer_errors import find_echoes, first_cause
+from matrix.diagnosis.peer_errors import find_consequences, first_cause
 from matrix.judging import applicability, matching, slices, stand_in, tally
 from matrix.judging.matching import Match
 from matrix.judging.missing_evidence import checkpoint_unread, lack_of_evidence, lack_of_passing_tests
@@ -142,7 +142,7 @@ def _ranks_found_by(launcher: RankObservation) -> list[RankObservation]:
 
 
 def _attempt(criteria: Criteria, seen: Observation, work: WorkDone | None) -> Attempt:
-    echoes = find_echoes(seen.failures)
+    echoes = find_consequences(seen.failures)
     verdict, cause, reason, wrong_result = _decide(criteria, seen, echoes)
     groups = dict.fromkeys((group.backend, group.world_size) for group in seen.groups)
     lack = lack_of_evidence(seen, criteria.needs_group)

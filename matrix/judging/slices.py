@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from matrix.core.observation import Check, Observation, OwnGroup, RankObservation, StopReason
 from matrix.core.place import Params
-from matrix.diagnosis.peer_errors import PEER_IS_GONE, find_echoes, first_cause
+from matrix.diagnosis.peer_errors import PEER_IS_GONE, find_consequences, first_cause
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _has_a_failure_of_its_own(part: Observation, whole: Observation) -> bool:
         failure for rank in whole.ranks for check in rank.checks.values() for failure in check.failures
     )
     since = min((failure.at for failure in part.failures), default=0.0)
-    echoes = find_echoes(
+    echoes = find_consequences(
         sorted([*whole.failures, *(each for each in reported if each.at >= since)], key=lambda f: f.at)
     )
     return any(failure not in echoes for failure in part.failures)

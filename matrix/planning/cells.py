@@ -9,6 +9,7 @@ from matrix.core import limits
 from matrix.core.digests import digest
 from matrix.core.errors import InputError
 from matrix.core.place import Params, Place
+from matrix.core.text import counted
 from matrix.core.verdicts import Verdict
 from matrix.environments.request import TorchRequest
 from matrix.planning.capacity import Need
@@ -31,11 +32,10 @@ class Cell:
     world_size: int
     nodes: int | None  # as asked for
     config: Options
-    torch_was_brought: bool = False  # by the scenario: nobody asked for this release
+    torch_is_extra: bool = False  # the scenario added it: nobody asked for this release
     writer: TorchRequest | None = None  # of the checkpoint that `torch` reads
-    only: Mapping[str, Sequence[str]] = field(
-        default_factory=dict
-    )  # what --param says of the params that the script lists
+    # What --param says of the params that the script lists.
+    only: Mapping[str, Sequence[str]] = field(default_factory=dict)
     listed_by: str | None = None  # the id of the cell that listed it
     is_recorded: bool = False  # it runs only to show what it uses
 
@@ -90,7 +90,7 @@ class Cell:
         if self.nodes and self.world_size % self.nodes and self.scenario.definition.program.starts_own_ranks:
             return f"a launcher cannot spread {self.world_size} ranks evenly over {self.nodes} nodes"
         if self.nodes and self.nodes > self.world_size:
-            return f"{self.world_size} rank{'s' * (self.world_size > 1)} cannot span {self.nodes} nodes"
+            return f"{counted(self.world_size, 'rank')} cannot span {self.nodes} nodes"
         if requires.nodes and not self.need.node_counts():
             return f"needs nodes {requires.nodes}"
         return None
@@ -216,13 +216,13 @@ def plan_cells(
     world_sizes: Sequence[int],
     nodes: int | None = None,
     only_params: Mapping[str, Sequence[str]] | None = None,
-    brought: Mapping[Scenario, ExtraAxes] | None = None,
+    extra_axes: Mapping[Scenario, ExtraAxes] | None = None,
     config: Options = NO_OPTIONS,
     writers: Sequence[TorchRequest] = (),
 ) -> list[Cell]:
     """Without `writers`, each torch reads the checkpoints of each."""
     rows, for_listers = rows_of(scenarios, only_params or {})
-    added = {scenario: (brought or {}).get(scenario, ExtraAxes()) for scenario in scenarios}
+    added = {scenario: (extra_axes or {}).get(scenario, ExtraAxes()) for scenario in scenarios}
     axes = {
         scenario: ([*more.torches, *torches], [*backends, *more.backends]) for scenario, more in added.items()
     }

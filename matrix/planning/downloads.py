@@ -78,8 +78,7 @@ def in_words(download: Download) -> str:
     if download.source == "python":
         state = "used as it is"
     origin = f"{download.cuda}, from PyTorch's index" if download.cuda else download.source
-    origin += (
-        f", for checkpoints on Python {download.python} if it has such a build" if download.python else ""
-    )
+    if download.python:
+        origin += f", for checkpoints on Python {download.python} if it has such a build"
     packages = f"; with {', '.join(download.packages)}" if download.packages else ""
     return f"torch {download.torch} ({origin}): {state}{packages}"

@@ -11,7 +11,7 @@ from matrix.core.digests import digest
 from matrix.core.observation import OwnGroup
 from matrix.core.place import Params
 from matrix.core.probes import Probe, Probes
-from matrix.environments.request import Extra, TorchRequest, Wanted
+from matrix.environments.request import Extra, PackageSet, TorchRequest
 from matrix.planning.cells import Cell
 from matrix.planning.startup_needs import startup_needs_of
 from matrix.planning.torches import extras
@@ -33,7 +33,7 @@ class Step:
     """One start of a program on all the ranks of a cell."""
 
     torch: TorchRequest
-    packages: Wanted
+    packages: PackageSet
     project: Project | None
     tools: tuple[str, ...]  # that must be on PATH
     program: Program
@@ -77,11 +77,9 @@ class Step:
     @property
     def fork_server_key(self) -> Hashable:
         """The same for steps that one fork server serves. For fresh ranks, any of that torch will do."""
-        return (
-            self.torch.label
-            if self.fresh
-            else (self.torch.label, self.packages, self.variables, self.preload)
-        )
+        if self.fresh:
+            return self.torch.label
+        return self.torch.label, self.packages, self.variables, self.preload
 
     @property
     def size_given_to_ranks(self) -> int | None:
@@ -181,7 +179,7 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
         fixed_ports=needs.fixed_ports,
         takes_turns=needs.fixed_ports or scenario.shell is not None,
         patches=_patches(program, config.skip_patches, backend.is_stand_in),
-        stand_in_gpus=definition.requires.gpus_per_rank * backend.is_stand_in,
+        stand_in_gpus=definition.requires.gpus_per_rank if backend.is_stand_in else 0,
         may_start_own_ranks=_may_start_own_ranks(cell),
         skipped_patches=config.skip_patches,
         metrics=tuple((name, metric.pattern) for name, metric in definition.metrics.items()),
@@ -202,22 +200,19 @@ def _probes(cell: Cell) -> Probes:
     return asked | {Probe.USES: {}} if cell.is_recorded else asked
 
 
-def packages_of(cell: Cell) -> Wanted:
+def packages_of(cell: Cell) -> PackageSet:
     scenario = cell.scenario
     given = [
         replace(each, spec=placeholders.fill(each.spec, cell.params))
         for each in extras(scenario.definition.requires.packages)
     ]
-    own = [
-        Extra(name)
-        for name in scenario.definition.program.packages
-        if name not in map(name_in, (e.spec for e in given))
-    ]
+    named = {name_in(extra.spec) for extra in given}
+    own = [Extra(name) for name in scenario.definition.program.packages if name not in named]
     project, files, metadata = scenario.project, scenario.requirements, None
     if project and (files or given):
         given = [replace(each, spec=anchored(each.spec, project.folder)) for each in given]
         metadata = digest([entry for entry in project.entries if _PROJECT_METADATA.search(entry.name)])
-    return Wanted((*given, *own), files, project is not None, metadata)
+    return PackageSet((*given, *own), files, project is not None, metadata)
 
 
 def _may_start_own_ranks(cell: Cell) -> bool:
@@ -227,8 +222,7 @@ def _may_start_own_ranks(cell: Cell) -> bool:
 
 
 def _patches(program: Program, skipped: tuple[str, ...], on_a_stand_in: bool) -> tuple[str, ...]:
-    without_effect = [
-        patches.RENDEZVOUS_ON_OWN_PORT if program.starts_own_ranks else patches.WAIT_FOR_OWN_RANKS,
-        *[patches.CPU_FOR_CUDA] * (not on_a_stand_in),
-    ]
-    return tuple(name for name in patches.NAMES if name not in (*skipped, *without_effect))
+    useless = {patches.RENDEZVOUS_ON_OWN_PORT if program.starts_own_ranks else patches.WAIT_FOR_OWN_RANKS}
+    if not on_a_stand_in:
+        useless.add(patches.CPU_FOR_CUDA)
+    return tuple(name for name in patches.NAMES if name not in (*skipped, *useless))

@@ -140,7 +140,7 @@ class TracebackLogged(NamedTuple):
     traceback: str
 
 
-class WorkDone(NamedTuple):
+class WorkCount(NamedTuple):
     """So far."""
 
     counts: dict[str, int]
@@ -209,7 +209,7 @@ Report = Union[
     IsWorker,
     ExceptionRaised,
     TracebackLogged,
-    WorkDone,
+    WorkCount,
     InterpreterStarted,
     TestSeen,
     GroupRequested,

@@ -34,7 +34,7 @@ class Files:
         size = self._size
         try:
             for path in paths:
-                name = os.path.relpath(path, self._root) + "/" * path.is_dir()
+                name = os.path.relpath(path, self._root) + ("/" if path.is_dir() else "")
                 if name in self.contents:
                     continue
                 size += path.stat().st_size if path.is_file() else 0

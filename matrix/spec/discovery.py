@@ -45,11 +45,8 @@ def select(
             raise InputError(
                 f"two scenarios are named '{scenario.name}': {other.origin} and {scenario.origin}"
             )
-    if (
-        flags.words(options)
-        and not own
-        and not any(os.path.isfile(os.path.expanduser(s)) and s[-3:] == ".py" for s in selectors)
-    ):
+    has_a_script = any(os.path.isfile(os.path.expanduser(s)) and s.endswith(".py") for s in selectors)
+    if flags.words(options) and not (own or has_a_script):
         raise InputError(
             f"{flags.words(options)[0]} goes with a bare .py file, --command, --module or --pytest; "
             "a scenario has it in scenario.yaml"
@@ -137,11 +134,8 @@ def _from_disk(folder: Path, depth: int = 3) -> list[Scenario]:
 def _load_folder(folder: Path, selector: str) -> list[Scenario]:
     document = yamlfile.load(_scenario_file(folder) or folder / DEFINITION_NAMES[0])
     name, definitions = os.path.basename(os.path.abspath(folder)), read_definitions(document)
-    tables = {
-        each.expectations: Expectations(folder / each.expectations)
-        for each in definitions.values()
-        if each.expectations
-    }
+    table_names = {definition.expectations for definition in definitions.values()}
+    tables = {file: Expectations(folder / file) for file in table_names if file}
     bundle = Bundle(folder, without=frozenset(table.path for table in tables.values()))
     rows = []
     for variant, definition in definitions.items():
@@ -149,11 +143,8 @@ def _load_folder(folder: Path, selector: str) -> list[Scenario]:
             script = os.path.normpath(definition.script.replace("\\", "/"))
             definition = definition.model_copy(update={"script": script})
         requirements = jobs.requirements_of(definition, folder, folder / (definition.project or "."))
-        project = (
-            jobs.project_of(definition, folder, document.name)
-            if jobs.is_a_job(definition, requirements)
-            else None
-        )
+        is_a_job = jobs.is_a_job(definition, requirements)
+        project = jobs.project_of(definition, folder, document.name) if is_a_job else None
         key = definition.program.key
         if problem := definition.program.problem_in(project.folder if project else folder):
             raise InputError(

@@ -166,7 +166,8 @@ class Package(Model):
 
     @property
     def pip_flags(self) -> list[str]:
-        return ["--no-deps"] * self.no_deps + ["--no-build-isolation"] * (not self.build_isolation)
+        is_set = {"--no-deps": self.no_deps, "--no-build-isolation": not self.build_isolation}
+        return [flag for flag in is_set if is_set[flag]]
 
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:

@@ -26,5 +26,6 @@ def rules_in(folder: Path, name: str) -> Rules:
 
 
 def is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
-    rulings = (spec.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include for base, spec in rules)
+    slash = "/" if is_folder else ""
+    rulings = (spec.check_file(f"{path.relative_to(base)}{slash}").include for base, spec in rules)
     return next((ruling for ruling in rulings if ruling is not None), False)

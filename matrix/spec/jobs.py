@@ -22,18 +22,16 @@ def job_from_flags(options: Options, script: Path | None = None) -> Scenario:
 
     def in_project(path: str) -> str:
         typed = os.path.relpath(os.path.expanduser(path), root)
-        is_there = (
-            os.path.lexists(os.path.expanduser(path.partition("::")[0])) and typed.split("/")[0] != ".."
-        )
-        return typed if is_there else path
+        is_there = os.path.lexists(os.path.expanduser(path.partition("::")[0]))
+        return typed if is_there and typed.split("/")[0] != ".." else path
 
     moved = {
         "link": tuple(map(in_project, options.link)),
         "pytest": options.pytest and in_project(options.pytest),
     }
-    data = flags.scenario_keys(options.model_copy(update=moved)) | (
-        {"script": os.path.relpath(script, root)} if script else {}
-    )
+    data = flags.scenario_keys(options.model_copy(update=moved))
+    if script:
+        data["script"] = os.path.relpath(script, root)
     title = str(script or next(iter(flags.program(options).values()))).strip() or _COMMAND_LINE
     definition = fields.validate(Definition, yamlfile.Document(_COMMAND_LINE, {"title": title, **data}))
     definition = definition.model_copy(update={"env": _shells_variables(root) | definition.env})
@@ -41,20 +39,9 @@ def job_from_flags(options: Options, script: Path | None = None) -> Scenario:
     project = project_of(definition, Path(), _COMMAND_LINE)
     if problem := definition.program.problem_in(project.folder):
         raise InputError(problem if script else f"--{definition.program.key}: {problem}")
-    name, selector = (
-        row_name(options, definition.program.name),
-        (*([str(script)] if script else []), *flags.words(options)),
-    )
-    return Scenario(
-        name,
-        definition,
-        quoted_files(definition, project),
-        selector,
-        _COMMAND_LINE,
-        None,
-        project,
-        requirements,
-    )
+    name, files = row_name(options, definition.program.name), quoted_files(definition, project)
+    selector = (*([str(script)] if script else []), *flags.words(options))
+    return Scenario(name, definition, files, selector, _COMMAND_LINE, None, project, requirements)
 
 
 def row_name(options: Options, default: str) -> ScenarioName:

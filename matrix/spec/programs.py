@@ -126,11 +126,8 @@ class Module(Program):
 
     def foreign_need(self, folder: Path) -> str | None:
         top = self.target.partition(".")[0]
-        known = (
-            top in (*sys.stdlib_module_names, "torch")
-            or (folder / top).exists()
-            or any(folder.glob(f"{top}.*"))
-        )
+        is_there = (folder / top).exists() or any(folder.glob(f"{top}.*"))
+        known = is_there or top in (*sys.stdlib_module_names, "torch")
         return None if known else f"there is no module '{top}' in {folder}"
 
 
@@ -160,10 +157,8 @@ class Command(Program):
     def problem_in(self, folder: Path) -> str | None:
         program, *arguments = self._plain_words() or [""]
         is_a_path = "/" in program and not os.path.isabs(program)
-        for name in [
-            *[program] * is_a_path,
-            *[word for word in arguments if re.fullmatch(r"\w[\w./-]*\.(py|sh)", word)][:1],
-        ]:
+        scripts = [word for word in arguments if re.fullmatch(r"\w[\w./-]*\.(py|sh)", word)][:1]
+        for name in [program, *scripts] if is_a_path else scripts:
             if not os.path.exists(folder / name):
                 hint = did_you_mean(name, (path.name for path in folder.iterdir()))
                 return f"there is no '{name}' in {folder}{hint}"

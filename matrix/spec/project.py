@@ -44,9 +44,8 @@ class Project:
             raise ValueError(f"project: there is no folder {folder}")
         real, names = folder.resolve(), []
         for link in links:
-            name = os.path.relpath(
-                os.path.abspath(folder / os.path.expanduser(link)), os.path.abspath(folder)
-            )
+            path = os.path.abspath(folder / os.path.expanduser(link))
+            name = os.path.relpath(path, os.path.abspath(folder))
             if name == "." or name.split("/")[0] == "..":
                 raise ValueError(
                     f"link: '{link}' is not inside the project, {real}; a job can use it by its full path"
@@ -82,12 +81,8 @@ class Project:
         ignored: list[str] = []
         try:
             # Enough to tell where the excess lies, however many files there are.
-            paths = list(
-                islice(
-                    self._walk(self.folder, ignoring.rules_above(self.folder), ignored),
-                    3 * limits.PROJECT_FILES,
-                )
-            )
+            walk = self._walk(self.folder, ignoring.rules_above(self.folder), ignored)
+            paths = list(islice(walk, 3 * limits.PROJECT_FILES))
             self._check_symlinks(paths)
             self._check_size(paths)
             copied = [self._entry(path) for path in paths]
@@ -95,10 +90,8 @@ class Project:
             raise InputError(
                 f"{error.filename}: cannot read it: {error.strerror}; ignore it or --link it"
             ) from None
-        return [
-            *copied,
-            *(ProjectEntry(name, target=target) for name, target in self.targets.items()),
-        ], ignored
+        linked = [ProjectEntry(name, target=target) for name, target in self.targets.items()]
+        return copied + linked, ignored
 
     @cached_property
     def _tracked(self) -> set[str]:
@@ -122,7 +115,8 @@ class Project:
             if is_ignored and name not in self._tracked:
                 ignored.append(name)
             elif is_folder or (leads_to_a_link and path.is_dir()):
-                yield from [path] * is_folder
+                if is_folder:
+                    yield path
                 yield from self._walk(path, rules, ignored, is_ignored)
             elif path.is_symlink() or path.is_file():
                 yield path
@@ -171,11 +165,9 @@ class Project:
             target = Path(os.path.realpath(path))  # one that leads into the project must lead into the copy
             inside = target.is_relative_to(self.folder)
             return ProjectEntry(name, target=os.path.relpath(target, path.parent) if inside else str(target))
-        return (
-            ProjectEntry(name)
-            if path.is_dir()
-            else ProjectEntry(name, path.read_bytes(), bool(path.stat().st_mode & 0o100))
-        )
+        if path.is_dir():
+            return ProjectEntry(name)
+        return ProjectEntry(name, path.read_bytes(), bool(path.stat().st_mode & 0o100))
 
 
 def write_entries(folder: Path, entries: Iterable[ProjectEntry]) -> None:

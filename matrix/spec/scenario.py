@@ -250,9 +250,7 @@ class Definition(Model):
                 raise ValueError(f"params: '{name}' cannot be the name of a parameter")
         if sum(math.prod(map(len, grid.values())) for grid in self.params) > limits.CELLS:
             raise ValueError(f"params: more combinations than the limit of {limits.CELLS:,} cells")
-        for spec in (
-            package.spec for package in self.requires.packages if placeholders.names_in(package.spec)
-        ):
+        for spec in filter(placeholders.names_in, (package.spec for package in self.requires.packages)):
             used = [name for name in dict.fromkeys(placeholders.names_in(spec)) if name in known]
             for chosen in itertools.product(*(known[name] for name in used)):
                 fields.check_requirement(placeholders.fill(spec, dict(zip(used, chosen, strict=True))))

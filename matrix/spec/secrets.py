@@ -47,9 +47,8 @@ def _learn_files(scenario: Scenario, words: list[str], seen: set[Path], redactor
         if is_a_dotenv(path.name):
             _learn_dotenv(text, redactor)
         elif not is_full:
-            is_full = (
-                redactor.learn_file(text, "python" if path.suffix == ".py" else "config") > _MOST_SECRETS
-            )
+            known = redactor.learn_file(text, "python" if path.suffix == ".py" else "config")
+            is_full = known > _MOST_SECRETS
 
 
 def _learn_dotenv(text: str, redactor: Redactor) -> None:

@@ -99,10 +99,8 @@ class _Loader(Composer, yaml.CSafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event: Any = self.peek_event()
-        is_alias, is_key = (
-            isinstance(event, yaml.AliasEvent),
-            parent is not None and parent.id == "mapping" and index is None,
-        )
+        is_alias = isinstance(event, yaml.AliasEvent)
+        is_key = parent is not None and parent.id == "mapping" and index is None
         if is_key and not isinstance(event, yaml.ScalarEvent):
             raise _refusal(event, "a key must be plain text")
         if is_alias and event.anchor not in self._sizes:

@@ -72,10 +72,6 @@ def _one_of_its_kind(value: T, *key: Hashable) -> T:
 
 def _plain(value: Any) -> Any:
     """Far quicker to compare than a record."""
-    if type(value) is list:
-        return (
-            [getattr(each, "__dict__", each) for each in value]
-            if value and type(value[0]) is not str
-            else value
-        )
+    if type(value) is list and value and type(value[0]) is not str:
+        return [getattr(each, "__dict__", each) for each in value]
     return getattr(value, "__dict__", value)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from matrix.environments import builder, packages
 from matrix.environments.cache import Cache
-from matrix.environments.request import Extra, TorchRequest, Wanted
+from matrix.environments.request import Extra, PackageSet, TorchRequest
 from matrix.store.folder import load_run
 from matrix.store.results import CellResult
 
@@ -62,7 +62,7 @@ def variables(release: str) -> dict[str, str]:
 def _with_package(release: str, package: str) -> dict[str, str]:
     request = TorchRequest(release, release, "auto")
     base = builder.build(Cache(), request, None, None, print)
-    wanted = Wanted((Extra(package),), for_a_job=True)
+    wanted = PackageSet((Extra(package),), for_a_job=True)
     layer = packages.install(Cache(), base, request, wanted, None, None, print)
     paths = {"PATH": f"{Path(base.python).parent}:{os.environ['PATH']}", "PYTHONPATH": layer.folder}
     return variables(release) | paths

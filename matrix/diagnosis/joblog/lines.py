@@ -19,7 +19,7 @@ _BOX_EDGES = ("│", "╮", "╯")  # rich draws its tracebacks as wide as the w
 _NARROWEST, _WIDEST, _LONGEST_LINE = 40, 250, 5000
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     text: str
     stream: tuple[str, ...]  # the same for the lines of one process, where a prefix tells them apart
     rank: int | None
@@ -32,7 +32,7 @@ class Line(NamedTuple):
         return self.rank_from == "rank"
 
 
-def lines_of(log: str) -> Iterator[Line]:
+def lines_of(log: str) -> Iterator[LogLine]:
     plain = _COLOUR.sub("", log).splitlines()
     prefixes = Prefixes(plain)
     for whole in _unwrapped(plain, prefixes):
@@ -40,11 +40,11 @@ def lines_of(log: str) -> Iterator[Line]:
             yield _line(*prefixes.split(text[:_LONGEST_LINE]))
 
 
-def _line(fields: Fields, text: str) -> Line:
+def _line(fields: Fields, text: str) -> LogLine:
     found = dict(reversed(fields))
     stream = tuple(value for name, value in fields if name != "level")
     source = next((name for name in ("rank", "named_rank", "local_rank", *TASKS) if name in found), None)
-    return Line(text, stream, int(found[source]) if source else None, found.get("level"), source)
+    return LogLine(text, stream, int(found[source]) if source else None, found.get("level"), source)
 
 
 def _unwrapped(lines: list[str], prefixes: Prefixes) -> list[str]:

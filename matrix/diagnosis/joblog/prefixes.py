@@ -45,7 +45,8 @@ class Prefixes:
             if len(prefix) <= _LONGEST and re.search(r"\w", prefix) and not _OF_A_TRACEBACK.search(prefix):
                 shape = _shape(prefix.rstrip())
                 sightings[shape] += weight
-                before_errors.update([shape] * (not weight))
+                if not weight:
+                    before_errors.add(shape)
         sightings.update(before_errors)
         shapes = [shape for shape, count in sightings.most_common(_MOST_SHAPES) if count > 1]
         choices = "|".join(sorted(shapes, key=len, reverse=True)) or "(?!)"
@@ -83,7 +84,7 @@ def _in_front(text: str) -> tuple[str, int]:
         return text[:at], 1
     if error := lone_error(text):
         says_more = any(name != "speaker" for name, _ in _fields_of(text[: error.start()]))
-        return text[: error.start()], 2 * says_more
+        return text[: error.start()], 2 if says_more else 0
     return "", 0
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from matrix.diagnosis.joblog.endings import Endings
 from matrix.diagnosis.joblog.errors import error_after_a_stack, lone_error
 from matrix.diagnosis.joblog.incident import Frame, Incident
-from matrix.diagnosis.joblog.lines import SOFT_BREAK, TASKS, Line, lines_of
+from matrix.diagnosis.joblog.lines import SOFT_BREAK, TASKS, LogLine, lines_of
 
 _TRACEBACK = re.compile(
     r"(?P<inner>Original )?Traceback \(most recent call last\)(: \(RANK (?P<rank>\d{1,7})\))?"
@@ -87,7 +87,7 @@ class _Stream:
         self._level: str | None = None
         self._is_linked = self._in_headline = self._is_ignored = False
 
-    def take(self, line: Line) -> bool:
+    def take(self, line: LogLine) -> bool:
         """Whether the line was part of an incident."""
         text = line.text.replace(SOFT_BREAK, " ")
         if self._take_source(text):
@@ -103,14 +103,11 @@ class _Stream:
             self._is_ignored = "Exception ignored" in text
         return taken
 
-    def _begin(self, line: Line, form: Literal["error", "waiting"] = "error") -> Incident:
+    def _begin(self, line: LogLine, form: Literal["error", "waiting"] = "error") -> Incident:
         within = _RANK_WITHIN.search(line.text)
-        ranks = (
-            line.rank if line.from_torch else None,
-            self._endings.rank_spoken_of,
-            within and int(within[1]),
-        )
-        rank = next((each for each in (*ranks, line.rank) if each is not None), None)
+        from_torch = line.rank if line.from_torch else None
+        ranks = (from_torch, self._endings.rank_spoken_of, within and int(within[1]), line.rank)
+        rank = next((each for each in ranks if each is not None), None)
         self._open, self._level = Incident(form, rank), line.level
         if line.rank_from in TASKS and rank == line.rank and not within:
             self.ranked_by_task.append(self._open)
@@ -126,11 +123,12 @@ class _Stream:
         if column is None or not self._open or 'File "' in text or ".py:" in text or "Traceback (" in text:
             return False
         if text.startswith(("│", "╰")) or text[max(column - 2, 0) : column + 2].isspace():
-            self._open.trace += [text] * (len(self._open.trace) < _LONGEST_STACK)
+            if len(self._open.trace) < _LONGEST_STACK:
+                self._open.trace.append(text)
             return True
         return False
 
-    def _take_stack(self, line: Line, text: str) -> bool:
+    def _take_stack(self, line: LogLine, text: str) -> bool:
         incident = self._open
         if start := _TRACEBACK.search(text):
             goes_on = self._is_linked or start["inner"] or start["rank"] or (incident and not incident.said)
@@ -160,7 +158,7 @@ class _Stream:
             self._frame_column, self._strays = frame.start(), 0
         return frame is not None
 
-    def _take_message(self, line: Line, text: str) -> bool:
+    def _take_message(self, line: LogLine, text: str) -> bool:
         incident, after_stack = self._open, self._frame_column is not None
         if incident and _LINK.search(text):
             self._is_linked, self._in_headline = True, False

@@ -41,11 +41,13 @@ def skim(log: TextIO) -> Skimmed:
         seen.update(signs)
         for sign in signs:
             latest[sign].append(place)
-        unfinished = [place] * bool(signs)
-        if number < _BLOCKS_OF_START or any(seen[sign] <= _BLOCKS_FOR_EACH_SIGN for sign in signs):
+        is_kept = number < _BLOCKS_OF_START or any(seen[sign] <= _BLOCKS_FOR_EACH_SIGN for sign in signs)
+        if is_kept:
             kept |= place
-            unfinished += [kept] * bool(signs)
-        with_signs += [number] * bool(signs)
+        unfinished = []  # the places that the next block belongs to as well
+        if signs:
+            unfinished = [place, kept] if is_kept else [place]
+            with_signs.append(number)
         end.append((number, block))
     for place in (dict(end), *(each for places in latest.values() for each in places)):
         kept |= place

@@ -20,7 +20,7 @@ _SWEEP_SECONDS = 0.005
 _DYING_SECONDS = 30  # a process that is stuck in a driver ignores even SIGKILL
 
 
-class _Ending:
+class _DyingChild:
     """A child that has ended or been killed. It is reported only once its processes have left its GPU."""
 
     def __init__(self, connection: socket.socket, pids: list[int]) -> None:
@@ -37,7 +37,7 @@ class Keeper:
         self._listener.bind(path)
         self._listener.listen(1024)
         self._running: dict[int, socket.socket] = {}
-        self._ending: dict[int, _Ending] = {}
+        self._ending: dict[int, _DyingChild] = {}
         self._survivors: set[int] = set()
         self._wake_read, self._wake_write = socket.socketpair()
         self._wake_write.setblocking(False)
@@ -52,7 +52,7 @@ class Keeper:
                 self._kill_everything()
                 return None
             for pid in [pid for pid, connection in self._running.items() if connection.fileno() in ready]:
-                self._ending[pid] = _Ending(self._running.pop(pid), processes.family(pid))
+                self._ending[pid] = _DyingChild(self._running.pop(pid), processes.family(pid))
                 _kill(pid)
             if self._wake_read.fileno() in ready:
                 self._wake_read.recv(4096)
@@ -109,14 +109,14 @@ class Keeper:
                     break
                 self._survivors.discard(pid)
                 if pid in self._running:
-                    self._ending[pid] = _Ending(self._running.pop(pid), [])
+                    self._ending[pid] = _DyingChild(self._running.pop(pid), [])
                 if pid in self._ending:
                     self._ending[pid].code = processes.return_code(status)
                     just_ended.append(self._ending[pid])
         if self._ending:
             self._report_ends(just_ended)
 
-    def _report_ends(self, just_ended: list[_Ending]) -> None:
+    def _report_ends(self, just_ended: list[_DyingChild]) -> None:
         left = self._kill_leftovers()
         unclaimed = left.difference(*(ending.pids for ending in self._ending.values()))
         for ending in just_ended or self._ending.values():

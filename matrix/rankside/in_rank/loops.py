@@ -20,13 +20,13 @@ _CLOCKS = {"time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf
 _CLOCKS |= {"utcnow", "process_time", "thread_time", "default_timer"}
 
 
-class State(NamedTuple):
+class ThreadProgress(NamedTuple):
     marks: list[object]
     calls: tuple[object, ...]  # each function, with its `for` loops' counters and the work handed to it
     nap: tuple[float, bool] | None  # it is in a sleep of so many seconds; whether that is inside a `while`
 
 
-def read(stack: list[FrameType], awaited: bool) -> State:
+def read(stack: list[FrameType], awaited: bool) -> ThreadProgress:
     """A thread that nobody is known to await may be a monitor, whose growing list is no progress."""
     marks: list[object] = []
     calls: list[object] = []
@@ -55,7 +55,7 @@ def read(stack: list[FrameType], awaited: bool) -> State:
         if source.is_users(filename) and around:
             seconds = _nap_seconds(around[-1], variables)
             nap = (seconds, in_while) if seconds else None
-    return State(marks, tuple(calls), nap)
+    return ThreadProgress(marks, tuple(calls), nap)
 
 
 def _loop_targets(around: list[ast.stmt]) -> list[str]:
@@ -85,7 +85,7 @@ def _while_marks(loop: ast.While, variables: dict[str, Any], users: bool, awaite
         not steering and users and awaited
     ):  # with no way out it waits for nothing, so all that it does is work
         steering = [name for name in _names([loop]) if name not in _CLOCKS]
-    reach = values.Reach(steering, variables, floats=users)
+    reach = values.Dependencies(steering, variables, floats=users)
     marks = reach.marks
     # The user's loop that watches the clock will end. A library's only gives up, after minutes.
     if users and _exit_tests(loop) and _CLOCKS & reach.own_names:

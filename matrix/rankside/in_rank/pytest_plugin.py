@@ -30,7 +30,7 @@ def pytest_cmdline_main(config: Any) -> Any:
     config.option.maxfail = 0
     if getattr(config.option, "numprocesses", None):  # a crash or a hang must be one test's
         config.option.numprocesses, config.option.dist = 0, "no"
-    config.pluginmanager.register(_Reporter())
+    config.pluginmanager.register(_CheckReporter())
     yield
 
 
@@ -39,7 +39,7 @@ def _with_all_around(node_id: str) -> set[str]:
     return {node_id, *(node_id[: found.start()] for found in _SEPARATOR.finditer(node_id))}
 
 
-class _Reporter:
+class _CheckReporter:
     def __init__(self) -> None:
         self._results = os.open(os.environ.pop("MATRIX_RESULTS"), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         with open(os.environ.pop("MATRIX_CHECKS"), "rb") as file:

@@ -76,7 +76,7 @@ def _attribute(owner: Any, name: str) -> Any:
     return found.fget if type(found) is property else found
 
 
-class Reach:
+class Dependencies:
     """All that an expression with these names could read, also through the functions that it calls.
 
     `trainer.done()` reaches `trainer.state` if `done` names it, and never the count of tries beside it.

@@ -59,10 +59,8 @@ class Layout:
         for number, share in enumerate(self._placement):
             here = len(share.slots) // max(1, self._step.gpus_per_rank)
             for local_rank, slot in enumerate(share.slots[: 1 if self._is_launcher else here]):
-                position, gpus = (
-                    _Position(len(orders), local_rank, here, number, len(self._placement)),
-                    share.gpus,
-                )
+                position = _Position(len(orders), local_rank, here, number, len(self._placement))
+                gpus = share.gpus
                 if self._is_launcher:
                     position = position._replace(rank=number * here)
                 elif shared:
@@ -181,6 +179,7 @@ class Layout:
                 "NCCL_SOCKET_IFNAME": f"={runtime.interface}",
             }
         if self._step.gpus_per_rank and not self._is_launcher:
-            prefix = "TORCH_" * ((release_of(runtime.fork_server.facts.torch_version) or ()) >= (2, 2))
+            release = release_of(runtime.fork_server.facts.torch_version) or ()
+            prefix = "TORCH_" if release >= (2, 2) else ""
             defaults[f"{prefix}NCCL_ASYNC_ERROR_HANDLING"] = "1"  # as that release's torchrun sets it
         return defaults

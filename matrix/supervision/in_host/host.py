@@ -16,7 +16,7 @@ from matrix.core.redaction import is_harmless
 from matrix.environments import builder, existing, packages, sources
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
-from matrix.environments.request import Environment, Installed, Lock, TorchRequest, Wanted
+from matrix.environments.request import Environment, Installed, Lock, PackageSet, TorchRequest
 from matrix.rankside import folders
 from matrix.spec.project import ProjectEntry, write_entries
 from matrix.supervision import pieces, snapshots
@@ -98,7 +98,7 @@ class Host(ForkServers, pieces.Folders):
         self,
         base: Environment,
         request: TorchRequest,
-        wanted: Wanted,
+        wanted: PackageSet,
         snapshot: str | None,
         lock: Lock | None,
     ) -> Installed:
@@ -120,7 +120,7 @@ class Host(ForkServers, pieces.Folders):
         return snapshot
 
     def install_from_project(
-        self, installed: Installed, wanted: Wanted, snapshot: str
+        self, installed: Installed, wanted: PackageSet, snapshot: str
     ) -> tuple[str, dict[str, str]]:
         """A new snapshot, since what that builds may suit only this torch, and the versions that it adds."""
         built = tempfile.mkdtemp(prefix="p", dir=self.scratch)

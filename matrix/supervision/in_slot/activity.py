@@ -1,6 +1,6 @@
 """What a rank's processes did during one beat, as the clock needs to know it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from matrix.rankside import processes
 from matrix.supervision.in_slot.failures import a_rank_has_failed
@@ -19,7 +19,7 @@ class Activity:
         self._on_gpu = on_gpu  # there a wait for the device spins, so CPU use is no sign of work
         self._scheduled: dict[tuple[int, int], tuple[int, int]] = {}
         self._silent: Counter[Process] = Counter()
-        self._ran_in_silence: dict[Process, float] = {}
+        self._ran_in_silence: dict[Process, float] = defaultdict(float)
         self._had_news = False
 
     def heartbeat(self, news: bool, reports_checks: bool) -> Heartbeat:
@@ -28,9 +28,11 @@ class Activity:
         working = self._working()
         samples = [sample for process in working for sample in process.unread_samples]
         for process in tree.by_pid.values():
-            silent, running = not process.unread_samples, seconds.get((process.pid, process.pid), (0, 0))[0]
-            self._silent[process] = silent * (self._silent[process] + 1)
-            self._ran_in_silence[process] = silent * (self._ran_in_silence.get(process, 0) + running)
+            if process.unread_samples:
+                self._silent[process] = self._ran_in_silence[process] = 0
+            else:
+                self._silent[process] += 1
+                self._ran_in_silence[process] += seconds.get((process.pid, process.pid), (0, 0))[0]
             process.unread_samples.clear()
         answering = [process for process in working if self._silent[process] < _SILENT_BEATS]
         waits_for_a_child = any(process.sample.waits_for_a_child for process in answering)

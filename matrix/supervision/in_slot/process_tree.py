@@ -9,7 +9,7 @@ from pathlib import Path
 from matrix.core.observation import Group, Phase, Tests, Usage
 from matrix.rankside import messages, processes, wire
 from matrix.rankside.in_rank.reporter import exit_status_file
-from matrix.rankside.messages import ExceptionRaised, InterpreterStarted, Sample, TracebackLogged, WorkDone
+from matrix.rankside.messages import ExceptionRaised, InterpreterStarted, Sample, TracebackLogged, WorkCount
 from matrix.supervision.orders import RankOrder
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Process:
     signalled_by_parent: set[int] = field(default_factory=set)
     exceptions: list[tuple[ExceptionRaised, Phase]] = field(default_factory=list)
     logged: list[TracebackLogged] = field(default_factory=list)
-    work: WorkDone | None = None
+    work: WorkCount | None = None
     groups: list[Group] = field(default_factory=list)
     dump: list[str] = field(default_factory=list)
     sample: Sample = Sample()  # the latest
@@ -96,7 +96,7 @@ class ProcessTree:
             self._apply(process, wire.decode(line))
 
     def _apply(self, process: Process, report: messages.Message) -> None:
-        if not isinstance(report, (Sample, WorkDone)):  # and not the job's own text, which is in the results
+        if not isinstance(report, (Sample, WorkCount)):  # and not the job's own text, which is in the results
             has_text = isinstance(report, (ExceptionRaised, TracebackLogged, InterpreterStarted))
             told = type(report).__name__ if has_text else report
             logger.debug("rank %d, process %d: %s", self.rank_of(process), process.pid, told)
@@ -104,7 +104,7 @@ class ProcessTree:
             case Sample():
                 process.sample, process.sampled = report, True
                 process.unread_samples.append(report)
-            case WorkDone():
+            case WorkCount():
                 process.work = report
             case InterpreterStarted():
                 process.interpreter = report

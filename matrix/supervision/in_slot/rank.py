@@ -102,9 +102,8 @@ class Rank:
         own = {**order.env, **variables, RESULTS_VARIABLE: self._results.path}
         if order.fresh:
             python = f"{order.workspace.commands}/python" if order.is_job else order.interpreter.python
-            return Exec(
-                [*[python, ENTRY_POINT, "rank"] * order.in_python, *order.argv], inherited | own, order.cwd
-            )
+            argv = [python, ENTRY_POINT, "rank", *order.argv] if order.in_python else order.argv
+            return Exec([*argv], inherited | own, order.cwd)
         defaults = {name: inherited[name] for name in order.default_env if name in inherited}
         return ForkRank(list(order.argv), defaults | own, order.cwd)
 

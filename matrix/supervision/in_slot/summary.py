@@ -33,12 +33,10 @@ def observation_of(
 ) -> RankObservation:
     def tidied(failure: Failure) -> Failure:
         is_silent = order.is_job and failure.kind == "exit" and not results.running
+        last_words = crashes.last_words(log) if is_silent else ""
         return replace(
             failure,
-            message=tidy(
-                order,
-                ": ".join(filter(None, [failure.message, crashes.last_words(log) if is_silent else ""])),
-            ),
+            message=tidy(order, ": ".join(filter(None, [failure.message, last_words]))),
             traceback=failure.traceback and tidy(order, failure.traceback),
             chain=tuple(replace(link, message=tidy(order, link.message)) for link in failure.chain),
         )

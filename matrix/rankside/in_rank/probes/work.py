@@ -15,7 +15,7 @@ import time
 from types import FrameType
 from typing import Any
 
-from ...messages import WorkDone
+from ...messages import WorkCount
 from .. import taps
 from ..imports import after_import
 from ..taps import Call
@@ -73,12 +73,12 @@ def count(name: str, times: int = 1) -> None:
             _tally.last_at, _tally.thread.has_worked = time.time(), True
 
 
-def done() -> WorkDone | None:
+def done() -> WorkCount | None:
     if _tally is None:
         return None
     is_hooked = all(_runs_hooks(each.step) for each in list(_optimizer_classes))
     uncountable = _uncountable if is_hooked else {*_uncountable, OPTIMIZER_STEPS}
-    return WorkDone(dict(_tally.counts), sorted(uncountable), _tally.last_at)
+    return WorkCount(dict(_tally.counts), sorted(uncountable), _tally.last_at)
 
 
 def this_thread_is_idle() -> bool:
