@@ -53,7 +53,7 @@ def _ray_folder() -> Path:
 
 
 def _is_a_node() -> bool:
-    """A container beside the raylet's sees its socket but not its process."""
+    """Whether a raylet runs here. A container beside its own sees its socket but not its process."""
     return any(_ray_folder().glob("session_latest/sockets/raylet*")) or any(
         process.info["name"] == "raylet" for process in psutil.process_iter(["name"])
     )

@@ -28,7 +28,7 @@ def cards() -> list[Card]:
 
 
 def gpus() -> int:
-    """An estimate for planning. A run asks Ray."""
+    """Estimate the number of GPUs, for planning. A run asks Ray."""
     if cards():
         return len(cards())
     present = len(glob.glob("/dev/nvidia[0-9]*"))

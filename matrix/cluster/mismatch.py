@@ -16,7 +16,7 @@ _CLUSTERS = re.compile(r"cluster was started with:\s+Ray: (\d[\w.]*)\s+Python: (
 
 
 def advice(error: str, own_ray: str) -> str | None:
-    """None unless `error` is Ray's complaint about versions."""
+    """Say how to mend Ray's complaint about versions. None for any other error."""
     if not (found := _CLUSTERS.search(error)):
         return None
     ray, python, own_python = found[1], found[2], platform.python_version()

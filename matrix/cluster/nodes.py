@@ -39,14 +39,14 @@ class Nodes(ABC):
 
     @abstractmethod
     def _discover(self) -> list[Node]:
-        """The driver's own comes first."""
+        """List the nodes, the driver's own first."""
 
     @abstractmethod
     def _start_host(self, node: str) -> Remote[Host]: ...
 
     @abstractmethod
     def _start_guest(self, node: str) -> Remote[Slot]:
-        """A slot that reserves nothing."""
+        """Start a slot that reserves nothing."""
 
     def refresh(self) -> None:
         found = self._discover()
@@ -76,7 +76,7 @@ class Nodes(ABC):
         return self._hosts[node]
 
     def sharing(self, slot: HeldSlot, ranks: int) -> list[Remote[Slot]]:
-        """Ranks that share the slot's GPU each need a supervisor."""
+        """Return a supervisor for each of the ranks that share the slot's GPU."""
         slot.guests = [guest for guest in slot.guests if not guest.lost]
         slot.guests += [self._start_guest(slot.node) for _ in range(ranks - 1 - len(slot.guests))]
         return [slot.actor, *slot.guests[: ranks - 1]]

@@ -49,7 +49,7 @@ class Pool:
             slot.busy = False
 
     def within_reach(self, gpu: bool) -> Counter[str]:
-        """By node, the slots that no other job holds."""
+        """Count, by node, the slots that no other job holds."""
         return Counter(slot.node for slot in self._usable(gpu))
 
     def waits_for_other_jobs(self, gpu: bool) -> bool:

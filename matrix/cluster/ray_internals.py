@@ -31,7 +31,7 @@ def _replace(owner: Any, name: str, value: object) -> bool:
 
 
 def available_resources_by_node() -> dict[str, dict[str, float]] | None:
-    """None if this Ray does not say."""
+    """Return what is free on each node, or None if this Ray does not say."""
     ask = _find("state", "available_resources_per_node")
     return ask() if ask else None
 
@@ -44,7 +44,7 @@ def keep_out_of_the_way(on_notice: Callable[[dict[str, Any], bool], None]) -> No
 
 
 def job_config(import_path: list[str]) -> Any:
-    """Ray would put our working folder first on its workers' path, where a matrix.py hides our package."""
+    """Set the workers' path. Ray would put our working folder first, where a matrix.py hides us."""
 
     class WithOurPath(ray.job_config.JobConfig):
         def _serialize(self) -> Any:
@@ -81,7 +81,7 @@ def _do_nothing(*args: Any, **kwargs: Any) -> None:
 
 
 def _leave_out_the_agents() -> None:
-    """They serve the dashboard and runtime environments, and are half of Ray's start."""
+    """Keep Ray from starting its agents, which we do not use and which are half of its start."""
     idle = subprocess.list2cmdline([sys.executable, "-SI", str(Path(__file__).with_name("idle_agent.py"))])
     start = _find("services", "start_ray_process")
 

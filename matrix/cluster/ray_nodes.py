@@ -55,5 +55,5 @@ class RayNodes(Nodes):
         )
 
     def _start_guest(self, node: str) -> Actor[Slot]:
-        """Ray ends it when the slot whose GPU it shares is dropped."""
+        """Start a slot that reserves nothing. Ray ends it when the one whose GPU it shares is dropped."""
         return Actor(Slot, num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))

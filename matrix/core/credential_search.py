@@ -70,7 +70,7 @@ def settings_in(text: str, kind: Kind) -> list[Span]:
 
 
 def _secret_after(text: str, end: int, kind: Kind) -> Span | None:
-    """`end`: of a name."""
+    """Find the secret that follows the name which ends at `end`."""
     before = text[max(end - _LONGEST_NAME, 0) : end]
     name = _NOT_OF_A_NAME.split(before[::-1], 1)[0][::-1]
     suspicion = suspicion_of(name, kind == "command")
@@ -97,7 +97,7 @@ def _secret_after(text: str, end: int, kind: Kind) -> Span | None:
 
 
 def settings_of_a_command(words: Sequence[str], depth: int = 0) -> Iterator[tuple[str, str]]:
-    """Each name with what may be its value. A word may be a command itself, or the value of another name."""
+    """Yield each name with what may be its value. A word may be a command, or another name's value."""
     for word, following in zip(words, [*words[1:], "--"], strict=False):
         name, equals, value = word.partition("=")
         if equals and _NAME.fullmatch(name):

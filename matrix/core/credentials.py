@@ -49,7 +49,7 @@ _READABLE = re.compile(r"[A-Z][a-z]{2,}|[a-z]{4,}|[A-Z]{4,}")
 
 @lru_cache(4096)
 def suspicion_of(name: str, typed: bool = False) -> Suspicion:
-    """`typed`: it is from a command. A program's text and output are full of other keys and tokens."""
+    """Rate a name. `typed`: it is from a command. Code and output are full of other keys and tokens."""
     words = [word.lower() for word in _WORD.findall(name)]
     if not words or name in ("PWD", "OLDPWD"):
         return Suspicion.NONE

@@ -68,7 +68,7 @@ class Redactor:
                 self._add(secrets, certain=bool(suspicion_of(name)))
 
     def learn_command(self, words: Sequence[str], params: Mapping[str, Sequence[str]]) -> None:
-        """`params`: the values that each placeholder takes. Its own name may suggest a secret too."""
+        """Learn a command's secrets. `params`: each placeholder's values, which its name may give away."""
         settings = [*settings_of_a_command(words), *((name, f"{{{name}}}") for name in params)]
         for name, value in dict.fromkeys(settings):
             suspicion = suspicion_of(name, typed=True)
@@ -86,7 +86,7 @@ class Redactor:
             self.learn_secrets(each for start, end in spans if not _is_a_path(each := word[start:end]))
 
     def learn_file(self, text: str, kind: Kind) -> int:
-        """Returns how many secrets are known now."""
+        """Learn a file's secrets, and return how many are known now."""
         values = {text[start:end] for start, end in settings_in(text, kind)}
         # What is short is as likely a number in a table, and would be found all over a log.
         long = (each for each in values if len(each) >= _SHORTEST_WITHIN_A_WORD and not _is_a_path(each))
@@ -108,11 +108,11 @@ class Redactor:
         return self._short_text(text) if len(text) <= _LONGEST_REMEMBERED else self._text(text)
 
     def code(self, text: str) -> str:
-        """For a Python file, which should still run: `password=password` gives nothing away."""
+        """Mask a Python file so that it should still run: `password=password` gives nothing away."""
         return self._text(text, "python")
 
     def name(self, text: str) -> str:
-        """For what tells cells and builds apart, which a secret that is a common word must not change."""
+        """Mask what tells cells and builds apart. A secret that is a common word must not change it."""
         return _hide(text, self._in_names)
 
     def param(self, name: str, value: str) -> str:
@@ -160,7 +160,7 @@ class _Secrets:
 
 
 def _any_of(texts: list[str], depth: int = 0) -> str:
-    """Grouped by their first letters, so that few are tried at each place. One may begin with another."""
+    """Build a pattern, grouped by first letters so that few are tried. One may begin with another."""
     if depth < 3:
         groups = groupby(texts, lambda text: text[depth : depth + 1])
         choices = [f"{re.escape(letter)}(?:{_any_of(list(group), depth + 1)})" for letter, group in groups]
@@ -173,7 +173,7 @@ def _boundaries(text: str) -> str:
 
 
 def stand_in(secret: str) -> str:
-    """Cells that differ only in a secret must stay apart. Their ids are digests of it too."""
+    """Return a mask that keeps apart cells which differ only in a secret. Their ids digest it too."""
     return HIDDEN + digest(secret, length=6)
 
 
@@ -182,7 +182,7 @@ def _is_a_path(value: str) -> bool:
 
 
 def _spellings(secret: str) -> set[str]:
-    """As Python, JSON, a URL or a shell would print it, also from within another string."""
+    """Spell it as Python, JSON, a URL or a shell would print it, also from within another string."""
     data = secret.encode(errors="surrogateescape")
     escaped = {secret, repr(secret)[1:-1], repr(data)[2:-1], json.dumps(secret)[1:-1]}
     escaped |= {each.replace("'", "\\'") for each in escaped}

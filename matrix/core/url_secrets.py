@@ -25,7 +25,7 @@ _SHORTEST_ALONE = 12  # the redactor leaves a shorter secret in the names of bui
 
 
 def secrets_in(text: str) -> list[str]:
-    """One that could be a word of a log, or a folder's name, counts only after its host."""
+    """Find its URLs' secrets. One that could be a word or a folder's name counts only after its host."""
     secrets = []
     for url in _URL.finditer(text):
         for start, end in _doubtful_parts(url):
@@ -42,14 +42,14 @@ def teach(redactor: Redactor, text: str) -> None:
 
 
 def hidden(text: str) -> str:
-    """Without the logins and tokens of its URLs, whoever gave them."""
+    """Hide the logins and tokens of its URLs, whoever gave them."""
     for start, end in reversed([span for url in _URL.finditer(text) for span in _doubtful_parts(url)]):
         text = text[:start] + HIDDEN + text[end:]
     return Redactor()(text)
 
 
 def with_login(line: str, given: str) -> str:
-    """uv never prints a password, so it comes from the most similar URL that was given with one."""
+    """Put back the password that uv never prints, from the most similar URL that was given with one."""
     url = _URL.search(line)
     if not url or HIDDEN not in (url["login"] or ""):
         return line

@@ -56,7 +56,7 @@ def parts_of(incidents: Sequence[Incident]) -> Parts:
 
 
 def first_of(parts: Parts) -> Incident:
-    """A failure after which the job went on was not its cause, unless nothing else is known."""
+    """Pick the cause. A failure after which the job went on was not it, unless nothing else is known."""
     fatal = [each.burst for each, part in parts.items() if each.is_fatal and part <= Part.WAITED]
     since = min(fatal, default=0)
     return min(
@@ -72,7 +72,7 @@ def first_of(parts: Parts) -> Incident:
 
 
 def lost_a_peer(incident: Incident) -> bool:
-    """A job's own connection, as to a bucket or a database, raises another class."""
+    """Whether torch lost a connection. A job's own, as to a bucket or a database, raises another class."""
     is_torchs = (incident.exception or "RuntimeError").startswith(("RuntimeError", "Dist"))
     return is_torchs and bool(PEER_IS_GONE.search(" ".join(incident.text.split())))
 
@@ -94,7 +94,7 @@ def _part(incident: Incident) -> Part:
 
 
 def _error_confirmed_by(ending: Incident, errors: list[Incident], parts: Parts) -> Incident | None:
-    """An exit code or an abort says nothing new of a process that has told of its error."""
+    """Find the error of which this exit code or abort is only the end, and so says nothing new."""
 
     def may_be_its(error: Incident) -> bool:
         if None not in (error.rank, ending.rank) or ending.rank is None:

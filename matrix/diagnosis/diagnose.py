@@ -31,7 +31,7 @@ def diagnose(incidents: Sequence[Incident]) -> Diagnosis | None:
 
 
 def diagnose_attempt(seen: Observation, cause: Cause) -> Diagnosis | None:
-    """The judge has seen more than a log shows, so its cause stands."""
+    """Diagnose a cell's failure. The judge has seen more than a log shows, so its cause stands."""
     if cause.kind == "timeout":
         advice = "It was still making progress, so give it a longer --timeout."
         return Diagnosis(

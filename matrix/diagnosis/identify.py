@@ -122,7 +122,7 @@ def _says(signature: Signature, incident: Incident) -> bool:
 
 @lru_cache(_MOST_INCIDENTS)
 def _readings(incident: Incident) -> tuple[str, set[str]]:
-    """Without white space, and with each way to mend its lines, since they may be broken anywhere."""
+    """Return its text without white space, and in each way to mend lines that may be broken anywhere."""
     lines = [line.strip() for line in incident.text[:_LONGEST_TEXT].replace(SOFT_BREAK, "\n").split("\n")]
     headline = "\n".join(incident.headline)[:_LONGEST_TEXT]
     return "".join("".join(lines).split()), {headline, *(joint.join(lines) for joint in ("\n", " ", ""))}

@@ -19,7 +19,7 @@ Stack = frozenset[str]
 
 
 def stack_of(incident: Incident) -> Stack:
-    """By file name and function, since files move between folders from one release to the next."""
+    """Name its frames by file name and function, since files move between folders across releases."""
     paths = ((_IN_TORCH.fullmatch(each.file.replace("\\", "/")), each.function) for each in incident.frames)
     in_torch = [(path[1], function) for path, function in paths if path]
     if not in_torch:  # whoever pasted it may have left torch's frames out
@@ -41,7 +41,7 @@ class Likeness:
 
 
 def likeness_of(stack: Stack, known: list[Stack], is_whole: bool) -> Likeness:
-    """An error of the backward pass is not that of a forward call, though the rest be the same."""
+    """Compare stacks. An error of the backward pass is never a forward call's, however alike the rest."""
     same_pass = [
         each - {BACKWARD} for each in known if (BACKWARD in each) == (BACKWARD in stack) or not is_whole
     ]

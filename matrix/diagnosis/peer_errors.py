@@ -27,7 +27,7 @@ def _process(failure: Failure) -> tuple[int, bool]:
 
 
 def find_consequences(failures: list[Failure]) -> list[Failure]:
-    """Of `failures`, oldest first, those that another failure explains.
+    """Return those of `failures`, oldest first, that another failure explains.
 
     Order proves little: a rank's exception is recorded after its `finally` has hung up on its peers.
     """

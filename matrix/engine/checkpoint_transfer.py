@@ -25,7 +25,7 @@ class Delivery:
 
 @contextlib.asynccontextmanager
 async def carried(kept: Path | None, step: Step, placement: Placement) -> AsyncIterator[Delivery]:
-    """`kept` has a folder for each node that wrote."""
+    """Bring a step its checkpoint, or fetch what it wrote. `kept` has a folder for each node that wrote."""
     if kept is None:
         yield Delivery(placement)
         return
@@ -62,7 +62,7 @@ async def _collect(target: Path, share: NodeShare, path: str) -> None:
 
 
 async def _deliver(kept: Path, number: int, share: NodeShare, path: str) -> None:
-    """Each node gets the files of all, as from a shared disk. Of two with one name, it gets its own."""
+    """Send a node the files of all, as from a shared disk. Of two with one name, it gets its own."""
     sent: set[str] = set()
     try:
         for source in sorted(kept.iterdir(), key=lambda each: (each.name != str(number), int(each.name))):

@@ -34,7 +34,7 @@ class Checkpoints:
         self._kept: dict[Place, list[tuple[int, str]]] = {}
 
     def expect(self, cells: Iterable[Cell]) -> None:
-        """The cells that are about to run. What earlier ones have read is gone."""
+        """Note the cells that are about to run. What earlier ones have read is gone."""
         self._once, self._readers = Once(), {}
         for cell in cells:
             if cell.writer:
@@ -60,7 +60,7 @@ class Checkpoints:
         return await self._once(key, find_or_write)
 
     def moved_on(self, cell: Cell, number: float = math.inf) -> None:
-        """It will read none before that number. A checkpoint may be large, so it goes as soon as it can."""
+        """Note that it will read none before that number. A checkpoint may be large, so it goes early."""
         if readers := self._readers.get(row := cell.place.without("torch")):
             readers[cell.id] = number
             for kept in [kept for kept in self._kept.get(row, ()) if kept[0] < min(readers.values())]:

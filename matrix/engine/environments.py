@@ -105,7 +105,7 @@ class NodeEnvironments:
         build: Callable[[Lock | None], Awaitable[tuple[R, Lock]]],
         still_serves: Callable[[Lock], bool] = lambda pin: True,
     ) -> R:
-        """The first node chooses the build; the others follow, and so does a resumed run on the same GPUs."""
+        """Build as the first node chose. The others follow, and so does a resumed run on the same GPUs."""
         relay = asyncio.create_task(self._relay_news(host))
         try:
             async with self._choosing[key]:

@@ -42,7 +42,7 @@ class NodeSetup:
         return await self._once(host, lambda: host.call(Host.describe, address))
 
     async def warm_up(self, host: Remote[Host], step: Step) -> None:
-        """Ahead of need. A failure here will meet the cell itself."""
+        """Start the fork server ahead of need. A failure here will meet the cell itself."""
         with contextlib.suppress(InfraError, Untestable, CannotFork):
             async with self._fork_server(host, step):
                 pass
@@ -54,7 +54,7 @@ class NodeSetup:
             yield dict(zip(shares, runtimes, strict=True))
 
     async def proven_build(self, placement: Placement, step: Step) -> tuple[str, Build]:
-        """torch's own version, and its build. On CUDA, only once the probe has passed on these nodes."""
+        """Return torch's version and build. On CUDA, only once the preflight has passed on these nodes."""
         share, runtime = next(iter(placement.items()))
         provided, torch = await self._environments.provide(share.host, step), runtime.fork_server.facts
         build = Build(
@@ -125,7 +125,7 @@ class NodeSetup:
     async def _fork_server(
         self, host: Remote[Host], step: Step
     ) -> AsyncIterator[tuple[ForkServer, Interpreter]]:
-        """Fresh ranks need one too, though a plain one: it starts them, and serves their rendezvous."""
+        """Hold the step's fork server. A plain one starts fresh ranks, and serves their rendezvous."""
         own = served = await self._interpreter(host, step)
         if step.fresh:
             served = await self._interpreter(

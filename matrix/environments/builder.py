@@ -23,7 +23,7 @@ _WHEEL = "<wheel>"  # in a lock, where the node's own copy of the wheel goes
 
 
 def pin_key(request: TorchRequest, cuda: str | None) -> str:
-    """`cuda`, here and below, is the build of `cuda_builds.choose`, or None where a CPU build will do."""
+    """Name a request's pin. `cuda`, here and below, is from `cuda_builds.choose`; None if a CPU will do."""
     kind = cuda if _is_pytorchs(cuda) else bool(cuda) and request.source == "auto"
     return digest(request.key, kind, local_paths.stamps_outside(request.specs, None))
 
@@ -44,7 +44,7 @@ def folder_name(request: TorchRequest, lock: Lock) -> str:
 
 
 def site_for(request: TorchRequest, lock: Lock, lines: Sequence[str], project: str | None = None) -> Site:
-    """For installing those lines beside that build. uv does not notice that a local wheel has changed."""
+    """Say where uv installs those lines beside that build. uv misses that a local wheel has changed."""
     builds = digest(request.key, lock, local_paths.stamps_outside(lines, project))
     release = dotted(request.release) if request.release and not request.is_prerelease else None
     return Site(project, builds, release, any(map(_ANOTHER_INDEX.match, lines)))
@@ -57,7 +57,7 @@ def isolation_options(extras: Sequence[Extra]) -> list[str]:
 
 
 def build(cache: Cache, request: TorchRequest, cuda: str | None, lock: Lock | None, say: Say) -> Environment:
-    """With a `lock`, exactly that build; otherwise this machine's last choice, or a new one."""
+    """Build exactly what `lock` says; without one, this machine's last choice, or a new one."""
     if request.source == "python":
         if not os.access(request.location or "", os.X_OK):
             raise InfraError(f"there is no {request.location} on this node")
@@ -182,5 +182,5 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
 
 
 def label_overlay(request: TorchRequest, base: Environment) -> tuple[Extra, ...]:
-    """A label's packages are installed among torch's wheels. Any other build gets them beside it."""
+    """Return the label's packages that go beside the build. One made of wheels has them inside."""
     return request.packages if base.source in ("conda", "python") else ()

@@ -64,7 +64,7 @@ class Cache:
         return (self.path_of(name) / _READY).exists()
 
     def ensure(self, name: str, build: Callable[[Path], dict[str, Any]], say: Say) -> Path:
-        """Built in place, as conda's files name their prefix. The marker, written last, makes it exist."""
+        """Build it if need be: in place, as conda's files name their prefix. The marker is written last."""
         folder = self.path_of(name)
         self._in_use.append(self._lock(f"{name}.use", fcntl.LOCK_SH))
         with self.exclusively(name, say):
@@ -190,7 +190,7 @@ def _is_ours(folder: Path) -> bool:
 
 
 def _remove_environment(folder: Path) -> None:
-    """In an order that leaves an unfinished build of ours, if it is cut short."""
+    """Remove it in an order that leaves an unfinished build of ours, if it is cut short."""
     folder.mkdir(exist_ok=True)
     (folder / _MARK).touch()
     (folder / _READY).unlink(missing_ok=True)

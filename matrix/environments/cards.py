@@ -40,12 +40,12 @@ class Card:
 
 
 def model_in(text: str) -> str | None:
-    """`A100`, from `NVIDIA A100-SXM4-80GB`."""
+    """Find `A100` in `NVIDIA A100-SXM4-80GB`."""
     return next((word for word in re.findall(r"[A-Z\d]+", text.upper()) if word in _CAPABILITIES), None)
 
 
 def described(text: str, driver: str | None = None) -> Card:
-    """From a model's name or a compute capability."""
+    """Make a card from a model's name or a compute capability."""
     if (capability := _capability(text)) is not None:
         return Card("GPU", capability, driver)
     if model := model_in(text):
@@ -57,7 +57,7 @@ def described(text: str, driver: str | None = None) -> Card:
 
 
 def installed(visible: str | None) -> list[Card]:
-    """One for each GPU that `visible`, a value of CUDA_VISIBLE_DEVICES, leaves. None without nvidia-smi."""
+    """List the GPUs that `visible`, a value of CUDA_VISIBLE_DEVICES, leaves. Empty without nvidia-smi."""
     try:
         said = subprocess.run(_QUERY, capture_output=True, text=True, timeout=_QUERY_SECONDS).stdout
     except (OSError, subprocess.SubprocessError):

@@ -20,7 +20,7 @@ def _channel() -> str:
 
 
 def solve(cache: Cache, specs: list[str]) -> Records | None:
-    """None if the channel has no such packages. A channel out of reach is an error."""
+    """Choose packages, or return None if the channel has none that fit. One out of reach is an error."""
     gateway = rattler.Gateway(cache_dir=cache.store("conda") / "repodata")
     virtual = rattler.VirtualPackage.detect()
     try:

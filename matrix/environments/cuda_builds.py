@@ -88,7 +88,7 @@ class _CudaBuild:
 
 
 def choose(request: TorchRequest, cards: Sequence[Card], machine: str) -> Choice:
-    """PyPI's build if it runs on all the cards, or else the one that asks least of the driver."""
+    """Choose PyPI's build if it runs on all the cards, or else the one that asks least of the driver."""
     if request.source == "conda":
         return Choice(None, "conda-forge's CPU builds have no CUDA and no nccl; leave out --source conda")
     if request.source not in ("auto", "pypi") or request.release is None or machine not in _BUILDS:
@@ -110,7 +110,7 @@ def choose(request: TorchRequest, cards: Sequence[Card], machine: str) -> Choice
 
 
 def _named(request: TorchRequest, builds: list[_CudaBuild], machine: str) -> Choice:
-    """The user knows best, as with a driver that a compatibility package extends."""
+    """Accept the user's build. They know best, as with a driver that a compatibility package extends."""
     if any(build.name == request.cuda and build.on_pypi for build in builds):
         return Choice(PYPI)
     names = [build.name for build in builds]
@@ -143,7 +143,7 @@ def _way_out(builds: list[_CudaBuild], cards: Sequence[Card], machine: str) -> s
 
 
 def _builds_of(release: Release, machine: str) -> list[_CudaBuild]:
-    """A release that is newer than the table is taken to be like the last one in it."""
+    """List a release's builds. One that is newer than the table is taken to be like the last in it."""
     row = next((row for since, row in reversed(_BUILDS[machine].items()) if release[:2] >= since), "")
     builds = []
     for word in row.split():

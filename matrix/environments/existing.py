@@ -26,7 +26,7 @@ print(json.dumps([about.get("__version__"), sys.version_info[:2],
 
 
 def interpreter_in(path: Path) -> Path:
-    """Not resolved: the link in a virtual environment is what selects it."""
+    """Find the Python without resolving links: the link in a virtual environment is what selects it."""
     candidates = [path / "bin" / "python", path / "bin" / "python3"] if path.is_dir() else [path]
     for candidate in candidates:
         if candidate.is_file() and os.access(candidate, os.X_OK):

@@ -34,7 +34,7 @@ class Hashes:
 
 
 def _subject(line: str) -> str:
-    """A file may be asked for with no name, and be resolved with one."""
+    """Name a line's file, or else its package. A file may be asked for unnamed, and resolved named."""
     if archive := _ARCHIVE.search(line):
         return archive[0]
     return name_in(line) or line

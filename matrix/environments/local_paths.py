@@ -24,7 +24,7 @@ def within(path: str, project: str | None) -> Path | None:
 
 
 def is_usable(path: str, project: str | None) -> bool:
-    """A file is only read, so it may be anywhere that the copy leads to."""
+    """Whether a package may come from there. A file is only read, so any that the copy leads to may."""
     if within(path, project) is not None:
         return True
     leaves_the_copy = os.path.normpath(path).split("/")[0] == ".."
@@ -38,7 +38,7 @@ def check(lines: Iterable[str], project: str | None) -> None:
 
 
 def portable(pin: str, project: str | None) -> str:
-    """With a path that holds for any copy of the project."""
+    """Give the pin a path that holds for any copy of the project."""
     if (path := path_in(pin)) is None:
         return pin
     inside = within(path, project)
@@ -48,12 +48,12 @@ def portable(pin: str, project: str | None) -> str:
 
 
 def is_in_the_project(pin: str) -> bool:
-    """Of one that is `portable`."""
+    """Whether a pin that is `portable` names a path in the project."""
     return (path_in(pin) or "").startswith(".")
 
 
 def stamps_outside(lines: Iterable[str], project: str | None) -> list[tuple[str, int, int]]:
-    """They change with any file outside the copy that the lines name, or find in a folder of wheels."""
+    """Return the size and time of each file outside the copy that the lines name or find in a folder."""
     named = filter(None, (path_in(line) or folder_in_option(line) for line in lines))
     places = [Path(project or "/", path).resolve() for path in named if within(path, project) is None]
     files = sorted(file for place in places for file in _archives_at(place))
@@ -71,6 +71,6 @@ def archives_inside(project: str | None) -> list[str]:
 
 
 def _archives_at(place: Path) -> list[Path]:
-    """An index has them one folder down."""
+    """List the archives there. An index has them one folder down."""
     files = (place, *place.glob("*"), *place.glob("*/*"))
     return [file for file in files if file.suffix in (".whl", ".gz", ".zip") and os.path.isfile(file)]

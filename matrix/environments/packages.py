@@ -30,7 +30,7 @@ def install(
     lock: Lock | None,
     say: Say,
 ) -> Installed:
-    """With a `lock`, exactly those versions. `project`: a copy on this machine, which is not changed."""
+    """Install exactly what `lock` says, if given. `project`: a copy on this machine, which is not changed."""
     project = project if wanted.for_a_job else None
     local_paths.check(wanted.lines, project)
     site = builder.site_for(request, base.lock, wanted.lines, project)
@@ -100,6 +100,6 @@ def versions_of(cache: Cache, python: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def _scratch_copy(project: str | None) -> Iterator[str | None]:
-    """Resolving writes into it: a setup.py does, and so do we."""
+    """Copy the project, since resolving writes into it: a setup.py does, and so do we."""
     with tempfile.TemporaryDirectory(prefix="matrix-project-") as folder:
         yield project and str(shutil.copytree(project, f"{folder}/project", symlinks=True))

@@ -103,7 +103,7 @@ def indexes(project: str | None) -> dict[str, dict[str, Any]]:
 
 
 def tying(origins: Mapping[str, str], project: str | None) -> str:
-    """A pyproject.toml that ties each package to its index, as no requirements file can."""
+    """Return a pyproject.toml that ties each package to its index, as no requirements file can."""
     declared, used, sources = indexes(project), dict[str, dict[str, Any]](), {}
     for name, url in origins.items():
         at = address(url, project)
@@ -115,7 +115,7 @@ def tying(origins: Mapping[str, str], project: str | None) -> str:
 
 
 def _files(project: str | None, *names: str) -> list[Path]:
-    """No link is followed, since it may lead to the user's own files."""
+    """Find the files of those names. No link is followed, since it may lead to the user's own files."""
     found = (Path(top, name) for top, _, there in os.walk(project or "") for name in names if name in there)
     return [file for file in found if not file.is_symlink()]
 

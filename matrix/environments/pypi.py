@@ -34,7 +34,7 @@ class Index:
     alone: bool = False  # otherwise PyPI supplies what it lacks
 
     def settings(self) -> tuple[list[str], dict[str, str]]:
-        """The address is in a variable, since an argument would show its password to the whole machine."""
+        """Return uv's flags and variables. In a flag, the address would show its password to everyone."""
         if os.path.isdir(self.location) and not os.path.isdir(os.path.join(self.location, "torch")):
             return ["--no-index"] if self.alone else [], {"UV_FIND_LINKS": self.location}
         return [], {"UV_DEFAULT_INDEX" if self.alone else "UV_INDEX": self.location}
@@ -111,7 +111,7 @@ def resolve(
     preferred: Sequence[str] = (),
     **lists: Sequence[str],
 ) -> list[str]:
-    """Exact requirements. `lists` are uv's `constraints`, `overrides` and `excludes`."""
+    """Resolve to exact requirements. `lists` are uv's `constraints`, `overrides` and `excludes`."""
     with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
         arguments = ["compile", "--no-header", "--no-annotate", "--quiet", *options]
         arguments += ["--emit-index-url", "--emit-find-links", "--emit-index-annotation"]
@@ -128,7 +128,7 @@ def resolve(
 
 
 def _pins_in(compiled: str, project: str | None) -> list[str]:
-    """Each is tied to its index, unless that is one that every node searches or has a mirror of."""
+    """Read uv's pins. Each is tied to its index, unless every node searches that or has a mirror of it."""
     locations = re.findall(r"^--(?:(?:extra-)?index-url|find-links) (.+)", compiled, re.M)
     searched = {project_sources.address(each, project) for each in locations}
     searched -= set(project_sources.indexes(project))
@@ -143,7 +143,7 @@ def _pins_in(compiled: str, project: str | None) -> list[str]:
 
 
 def _as_files(lines: Sequence[str], site: Site, folder: str) -> list[str]:
-    """Never as arguments, which would show a URL's secrets to the whole machine."""
+    """Write the lines into files. As arguments they would show a URL's secrets to the whole machine."""
     origins = {
         requirement.name: project_sources.expanded(line.partition(FROM)[2], site.project)
         for line in lines
@@ -166,7 +166,7 @@ def _written(folder: str, name: str, text: str) -> str:
 
 
 def check_syntax(files: Requirements) -> None:
-    """Offline, and running nothing of the project's: uv reads overrides, but resolves only those in use."""
+    """Have uv parse them offline, running nothing: it reads overrides, but resolves only those in use."""
     with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
         overrides = [f"--overrides={path}" for path in files.write_under(folder) if os.path.isabs(path)]
         options = ["--offline", "--no-build", "--no-cache", "--python", sys.executable]
@@ -183,7 +183,7 @@ def check_syntax(files: Requirements) -> None:
 
 
 def for_python(version: str) -> list[str]:
-    """Options to resolve for a Python that is not installed yet."""
+    """Return the options to resolve for a Python that is not installed yet."""
     return ["--python", sys.executable, "--python-version", version]
 
 
@@ -195,7 +195,7 @@ def install(
     say: Say,
     site: Site = _ANYWHERE,
 ) -> None:
-    """As a requirements file has them, with its options."""
+    """Install the lines as a requirements file has them, with its options."""
     if not lines:
         return
     with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
@@ -211,7 +211,7 @@ def installed(cache: Cache, python: str) -> list[str]:
 def find_torch(
     cache: Cache, condition: str, options: Sequence[str] = (), index: Index | None = None
 ) -> str | None:
-    """The version that an index has for `torch<condition>`, on any Python."""
+    """Find the version that an index has for `torch<condition>`, on any Python."""
     for python in ("3.13", "3.12", "3.11", "3.14", "3.10", "3.9", "3.8", "3.7"):
         try:
             (pin,) = resolve(

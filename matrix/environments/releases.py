@@ -61,7 +61,7 @@ def companions(release: Release) -> list[str]:
 
 
 def megabytes(source: str, release: Release | None) -> tuple[int, int]:
-    """Roughly what a build downloads, and what it takes on disk."""
+    """Estimate what a build downloads, and what it takes on disk."""
     if source == "conda":
         return 300, 1500
     if release is not None and release < (1, 13, 0):

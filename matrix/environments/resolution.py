@@ -36,7 +36,7 @@ def index_for(request: TorchRequest, base: Environment) -> pypi.Index | None:
 
 
 def resolve(cache: Cache, base: Environment, request: TorchRequest, wanted: PackageSet, site: Site) -> Lock:
-    """With its secrets. The project's copy is written to."""
+    """Choose versions. The lock still has its secrets, and the project's copy is written to."""
     present = pypi.installed(cache, base.python)
     options = ["--python", base.python, *builder.isolation_options(wanted.extras)]
     named = {name_in(extra.spec) for extra in wanted.extras}

@@ -23,13 +23,13 @@ def sealed(lock: Lock) -> Lock:
 
 
 def seal_records(site_packages: Path) -> None:
-    """An installer notes where each package came from, and `pip freeze` prints that."""
+    """Hide the secrets in an installer's note of where each package came from, which `pip freeze` prints."""
     for record in site_packages.glob("*.dist-info/direct_url.json"):
         record.write_text(hidden(record.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def opened(pins: Sequence[str], given: str, resolve: Callable[[], Sequence[str]]) -> list[str]:
-    """A token may come from anywhere, such as a wheel's own metadata, so the resolver is asked for it."""
+    """Put the secrets back. A token may come from anywhere, even a wheel's metadata, so uv is asked."""
     pins = [with_login(pin, given) for pin in pins]
     if not any(HIDDEN in pin for pin in pins):
         return pins

@@ -174,7 +174,7 @@ _FINGERPRINTS: dict[tuple[Scenario, int, int, int, int], tuple[str, Cell]] = {}
 
 
 def _among(backend: Backend, names: Sequence[str]) -> bool:
-    """A backend of the config, such as nccl with other settings, may run wherever its kind may."""
+    """Whether it is named. One of the config, such as nccl with other settings, runs where its kind may."""
     if backend.is_stand_in:
         return not {backend.name, "nccl", "gloo-cuda"}.isdisjoint(names)
     kind = "gloo-cuda" if (backend.library, backend.tensors) == ("gloo", "cuda") else backend.library
@@ -220,7 +220,7 @@ def plan_cells(
     config: Options = NO_OPTIONS,
     writers: Sequence[TorchRequest] = (),
 ) -> list[Cell]:
-    """Without `writers`, each torch reads the checkpoints of each."""
+    """Make a cell of each combination. Without `writers`, each torch reads the checkpoints of each."""
     rows, for_listers = rows_of(scenarios, only_params or {})
     added = {scenario: (extra_axes or {}).get(scenario, ExtraAxes()) for scenario in scenarios}
     axes = {

@@ -29,7 +29,7 @@ class Download:
 
 
 def choose_builds(runnable: Iterable[Cell], cards: Sequence[Card], one_kind: bool = False) -> Choices:
-    """A CUDA build for each torch that needs one. `one_kind`: the torches are to be compared."""
+    """Choose a CUDA build for each torch that needs one. `one_kind`: the torches are to be compared."""
     torches = dict.fromkeys(t for c in runnable for t in c.torches if c.backend.tensors == "cuda" or t.cuda)
     if one_kind and len({card.capability for card in cards}) > 1:
         problem = (

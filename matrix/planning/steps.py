@@ -89,7 +89,7 @@ class Step:
         return replace(self, fresh=True, preload=())
 
     def run_once(self) -> "Step":
-        """For a program, or its checks, found to start their own ranks."""
+        """Adapt it to a program, or its checks, found to start their own ranks."""
         program = replace(self.program, launch="self")
         in_force = _patches(program, self.skipped_patches, bool(self.stand_in_gpus))
         once = replace(
@@ -102,7 +102,7 @@ class Step:
 
 
 def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
-    """An attempt runs them in order, up to the first that does not pass."""
+    """Return a cell's steps. An attempt runs them in order, up to the first that does not pass."""
     handoff = cell.scenario.definition.handoff
     if cell.lists_checks:
         step, wanted = _step(cell, fresh), {"only": cell.only, "deep": cell.config.deep}
@@ -120,7 +120,7 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
 
 
 def shared_step(cells: Sequence[Cell], fresh: bool) -> Step:
-    """For cells with one `sharing_key`."""
+    """Make one step for cells with one `sharing_key`."""
     step = _step(cells[0], fresh)
     common = {name: value for name, value in step.placeholders.items() if name not in cells[0].params}
     to_run = ((cell.params, step.program.filled(common | cell.params).args) for cell in cells)

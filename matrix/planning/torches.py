@@ -153,7 +153,7 @@ class TorchResolver:
 
 
 def _expand(text: str, label: str) -> str:
-    """`${NAME}`, so that an index's password need not be in the file."""
+    """Fill in `${NAME}`, so that an index's password need not be in the file."""
     for name in re.findall(r"\$\{(\w+)\}", text):
         if name not in os.environ:
             raise InputError(f"torch: {label}: its index needs the variable {name}, which is not set")

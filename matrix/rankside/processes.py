@@ -14,13 +14,13 @@ _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 def adopt_orphans() -> None:
-    """From now on descendants that lose their parent become our children, whatever their session."""
+    """Make descendants that lose their parent our children from now on, whatever their session."""
     if LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
 
 
 def read(path: str) -> str:
-    """A small file, or nothing if it is not there: under /proc, its process may have gone."""
+    """Read a small file, or nothing if it is not there: under /proc, its process may have gone."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read().decode(errors="replace")
@@ -29,7 +29,7 @@ def read(path: str) -> str:
 
 
 def memory(pid: int | str, key: str) -> int | None:
-    """In bytes: VmRSS for what is resident now, VmHWM for its peak. getrusage's peak may be the parent's."""
+    """Read VmRSS (resident now) or VmHWM (its peak), in bytes. getrusage's peak may be the parent's."""
     words = read(f"/proc/{pid}/status").partition(f"{key}:")[2].split(None, 1)
     return int(words[0]) << 10 if words else None
 
@@ -56,7 +56,7 @@ def family(pid: int) -> list[int]:
 
 
 def use_huge_pages() -> None:
-    """A fork and an exit each walk every page of the heap, and far fewer if they are huge.
+    """Move the heap into huge pages. A fork and an exit each walk every page, and those are far fewer.
 
     Linux 6.1 and later; elsewhere the calls fail and nothing changes.
     """

@@ -33,7 +33,7 @@ def send(connection: socket.socket, message: Message, fds: Sequence[int] = ()) -
 
 
 def receive(connection: socket.socket) -> tuple[Message | None, list[int]]:
-    """One message from a peer that sends no more until it is answered; None if it has gone."""
+    """Receive one message from a peer that sends no more until it is answered; None if it has gone."""
     data, fds = b"", array.array("i")
     while not data.endswith(b"\n"):
         try:

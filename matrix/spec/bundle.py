@@ -102,7 +102,7 @@ class Bundle:
         return files
 
     def _add_mentioned(self, files: Files, script: str, *arguments: str) -> None:
-        """A bare script may lie in any folder, so only what it names, directly or not, counts as its own."""
+        """Add only what a bare script names, directly or not, since it may lie in any folder."""
         files.add([self.folder / script])
         left = [path for path in _entries(self.folder) if not _is_doubtful(path) and path.name != script]
         while True:
@@ -136,7 +136,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def is_output(folder: Path) -> bool:
-    """A run of ours or a tool's cache, known by what it holds and not by its name."""
+    """Whether it is a run of ours or a tool's cache, by what it holds and not by its name."""
     with contextlib.suppress(OSError), open(folder / "journal.jsonl", "rb") as journal:
         if journal.read(len(_OUR_JOURNAL)) == _OUR_JOURNAL:
             return True
@@ -149,7 +149,7 @@ def _is_doubtful(path: Path) -> bool:
 
 
 def _walk(path: Path, doubtful: list[Path] | None) -> Iterator[Path]:
-    """Files and empty folders. Given a list, it sets aside there what may not belong to the scenario."""
+    """Yield files and empty folders. Given a list, set aside there what may not belong to the scenario."""
     entries = _entries(path) if path.is_dir() else []
     if not entries:
         yield path

@@ -23,7 +23,7 @@ _Clause = tuple[str, tuple[int, ...]]
 
 @lru_cache  # it is asked several times for each cell
 def release_of(version: str) -> Release | None:
-    """`2.1.2.post104`, `2.16.0+cu132` and `2.9.0.dev20250801` count as 2.1.2, 2.16.0 and 2.9.0."""
+    """Read `2.1.2.post104`, `2.16.0+cu132` and `2.9.0.dev20250801` as 2.1.2, 2.16.0 and 2.9.0."""
     found = re.match(r"(\d+)\.(\d+)(?:\.(\d+))?", version)
     return (int(found[1]), int(found[2]), int(found[3] or 0)) if found else None
 

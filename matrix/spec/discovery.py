@@ -70,7 +70,7 @@ def find_again(name: str, selector: Sequence[str], built_in: bool, cwd: str) -> 
 
 
 def _mentioning(word: str) -> list[str]:
-    """Far quicker than loading the whole catalogue to read its tags."""
+    """List the entries whose file has the word. It is far quicker than loading them to read their tags."""
     files = sorted(catalogue_folder().glob(f"*/{DEFINITION_NAMES[0]}"))
     return [file.parent.name for file in files if word.encode() in file.read_bytes()]
 

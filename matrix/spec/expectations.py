@@ -53,7 +53,7 @@ class Row(NamedTuple):
 
     @classmethod
     def of(cls, variant: str, backend: str, world_size: int, nodes: int, params: dict[str, str]) -> "Row":
-        """A table cannot tell an empty value from a missing one."""
+        """Make a row without the empty values, which a table cannot tell from missing ones."""
         return cls(variant, backend, world_size, nodes, Params((k, v) for k, v in params.items() if v))
 
 

@@ -71,12 +71,12 @@ def comma_list(value: Any) -> Any:
 
 
 def _values(value: Any) -> Any:
-    """An item of a list, or text in quotes, is one value, commas and all. Only bare text is split."""
+    """Split bare text at commas. An item of a list, or text in quotes, is one value, commas and all."""
     return comma_list(value) if isinstance(value, str) and not isinstance(value, Quoted) else as_list(value)
 
 
 def values_among(chosen: str | tuple[str, ...], known: Collection[str]) -> tuple[str, ...]:
-    """Text is split at commas, but not within a known value that has some. The longest such value wins."""
+    """Split text at commas, but not within a known value that has some. The longest such value wins."""
     if not isinstance(chosen, str):
         return chosen
     values, parts = [], chosen.split(",")

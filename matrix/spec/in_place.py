@@ -30,7 +30,7 @@ def code_digest(paths: Mapping[str, str]) -> str | None:
 
 
 def has_changed(root: str, since: float) -> bool:
-    """Code or data. By the inode's time, which a copy that keeps its dates changes too."""
+    """Whether code or data changed, by the inode's time, which a copy that keeps its dates changes too."""
     for path in _walk(root):
         with contextlib.suppress(OSError):
             if os.stat(path).st_ctime > since:
@@ -39,7 +39,7 @@ def has_changed(root: str, since: float) -> bool:
 
 
 def _walk(root: str) -> Iterator[str]:
-    """Level by level, so that a data set of millions of files hides none of the code above it."""
+    """Walk level by level, so that a data set of millions of files hides none of the code above it."""
     waiting, left = deque([root]), limits.LINKED_FILES
     while waiting:
         yield (path := waiting.popleft())

@@ -17,7 +17,7 @@ _COMMAND_LINE = "command line"
 
 
 def job_from_flags(options: Options, script: Path | None = None) -> Scenario:
-    """Paths may be typed from the current folder, as a shell completes them, or from the project."""
+    """Make the job. Paths may be from the current folder, as a shell completes them, or the project."""
     root = Path(os.path.expanduser(options.project or "."))
 
     def in_project(path: str) -> str:
@@ -63,7 +63,7 @@ def project_of(definition: Definition, base: Path, origin: str) -> Project:
 
 
 def requirements_of(definition: Definition, base: Path, project: Path) -> Requirements | None:
-    """Each file is looked for from `base`, and then from the project."""
+    """Read its requirements. Each file is looked for from `base`, and then from the project."""
     names = map(os.path.expanduser, definition.requires.requirements)
     paths = [next(filter(os.path.exists, [base / name, project / name]), base / name) for name in names]
     return read_requirements(paths, project) if paths else None
@@ -75,7 +75,7 @@ def quoted_files(definition: Definition, project: Project) -> Bundle:
 
 
 def _shells_variables(project: Path) -> dict[str, str]:
-    """An entry of PYTHONPATH that leads into the project must lead into the copy."""
+    """Return Python's variables. What on PYTHONPATH leads into the project must lead into the copy."""
     variables = python_variables(os.environ)[0]
     if "PYTHONPATH" in variables:
         root = project.resolve()

@@ -35,7 +35,7 @@ class Metric(fields.Model):
 
 
 def _by_name(value: Any) -> Any:
-    """A mapping, or a list of names, of `NAME=REGEX` and of mappings."""
+    """Read a mapping, or a list of names, of `NAME=REGEX` and of mappings."""
     found: dict[Any, Any] = {}
     for item in fields.as_list(value):
         if isinstance(item, str):
@@ -61,7 +61,7 @@ def _well_named(metrics: dict[str, Metric]) -> dict[str, Metric]:
 
 
 def _fraction(value: Any) -> float:
-    """Without the sign, 0.1 and 1.1 could each mean two things."""
+    """Read a percentage. Without the sign, 0.1 and 1.1 could each mean two things."""
     found = re.fullmatch(r"\+?(\d{1,6}\.?\d*|\.\d+)\s*%|0", str(value).strip())
     if not found:
         raise ValueError(f"'{value}' is not a percentage such as 10% or 2.5%")

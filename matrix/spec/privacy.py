@@ -16,7 +16,7 @@ def private_among(folder: Path, names: Collection[str]) -> set[str]:
 
 
 def ignored_among(folder: Path, names: Collection[str]) -> set[str]:
-    """By where each stands, and by where it leads. A rule counts even for a file that was added by force."""
+    """Pick those that git ignores, where they stand or where they lead, even if they were added by force."""
     real = folder.resolve()
 
     @cache
@@ -40,7 +40,7 @@ def ignored_among(folder: Path, names: Collection[str]) -> set[str]:
 
 
 def _others_may_read(folder: Path, name: str) -> bool:
-    """The folders that it shares with the script do not count: a home folder is often closed."""
+    """Whether all may read it. Folders shared with the script do not count: a home is often closed."""
     real, path = folder.resolve(), (folder / name).resolve()
     between = (each for each in path.parents if not real.is_relative_to(each))
     return bool(path.stat().st_mode & stat.S_IROTH) and all(

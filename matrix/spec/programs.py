@@ -72,7 +72,7 @@ class Program(ABC):
         return None
 
     def within(self, folder: str) -> "Program":
-        """As it runs in a copy of the scenario's folder."""
+        """Adapt it to run in a copy of the scenario's folder."""
         return self
 
     def filled(self, values: Mapping[str, str]) -> "Program":
@@ -172,7 +172,7 @@ class Command(Program):
         return None if known or shutil.which(program) else f"there is no program '{program}' on PATH"
 
     def _plain_words(self) -> list[str]:
-        """Without the variables in front. Empty if only the shell can tell what it runs."""
+        """Split the command, without the variables in front. Empty if only a shell can tell what runs."""
         if re.search(r"[;&|<>()$`~*?\n]|\bPATH=", self.target):
             return []
         try:

@@ -122,7 +122,7 @@ class Project:
                 yield path
 
     def _check_symlinks(self, paths: list[Path]) -> None:
-        """Through one that leaves the copy, a job would change real files that nobody has offered to it."""
+        """Refuse a link out of the copy, through which a job would change files that nobody offered it."""
         allowed = [str(self.folder), *self.targets.values()]
         targets = {path: Path(os.path.realpath(path)) for path in paths if path.is_symlink()}
         leaving = {
@@ -191,5 +191,5 @@ def _largest(amounts: Counter[str]) -> list[tuple[str, int]]:
 
 
 def _is_foreign(folder: Path) -> bool:
-    """An environment, whose torch is not the one under test, a cache, or a run of ours."""
+    """Whether it is an environment, whose torch is not the one under test, a cache, or a run of ours."""
     return is_output(folder) or any(os.path.exists(folder / mark) for mark in _ENVIRONMENT_MARKS)

@@ -49,7 +49,7 @@ class Requirements:
         return bool(self.in_project) or not all(map(os.path.isabs, paths))
 
     def lines(self, with_constraints: bool = False) -> list[str]:
-        """Whole, and without comments."""
+        """Return the lines whole, and without comments."""
         left_out = {*dict(self.in_project), *(() if with_constraints else self.constraints)}
         texts = (text for path, text in self.texts if path not in left_out and not path.endswith(".toml"))
         bare = (re.sub(r"(?m)(^|[ \t])#.*", "", text).replace("\\\n", " ") for text in texts)
@@ -70,7 +70,7 @@ class Requirements:
 
 
 def requirement_in(line: str) -> Requirement | None:
-    """None for an option, or a path with no name."""
+    """Parse a line. None for an option, or a path with no name."""
     try:
         return Requirement(re.split(r"\s+(?:#|--hash)", line)[0])
     except InvalidRequirement:
@@ -105,7 +105,7 @@ def _as_path(place: str) -> str | None:
 
 
 def moved(line: str, path: str) -> str:
-    """That requirement, with another path."""
+    """Give that requirement another path."""
     found = _PLACE.fullmatch(line)
     assert found
     place = f"file://{quote(path)}" if os.path.isabs(path) else path
@@ -113,7 +113,7 @@ def moved(line: str, path: str) -> str:
 
 
 def anchored(line: str, project: Path) -> str:
-    """A folder of the project must be the copy's, and a file outside it must be found from the copy."""
+    """Make a folder of the project the copy's, and a file outside it one that is found from the copy."""
     if (path := path_in(line)) is None:
         return line
     root = project.resolve()
@@ -131,7 +131,7 @@ def _moved(include: re.Match[str], root: str) -> str:
 
 
 def _anchored_option(option: re.Match[str], file: str, project: Path) -> str:
-    """As for pip, a folder of wheels is beside the file or else in the working folder."""
+    """Find a folder of wheels as pip does: beside the file, or else in the working folder."""
     beside, root = Path(file).parent / option[2], project.resolve()
     folder = (beside if beside.exists() else project / option[2]).resolve()
     inside = folder.is_relative_to(root)

@@ -24,7 +24,7 @@ def is_a_dotenv(name: str) -> bool:
 
 
 def settings_files(scenario: Scenario, words: list[str], seen: set[Path]) -> Iterator[tuple[Path, bytes]]:
-    """The likeliest to hold a secret come first. `words`: its arguments, which may name such files."""
+    """Yield them, the likeliest to hold a secret first. `words`: its arguments, which may name some."""
     project, bundle = scenario.project, scenario.bundle
     working = project.folder if project else scenario.shell.folder if scenario.shell else bundle.folder
     folders = [Path(os.path.abspath(each)) for each in (working, bundle.folder, bundle.folder.resolve())]
@@ -66,7 +66,7 @@ def _read(paths: Iterable[Path], seen: set[Path]) -> Iterator[tuple[Path, bytes]
 
 
 def _listing(folder: Path) -> list[Path]:
-    """A .env is found by its name, even in a folder that is too large or too closed to list."""
+    """List a folder. A .env is found by its name, even in one that is too large or too closed to list."""
     names = {".env"}
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         names.update(entry.name for entry in islice(entries, _MOST_IN_A_FOLDER))
@@ -74,7 +74,7 @@ def _listing(folder: Path) -> list[Path]:
 
 
 def _walk(paths: list[Path], seen: set[Path]) -> Iterator[Path]:
-    """Level by level, since settings lie near the top and data further down."""
+    """Walk level by level, since settings lie near the top and data further down."""
     waiting, left = deque(paths), _MOST_ENTRIES
     while waiting:
         path = waiting.popleft()

@@ -56,7 +56,7 @@ def shell_of(script: Path, bundle: Bundle, environ: Mapping[str, str]) -> Shell:
 
 
 def python_variables(environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """Python's own, and the entries that had to be taken off PYTHONPATH."""
+    """Return Python's own variables, and the entries that had to be taken off PYTHONPATH."""
     variables = {name: environ[name] for name in _PYTHONS_OWN if environ.get(name)}
     entries = variables.get("PYTHONPATH", "").split(os.pathsep)
     others = [entry for entry in entries if "PYTHONPATH" in variables and _holds_a_torch(entry)]

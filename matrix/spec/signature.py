@@ -30,7 +30,7 @@ def _class_name(text: str) -> str:
 
 
 def split_pasted(text: str) -> dict[str, str]:
-    """`RuntimeError: some text`, as people paste it, into its class and its message."""
+    """Split `RuntimeError: some text`, as people paste it, into its class and its message."""
     text = _LOG_PREFIX.sub("", text, count=1).strip()
     found = _PASTED.fullmatch(text)
     if not found or found[1] in ("Error", "Failed", "Failure", "Warning", "Exit", "Group"):

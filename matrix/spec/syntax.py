@@ -58,7 +58,7 @@ def check_syntax(path: Path) -> None:
 
 
 def _likely_cause(error: SyntaxError, line: str) -> str | None:
-    """None if only a newer Python may be able to read it."""
+    """Guess the cause. None if only a newer Python may be able to read it."""
     if cause := next((text for form, text in _BY_LINE.items() if re.match(form, line)), None):
         return cause
     if cause := next((text for form, text in _BY_COMPLAINT.items() if re.search(form, error.msg)), None):

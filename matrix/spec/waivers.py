@@ -17,7 +17,7 @@ class Waiver(fields.Model):
     metric: fields.Phrases | None = None
 
     def selector(self, rows: Sequence[Mapping[str, str]]) -> Selector:
-        """With its text split into the values that these rows of its scenario have.
+        """Make its selector, with its text split into the values that these rows of its scenario have.
 
         A variant is a row of its own: waiving a bug does not waive its workaround's breaking.
         """

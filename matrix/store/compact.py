@@ -16,7 +16,7 @@ _ALL_FIELDS = {kind: set(kind.model_fields) for kind in (CellResult, Attempt, Ra
 
 
 def cell_from(text: str | bytes) -> CellResult:
-    """From JSON, since pydantic then makes one object of equal short strings."""
+    """Read a cell from JSON, since pydantic then makes one object of equal short strings."""
     cell = CellResult.model_validate_json(text)
     values = _values_of(cell)
     if build := values["build"]:
@@ -34,7 +34,7 @@ def cell_from(text: str | bytes) -> CellResult:
 
 @contextlib.contextmanager
 def many_cells() -> Iterator[None]:
-    """The garbage collector would walk them over and over, now and later, and they hold no cycle."""
+    """Hold off the garbage collector, which would walk them now and later, though they hold no cycle."""
     was_enabled, before = gc.isenabled(), gc.get_count()[0]
     gc.disable()
     try:
@@ -60,7 +60,7 @@ def _diagnosis(diagnosis: Diagnosis | None) -> Diagnosis | None:
 
 
 def _one_of_its_kind(value: T, *key: Hashable) -> T:
-    """Nothing changes such a value in a stored cell, so equal ones can be one object."""
+    """Return an equal value that is known already. Nothing changes such a value in a stored cell."""
     known: T | None = _remembered.get(key)
     if known is not None and _plain(known) == _plain(value):
         return known
@@ -71,7 +71,7 @@ def _one_of_its_kind(value: T, *key: Hashable) -> T:
 
 
 def _plain(value: Any) -> Any:
-    """Far quicker to compare than a record."""
+    """Return its bare fields, which are far quicker to compare than a record."""
     if type(value) is list and value and type(value[0]) is not str:
         return [getattr(each, "__dict__", each) for each in value]
     return getattr(value, "__dict__", value)

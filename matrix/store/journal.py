@@ -38,7 +38,7 @@ class State:
         self._with_checks.add(cell.part_of)
 
     def as_run(self) -> Run:
-        """A cell that only ran checks is shown as those, unless it has numbers of its own to show."""
+        """Make the run. A cell that only ran checks is shown as those, unless it has numbers of its own."""
         measured = {name for name, about in self.info.scenarios.items() if about.asks_for_numbers}
         suites = {cell.part_of for cell in self.cells.values() if cell.scenario not in measured}
         shown = [

@@ -95,7 +95,7 @@ class RootKeeper:
         self.path = os.path.join(self.scratch, "root")
 
     def close(self) -> None:
-        """Returns when every process and the scratch folder are gone."""
+        """Return once every process and the scratch folder are gone."""
         with contextlib.suppress(OSError), self._lifeline:
             self._lifeline.shutdown(socket.SHUT_WR)
             self._lifeline.recv(1)

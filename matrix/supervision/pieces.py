@@ -32,7 +32,7 @@ async def fetch(node: Remote[Folders], folder: str, wanted: Iterable[Piece]) -> 
 
 
 def listing(folder: str) -> list[Piece]:
-    """Without their content. A folder comes before what it holds."""
+    """List a folder's pieces without their content. A folder comes before what it holds."""
     found = []
     for parent, folders, files in os.walk(folder):
         for path in (os.path.join(parent, name) for name in sorted(folders + files)):
@@ -50,7 +50,7 @@ def listing(folder: str) -> list[Piece]:
 
 
 def _target(link: str, folder: str) -> str:
-    """One such as `latest`, which leads into the folder, must lead into each copy of it."""
+    """Read a link. One such as `latest`, which leads into the folder, must lead into each copy of it."""
     target = os.readlink(link)
     return os.path.relpath(target, os.path.dirname(link)) if Path(target).is_relative_to(folder) else target
 

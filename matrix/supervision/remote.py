@@ -33,7 +33,7 @@ class InThread(Generic[T]):
 
 
 def serve(target: object, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """The far end of a call."""
+    """Make a call at its far end."""
     try:
         return getattr(target, method)(*args, **kwargs)
     except OSError as error:
@@ -41,7 +41,7 @@ def serve(target: object, method: str, args: tuple[Any, ...], kwargs: dict[str, 
 
 
 async def all_of(calls: list[Awaitable[R]]) -> list[R]:
-    """Like gather, but an error is raised only when no call is still under way."""
+    """Gather the results, but raise an error only when no call is still under way."""
     results = await asyncio.gather(*calls, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):

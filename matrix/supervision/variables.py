@@ -44,7 +44,7 @@ def download_settings(environ: Mapping[str, str]) -> Variables:
 
 
 def _that_travel(environ: Mapping[str, str], names: re.Pattern[str]) -> Variables:
-    """Not a path or a loopback address, which would mean something else on another node."""
+    """Pick variables, but no path or loopback address, which would mean something else on another node."""
     return tuple(
         (name, value)
         for name, value in sorted(environ.items())
@@ -58,7 +58,7 @@ def node_variables() -> dict[str, str]:
 
 
 def interpreter_variables(interpreter: Interpreter, defaults: Mapping[str, str]) -> dict[str, str]:
-    """From weakest to strongest: `defaults`, nccl.conf, the node's, the driver's tuning, the step's."""
+    """Merge, weakest first: `defaults`, nccl.conf, the node's, the driver's tuning, the step's."""
     variables = {"OMP_NUM_THREADS": "1"}
     variables.update(node_variables())
     variables.update(

@@ -25,7 +25,7 @@ def error_after_a_stack(text: str) -> re.Match[str] | None:
 
 
 def lone_error(text: str) -> re.Match[str] | None:
-    """With no stack to vouch for it, it must be what the line says, and not what the line speaks of."""
+    """Find an error with no stack. It must be what the line says, and not what the line speaks of."""
     if not ("Error" in text or "Exception" in text or "Interrupt" in text):
         return None
     found = _ERROR_CLASS.search(text)
@@ -39,7 +39,7 @@ def lone_error(text: str) -> re.Match[str] | None:
 
 
 def is_a_prefix(text: str) -> bool:
-    """Anything is, unless it shows that what follows is quoted, warned of or put up with."""
+    """Whether it is a prefix: anything is, unless it quotes, warns of or puts up with what follows."""
     if len(text) > _LONGEST_PREFIX or _GOES_ON.search(text) or any(text.count(mark) % 2 for mark in "\"'`"):
         return False
     return not _SPEAKS_OF_IT.search(_FIELD_END.split(text)[-1])

@@ -48,7 +48,7 @@ def _line(fields: Fields, text: str) -> LogLine:
 
 
 def _unwrapped(lines: list[str], prefixes: Prefixes) -> list[str]:
-    """No line of a wrapped log is longer than its window, so the longest says where lines were broken."""
+    """Join wrapped lines. None is longer than its window, so the longest says where they were broken."""
     width = max(map(len, lines), default=0)
     if not _NARROWEST <= width <= _WIDEST:
         return lines

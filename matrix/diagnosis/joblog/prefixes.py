@@ -73,7 +73,7 @@ def _known(line: str, fields: Fields, at: int = 0) -> int:
 
 
 def _in_front(text: str) -> tuple[str, int]:
-    """With its weight, of which a prefix needs 2.
+    """Return what stands in front of a frame or an error, and its weight, of which a prefix needs 2.
 
     In front of one frame may stand another rank's unfinished line, and in front of errors alone the words of
     a longer message. Those count once in all, unless they name a rank or a level.
@@ -89,7 +89,7 @@ def _in_front(text: str) -> tuple[str, int]:
 
 
 def _shape(prefix: str) -> str:
-    """A pattern in which each word with a digit in it may differ."""
+    """Make a pattern in which each word with a digit in it may differ."""
     return "".join(
         r"[ \t]+" if space else r"(?=\w*\d)\w+\b" if re.search(r"\d", word) else re.escape(word or mark)
         for word, space, mark in _PIECES.findall(prefix)

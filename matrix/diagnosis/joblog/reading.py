@@ -118,7 +118,7 @@ class _Stream:
         return self._open
 
     def _take_source(self, text: str) -> bool:
-        """By its column, so that a prefix which we do not know does no harm."""
+        """Take a frame's source line by its column, so that a prefix which we do not know does no harm."""
         column = self._frame_column
         if column is None or not self._open or 'File "' in text or ".py:" in text or "Traceback (" in text:
             return False

@@ -45,7 +45,7 @@ class Keeper:
         signal.set_wakeup_fd(self._wake_write.fileno(), warn_on_full_buffer=False)
 
     def serve(self) -> tuple[Message, list[int]] | None:
-        """Returns the request in each forked child, and None in the keeper once its lifeline is cut."""
+        """Return the request in each forked child, and None in the keeper once its lifeline is cut."""
         while True:
             ready = self._wait()
             if self._lifeline.fileno() in ready:

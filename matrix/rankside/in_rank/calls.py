@@ -80,7 +80,7 @@ def _can_be_meant(code: CodeType, module: str) -> bool:
 
 
 def _caller_outside(frame: FrameType) -> FrameType | None:
-    """Decorators and the standard library may stand in between, and so may an old name for the function."""
+    """Find the caller outside torch, past decorators, the standard library and old names of the function."""
     passed, caller = [frame.f_code], frame.f_back
     while caller is not None:
         module, code = str(caller.f_globals.get("__name__")), caller.f_code
@@ -134,14 +134,14 @@ def _call(frame: FrameType, kind: str, named_by_caller: tuple[str, ...]) -> Use 
 
 
 def _operator(arguments: dict[str, Any]) -> Use | None:
-    """Not one that DTensor only tries out, on plain tensors, while it plans another."""
+    """Describe an operator, unless DTensor only tries it out on plain tensors while it plans another."""
     name = str(arguments["op_call"]).rpartition(".")[0]  # without its overload
     found = traits.of_dtensors(arguments["args"])
     return {"kind": "operator", "name": name, **found} if found["placements"] else None
 
 
 def _compiled_call(frame: FrameType) -> Use | None:
-    """torch.compile reads such a function, and never runs it."""
+    """Describe a call of a function that torch.compile reads, and never runs."""
     if frame.f_code.co_name != "__init__" or not {"parent", "code"} <= {*_parameters(frame.f_code)}:
         return None
     code, parent = frame.f_locals["code"], frame.f_locals["parent"]

@@ -27,7 +27,7 @@ def report(error: BaseException, origin: str) -> None:
 
 
 def report_logged(error: Exception) -> None:
-    """Once for each class and line, however often a loop meets it."""
+    """Report it once for each class and line, however often a loop meets it."""
     frames = error.__traceback__
     if _is_news(type(error), frames and (frames.tb_frame.f_code, frames.tb_lineno)):
         classes, message = _describe(error)

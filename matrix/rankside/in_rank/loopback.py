@@ -17,7 +17,7 @@ _PARAMETERS = (
 
 
 def open_store(init: Callable[..., None], store: Any, *args: Any, **kwargs: Any) -> None:
-    """`TCPStore.__init__`, for a store whose clients are all on this machine."""
+    """Do as `TCPStore.__init__`, for a store whose clients are all on this machine."""
     given = {**dict(zip(_PARAMETERS, args)), **kwargs}
     host, port = given.get("host_name"), given.get("port")
     if not (isinstance(host, str) and isinstance(port, int)) or given.get("master_listen_fd") is not None:
@@ -35,7 +35,7 @@ def open_store(init: Callable[..., None], store: Any, *args: Any, **kwargs: Any)
 
 
 def libuv_refuses_a_socket() -> bool:
-    """In these releases the default server cannot be given one, and the older server can."""
+    """Whether this release's default server cannot be given a socket, though the older server can."""
     return (2, 4) <= torch_release() < (2, 8)
 
 
@@ -53,7 +53,7 @@ def _is_this_machine(host: str) -> bool:
 
 
 def _listener(port: int) -> socket.socket | None:
-    """None if the port is taken. torch then shares its own server there, or fails in its own words."""
+    """Listen, unless the port is taken. torch then shares its server there, or fails in its own words."""
     listener = socket.socket()
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

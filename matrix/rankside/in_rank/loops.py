@@ -27,7 +27,7 @@ class ThreadProgress(NamedTuple):
 
 
 def read(stack: list[FrameType], awaited: bool) -> ThreadProgress:
-    """A thread that nobody is known to await may be a monitor, whose growing list is no progress."""
+    """Read a thread's marks. One that nobody awaits may be a monitor, whose growing list is no progress."""
     marks: list[object] = []
     calls: list[object] = []
     in_while, in_own_while, nap = False, False, None
@@ -67,14 +67,14 @@ def _loop_targets(around: list[ast.stmt]) -> list[str]:
 
 
 def _own_expressions(statement: ast.stmt) -> Iterator[ast.AST]:
-    """Without those of the statements in its body."""
+    """Yield its expressions, without those of the statements in its body."""
     for child in ast.iter_child_nodes(statement):
         if not isinstance(child, (ast.stmt, ast.excepthandler)):
             yield from ast.walk(child)
 
 
 def _names(trees: Iterable[ast.AST]) -> list[str]:
-    """Of variables and attributes alike."""
+    """List the names of variables and attributes alike."""
     nodes = (node for tree in trees for node in ast.walk(tree))
     return sorted({getattr(node, "id", None) or getattr(node, "attr", "") for node in nodes} - {""})
 
@@ -118,7 +118,7 @@ def _leaves(trees: Iterable[ast.AST]) -> bool:
 
 
 def _nap_seconds(statement: ast.stmt, variables: dict[str, Any]) -> float | None:
-    """Of `sleep(10)`, `event.wait(10)` or `timeout=10`: a long call whose end is known beforehand."""
+    """Read the length of `sleep(10)`, `event.wait(10)` or `timeout=10`: a long call with a known end."""
     for call in (node for node in _own_expressions(statement) if isinstance(node, ast.Call)):
         limits = [keyword.value for keyword in call.keywords if keyword.arg == "timeout"]
         limits += call.args[:1] if {"sleep", "wait"} & {*_names([call.func])} else []

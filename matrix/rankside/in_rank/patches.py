@@ -44,7 +44,7 @@ _in_force = os.environ.get(VARIABLE, "").split(",")
 
 
 def install() -> None:
-    """In every Python process. A fork server has none in force, but its forks may."""
+    """Prepare the patches, in every Python process. A fork server has none in force, but its forks may."""
     after_import({"torch.distributed.rendezvous": _patch_rendezvous, "torch.distributed": _patch_store})
     atexit.register(_wait_for_own_ranks)  # registered first, so it runs last
     if CPU_FOR_CUDA in _in_force:  # such ranks are never forked
@@ -54,7 +54,7 @@ def install() -> None:
 
 
 def begin_rank(variables: dict[str, str]) -> None:
-    """In a keeper's new child, before it runs anything of the user's."""
+    """Put the patches in force in a keeper's new child, before it runs anything of the user's."""
     _in_force[:] = variables.get(VARIABLE, "").split(",")
     if ADOPT_ORPHANS in _in_force:
         processes.adopt_orphans()
@@ -99,7 +99,7 @@ def _patch_rendezvous(rendezvous: Any) -> None:
 
 
 def _wait_for_own_ranks() -> None:
-    """A launcher that does not wait for its ranks has not shown that they passed."""
+    """Wait for a launcher's ranks. One that does not wait for them has not shown that they passed."""
     if WAIT_FOR_OWN_RANKS not in _in_force or os.getsid(0) != os.getpid():
         return
     pids = [pid for pid in processes.children(os.getpid()) if _may_be_a_rank(pid)]

@@ -27,7 +27,7 @@ def start() -> None:
 
 
 def _watch_logging(logging: Any) -> None:
-    """Its tracebacks may go to a file alone."""
+    """Hear of the tracebacks that it logs, which may go to a file alone."""
     taps.tap(logging.Formatter, "formatException", _logging_a_traceback)
 
 

@@ -18,7 +18,7 @@ _NO_TESTS = 5
 
 
 def pytest_addoption(parser: Any) -> None:
-    """A pytest that a test starts is that test's own business."""
+    """Take this plugin out of the variable. A pytest that a test starts is that test's own business."""
     others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if name not in ("", __name__)]
     if others:
         os.environ["PYTEST_PLUGINS"] = ",".join(others)
@@ -35,7 +35,7 @@ def pytest_cmdline_main(config: Any) -> Any:
 
 
 def _with_all_around(node_id: str) -> set[str]:
-    """It, its class, its file and its folders."""
+    """Return the ids of it, its class, its file and its folders."""
     return {node_id, *(node_id[: found.start()] for found in _SEPARATOR.finditer(node_id))}
 
 
@@ -102,7 +102,7 @@ class _CheckReporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:
-        """The exit code is left to speak only of what happened outside the tests."""
+        """Leave the exit code to speak only of what happened outside the tests."""
         is_resumed = self._any_ended or bool(self._done)
         if (session.exitstatus == 1 and (self._any_failed or self._done)) or (
             session.exitstatus == _NO_TESTS and is_resumed

@@ -34,7 +34,7 @@ _ended = False
 
 
 def connect() -> None:
-    """Called as a process starts, and again in each child that it forks."""
+    """Connect to the slot, as a process starts and again in each child that it forks."""
     global _connection, _sending, _body_lock, _ended
     if _connection is not None:
         faulthandler.unregister(STACK_SIGNAL)
@@ -73,7 +73,7 @@ def report_work() -> None:
 
 
 def leave_exit_status() -> None:
-    """A shell may reap this process and tell nobody how it ended, and Python does not know the status yet.
+    """Leave the exit status in a file. A shell may reap us and tell nobody, and Python has no status yet.
 
     So we have C's exit() write it, as one byte: on_exit passes it to a function of fputc's very signature.
     """
@@ -90,7 +90,7 @@ def exit_status_file(folder: str, pid: int) -> str:
 
 
 def report_end() -> None:
-    """The script's body is over: whatever happens next is teardown."""
+    """Report that the script's body is over: whatever happens next is teardown."""
     global _ended
     if not _ended:
         _ended = True
@@ -103,7 +103,7 @@ def report_end() -> None:
 
 
 def _peak_gpu_memory(cuda: Any) -> int | None:
-    """From the allocator's own counters, which asks nothing of the device."""
+    """Read the peak from the allocator's own counters, which asks nothing of the device."""
     try:
         return int(sum(map(cuda.max_memory_allocated, range(cuda.device_count()))))
     except Exception:  # the script may have left CUDA in any state

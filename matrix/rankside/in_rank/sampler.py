@@ -104,7 +104,7 @@ class Sampler:
 
 
 def _in_a_long_call(running: list[WorkingThread]) -> bool:
-    """While we hold the GIL, a spinning poll must stop, and only a native computation goes on."""
+    """Whether a thread goes on while we hold the GIL, as only a native computation does, and no poll."""
     clocks = [partial(time.clock_gettime, threads.cpu_clock(thread.id)) for thread in running if thread.id]
     if not clocks:
         return False

@@ -74,7 +74,7 @@ def _exit_code(request: SystemExit) -> int:
 
 
 def leave_quickly(code: int) -> NoReturn:
-    """Everything of an interpreter's shutdown that a script can rely on, without the teardown."""
+    """Do everything of an interpreter's shutdown that a script can rely on, without the teardown."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     # The fork server's objects are frozen, so this sees only what the script made.

@@ -59,7 +59,7 @@ def enclosing(filename: str, line: int) -> list[tuple[ast.stmt, bool]]:
 
 
 def stack(frame: FrameType | None) -> list[FrameType]:
-    """Outermost first."""
+    """List the frames, outermost first."""
     frames = []
     while frame is not None:
         frames.append(frame)

@@ -38,7 +38,7 @@ def install(gpus: int) -> None:
 
 
 def _on_cpu(device: Any) -> Any:
-    """A bare number means that GPU."""
+    """Turn a GPU into the CPU. A bare number means that GPU."""
     if type(device) is int or (isinstance(device, str) and device.startswith("cuda")):
         return "cpu"
     torch = sys.modules["torch"]
@@ -111,7 +111,7 @@ def _patch_torch(torch: Any, gpus: int) -> None:
 
 
 def _generator_class(real: Any) -> type:
-    """The real one is native, so its constructor cannot be replaced."""
+    """Make a stand-in for torch.Generator, which is native, so that its constructor cannot be replaced."""
 
     class MakesRealOnes(type):
         def __call__(cls, device: Any = "cpu") -> Any:

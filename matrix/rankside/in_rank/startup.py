@@ -40,7 +40,7 @@ class Startup:
 
 
 def collectives_begun() -> list[int]:
-    """For each group of this process; 0 where it cannot say."""
+    """Count them for each group of this process; 0 where it cannot say."""
     counts = []
     for group in list(getattr(sys.modules.get("torch.distributed.distributed_c10d"), "_pg_map", ())):
         try:

@@ -78,7 +78,7 @@ def before(function: Callable[..., Any], listener: Callable[[Call], None]) -> Ca
 
 
 def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """After a graph break, torch.compile would take up each function of ours that runs."""
+    """Keep it from torch.compile, which after a graph break would take up each function of ours."""
     if function.__code__ not in _codes:
         _codes.append(function.__code__)
         _keep_from_compiling(sys.modules.get("torch._dynamo.eval_frame"))

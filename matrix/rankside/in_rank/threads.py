@@ -83,7 +83,7 @@ def _joined_by(stack: list[FrameType]) -> threading.Thread | None:
 
 
 def cpu_clock(thread_id: int) -> int:
-    """The kernel's own number for it: pthread_getcpuclockid can crash on a thread that has just ended."""
+    """Return the kernel's number for it: pthread_getcpuclockid can crash on a thread that has just ended."""
     return ~thread_id << 3 | 6
 
 

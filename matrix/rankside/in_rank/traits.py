@@ -47,7 +47,7 @@ def _defaults(function: Any) -> dict[str, str | None]:
 
 
 def _word(value: Any) -> str | None:
-    """For a choice among a few. Other values, such as sizes, differ between any two programs."""
+    """Name a choice among a few. Other values, such as sizes, differ between any two programs."""
     if isinstance(value, bool) or type(value).__name__ == "dtype":
         return str(value).replace("torch.", "")
     if type(value).__name__ == "ReduceOp":
@@ -75,7 +75,7 @@ def _of_tensors(tensors: list[Any]) -> dict[str, Any]:
 
 
 def _backend_of(group: Any) -> tuple[str | None, bool]:
-    """And whether that group is other than the default one."""
+    """Return a group's backend, and whether the group is other than the default one."""
     c10d = sys.modules["torch.distributed.distributed_c10d"]
     group = c10d.GroupMember.WORLD if group is None else group
     entry = c10d._pg_map.get(group) if isinstance(group, c10d.ProcessGroup) else None

@@ -104,7 +104,7 @@ def _tick(
 
 
 def _only_some_failed_a_check(tallies: list[str]) -> bool:
-    """From there on their collectives may no longer pair up."""
+    """Whether the ranks disagree on a check. From there on their collectives may no longer pair up."""
     return len({tally.rstrip(".") for tally in tallies}) > 1
 
 

@@ -32,7 +32,7 @@ class Clock:
         return self._now >= self._timeout
 
     def start_again(self) -> None:
-        """For the next check."""
+        """Start again, for the next check."""
         if self._failed_at is None and self._wrong_group_at is None:
             self._spent = self._now = self._last_ran = self._importing = 0.0
             self._reading_since = None
@@ -87,7 +87,7 @@ class Clock:
         return self._renew() if self._longest and gets_on and self._wrong_group_at is None else ending
 
     def _hung_or_slow(self, heartbeats: list[Heartbeat]) -> StopReason | None:
-        """Past the limit we watch on until a sign of progress, or a pause that is out of character."""
+        """Watch on past the limit, until a sign of progress or a pause that is out of character."""
         naps = [
             nap
             for heartbeat in heartbeats

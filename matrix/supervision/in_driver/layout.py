@@ -157,7 +157,7 @@ class Layout:
         return {name: str(value) for name, value in variables.items()}
 
     def _for_torchrun(self, position: _Position, port: int) -> dict[str, object]:
-        """It takes its flags' defaults from these. The variables of a rank would confuse other launchers."""
+        """Return the variables for torchrun's defaults. Those of a rank would confuse other launchers."""
         variables: dict[str, object] = {
             "PET_MASTER_ADDR": self._master_address,
             "PET_MASTER_PORT": port,

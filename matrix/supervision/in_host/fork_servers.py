@@ -60,7 +60,7 @@ class ForkServers:
         return self._launch(self._root.path, Exec(argv, env, self._root.scratch), path)
 
     def extend_fork_server(self, base: ForkServer, modules: tuple[str, ...]) -> ForkServer:
-        """A fork of `base` that has also imported those of `modules` that import cleanly."""
+        """Fork `base`, and have it also import those of `modules` that import cleanly."""
         wanted = list(modules)
         while True:
             path = self._new_path()

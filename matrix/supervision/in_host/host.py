@@ -114,7 +114,7 @@ class Host(ForkServers, pieces.Folders):
         return [path for path in paths if not os.path.exists(path)]
 
     def add_to_snapshot(self, snapshot: str | None, entries: list[ProjectEntry]) -> str:
-        """None begins a new one."""
+        """Write the entries into a snapshot. None begins a new one."""
         snapshot = snapshot or tempfile.mkdtemp(prefix="p", dir=self.scratch)
         write_entries(Path(snapshots.tree_in(snapshot)), entries)
         return snapshot
@@ -122,7 +122,7 @@ class Host(ForkServers, pieces.Folders):
     def install_from_project(
         self, installed: Installed, wanted: PackageSet, snapshot: str
     ) -> tuple[str, dict[str, str]]:
-        """A new snapshot, since what that builds may suit only this torch, and the versions that it adds."""
+        """Install into a new snapshot, as it may suit only this torch. Return it, and the versions added."""
         built = tempfile.mkdtemp(prefix="p", dir=self.scratch)
         tree, target = snapshots.tree_in(built), snapshots.packages_in(built)
         snapshots.copy(snapshot, tree, target)
@@ -154,7 +154,7 @@ class Host(ForkServers, pieces.Folders):
         return self._is_own_wheel(request) or self._wheel_copy(request).exists()
 
     def receive_wheel(self, request: TorchRequest, offset: int, chunk: bytes) -> None:
-        """An empty chunk ends the file."""
+        """Append a chunk to this node's copy of the wheel. An empty one ends the file."""
         path = self._wheel_copy(request)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")

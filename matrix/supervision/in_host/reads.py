@@ -12,7 +12,7 @@ class ReadWatch:
             self._events.add_watch(parent, flags.CLOSE_NOWRITE)
 
     def finish(self) -> bool:
-        """Listing a folder is not reading. So many events that the queue overflowed are."""
+        """Whether a file was read. Listing a folder is not reading, but an overflow of the queue is."""
         with self._events:
             heard = self._events.read(timeout=0)
         return any(event.mask & (flags.ISDIR | flags.IGNORED) == 0 for event in heard)

@@ -23,7 +23,7 @@ class Activity:
         self._had_news = False
 
     def heartbeat(self, news: bool, reports_checks: bool) -> Heartbeat:
-        """`news`: whether the rank has printed a line that it never printed before."""
+        """Sum up a beat. `news`: whether the rank has printed a line that it never printed before."""
         tree, seconds = self._tree, self._scheduler_seconds()
         working = self._working()
         samples = [sample for process in working for sample in process.unread_samples]
@@ -67,7 +67,7 @@ class Activity:
         )
 
     def _is_importing(self, process: Process) -> bool:
-        """Loading a library holds the GIL. But so may the script's next line, so an old sample expires."""
+        """Whether it imports. Loading holds the GIL, but so may the next line, so an old sample expires."""
         recent = self._silent[process] < _LOAD_BEATS and self._ran_in_silence[process] < _LOAD_CPU_SECONDS
         return recent and process.sample.importing
 
@@ -84,7 +84,7 @@ class Activity:
         return ranks + [helper for helper in helpers if awaited or (polled and not helper.daemon)]
 
     def _scheduler_seconds(self) -> dict[tuple[int, int], tuple[float, float]]:
-        """By process and thread: for how long it ran since the last beat, and waited for a core."""
+        """Measure, by process and thread, for how long it ran since the last beat and waited for a core."""
         before, self._scheduled, seconds = self._scheduled, {}, {}
         for pid in processes.family(self._tree.main.pid):
             for thread in processes.threads(pid):

@@ -12,13 +12,13 @@ from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 
 
 def a_rank_has_failed(tree: ProcessTree, reports_checks: bool) -> bool:
-    """For certain, so that the attempt can be stopped. A check judges its own children."""
+    """Whether one has failed for certain, so that the attempt can stop. A check judges its own children."""
     ranks = [each for each in tree.by_pid.values() if each.is_main or (each.is_a_rank and not reports_checks)]
     return any(failure.fatal for process in ranks for failure in of_process(tree, process, "", oom=False))
 
 
 def failures_of(tree: ProcessTree, log: str, oom: bool) -> list[Failure]:
-    """A helper's failure is the script's own business, unless the script dies of it or never looks."""
+    """List a rank's failures. A helper's counts only if the script dies of it, or never looks."""
     _name_the_signal(tree)
     own = {process: of_process(tree, process, log, oom) for process in tree.by_pid.values()}
     counted = tree.ranks()
@@ -34,7 +34,7 @@ def failures_of(tree: ProcessTree, log: str, oom: bool) -> list[Failure]:
 
 
 def _name_the_signal(tree: ProcessTree) -> None:
-    """A shell reaps its children unseen, but exits with 128 plus the signal that killed the last."""
+    """Take the last child's signal from a shell, which reaps it unseen but exits with 128 plus that."""
     number = (tree.main.code or 0) - 128
     if not tree.main.reports_its_end and number in (*crashes.CRASH_SIGNALS, signal.SIGKILL):
         vanished = [
@@ -47,7 +47,7 @@ def _name_the_signal(tree: ProcessTree) -> None:
 def _without_the_launcher(
     tree: ProcessTree, counted: list[Process], own: dict[Process, list[Failure]]
 ) -> list[Process]:
-    """A shell or a launcher only passes on the failure of what it ran."""
+    """Leave out a shell or a launcher, which only passes on the failure of what it ran."""
     fatal = [process for process in own if not process.is_main and any(each.fatal for each in own[process])]
     if any(process.is_a_rank for process in fatal):
         return [process for process in counted if process.is_a_rank or process.worker]
@@ -57,7 +57,7 @@ def _without_the_launcher(
 
 
 def _went_unseen(process: Process, failures: list[Failure]) -> bool:
-    """`Process.join()` says nothing of how the process ended, so an accident there is like a thread's."""
+    """Whether a worker had an accident unnoticed, like a thread: `Process.join()` says nothing of it."""
     accident = any(
         -(process.code or 0) in crashes.CRASH_SIGNALS
         or (failure.kind == "exception" and failure.chain[0].name != "KeyboardInterrupt")
@@ -93,7 +93,7 @@ def of_process(tree: ProcessTree, process: Process, log: str, oom: bool) -> list
 
 
 def _origin(tree: ProcessTree, process: Process) -> Origin:
-    """The ranks of a command are all children, and so are nobody's."""
+    """Say whether it counts as a child. The ranks of a command are all children, and so are nobody's."""
     is_a_commands = not tree.main.reports_its_end and (process.is_a_rank or not process.worker)
     return "main" if process.is_main or is_a_commands else "child"
 

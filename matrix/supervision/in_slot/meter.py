@@ -42,7 +42,7 @@ class Meter:
             self.sample_memory(tree)
 
     def take_result(self, line: dict[str, Any]) -> None:
-        """A line of MATRIX_RESULTS."""
+        """Take a line of MATRIX_RESULTS."""
         name = str(line["metric"])
         if name in self._metrics and self._metrics[name] is None:
             key = name, int(line.get("rank", self._order.first_rank))
@@ -86,7 +86,7 @@ class Meter:
         return all(any(each.in_lines[name] for each in own) for name in self._metrics or self._patterns)
 
     def _found(self, name: str, tree: ProcessTree) -> _Found:
-        """From the most exact source that has any."""
+        """Return a metric's values from the most exact source that has any."""
         reported = {rank: values for (metric, rank), values in self._reported.items() if metric == name}
         if reported:
             is_shared = self._order.rank is None and len(reported) == 1
@@ -116,7 +116,7 @@ class Meter:
 
 
 def _in_order(shared: Values) -> Values:
-    """Ranks that append to one file do so in any order."""
+    """Sort the values by step, since ranks that append to one file do so in any order."""
     if NO_STEP not in shared.steps and len(set(shared.steps)) < len(shared):
         steps, values = zip(*sorted(zip(shared.steps, shared.values, strict=True)), strict=True)
         shared.steps, shared.values = array("q", steps), array("d", values)
@@ -129,7 +129,7 @@ def _is_a_clock(values: Values) -> bool:
 
 
 def _count(values: Values) -> int:
-    """A job may print every tenth step, and count from the start in each epoch."""
+    """Count the steps. A job may print every tenth, and count from the start in each epoch."""
     numbered = (step for step in values.steps if step != NO_STEP)
     return sum(max(0, after - before) for before, after in itertools.pairwise(numbered)) or len(values) - 1
 

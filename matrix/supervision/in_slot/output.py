@@ -37,7 +37,7 @@ class Output:
         return news
 
     def last_line(self) -> str:
-        """Empty if it is too long to show whole: a secret that was cut could not be hidden."""
+        """Return the last line, unless it is too long: a secret that was cut could not be hidden."""
         line = re.split(
             rb"[\r\n]", (self._head[-_LINE_BYTES:] + self._tail[-_LINE_BYTES:])[-_LINE_BYTES:].rstrip()
         )
@@ -71,7 +71,7 @@ class Output:
 
 
 def _is_quoted_source(window: bytes, position: int) -> bool:
-    """Tracebacks and warnings quote the script, which may hold the very text that it would print."""
+    """Whether a traceback or a warning only quotes the script, which may hold the text that it prints."""
     lines = window[max(0, position - _CONTEXT_BYTES) : position].split(b"\n")
     indent = _indent(lines[-1])
     if not indent:

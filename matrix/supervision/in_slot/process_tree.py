@@ -83,7 +83,7 @@ class ProcessTree:
         return process.rank if self._rank is None and process.rank is not None else self._first_rank
 
     def ranks(self) -> list[Process]:
-        """The rest are helpers. Until a script's own group is complete, any of its children may be a rank."""
+        """List the ranks, and no helpers. Until a script's own group is complete, any child may be one."""
         everyone = list(self.by_pid.values())
         unsure = self._rank is None and not self.is_job and not any(process.joined for process in everyone)
         return [process for process in everyone if process.is_main or process.is_a_rank or unsure]
@@ -151,7 +151,7 @@ class ProcessTree:
                 self.outliving = pids
 
     def read_exit_statuses(self, folder: str) -> None:
-        """Of the processes whose parent, such as a shell, told us nothing."""
+        """Read those of the processes whose parent, such as a shell, told us nothing."""
         for process in self.by_pid.values():
             if process.ended and not process.is_main and process.code is None and not process.connected:
                 with contextlib.suppress(OSError, IndexError):

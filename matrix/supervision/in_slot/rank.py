@@ -243,7 +243,7 @@ class Rank:
                 self._tree.hear(process, line)
 
     def _release_launcher(self) -> None:
-        """A launcher that has ended is held for its ranks. Once they have ended too, only helpers hold it."""
+        """Kill the helpers that alone hold an ended launcher, which was only held for its ranks."""
         tree = self._tree
         if tree.outliving and not any(rank.connected and not rank.is_main for rank in tree.ranks()):
             for helper in map(tree.process, tree.outliving):

@@ -25,7 +25,7 @@ class Slot(Folders):
         self._running = False
 
     def open_workspace(self, order: WorkspaceOrder) -> Workspace | None:
-        """None while another cell has this machine's fixed ports: ask again."""
+        """Open it, or return None while another cell has this machine's fixed ports: ask again."""
         self.reset()
         if order.fixed_ports:
             lock = lock_fixed_ports()

@@ -16,7 +16,7 @@ _UNWATCHED = "it started a process that used torch with variables of its own, wh
 
 
 def tidy(order: RankOrder, text: str) -> str:
-    """Without the path of the copy, and without lone surrogates, which cannot be stored."""
+    """Take out the path of the copy, and lone surrogates, which cannot be stored."""
     return text.replace(f"{order.workspace.copy}/", "").encode(errors="replace").decode()
 
 

@@ -16,7 +16,7 @@ def measured(tree: ProcessTree) -> list[Process]:
 
 
 def sample(tree: ProcessTree) -> None:
-    """A process says what it cost when it ends well. This is for those that will crash or be killed."""
+    """Sample the cost of processes that may crash or be killed. One that ends well says it itself."""
     for process in measured(tree):
         if process.connected and not process.ended and (peak := processes.memory(process.pid, "VmHWM")):
             with contextlib.suppress(psutil.Error):

@@ -41,7 +41,7 @@ def _mishaps(tree: ProcessTree, process: Process, log: str) -> Iterator[Mishap]:
 
 
 def _is_a_stage(tree: ProcessTree, process: Process) -> bool:
-    """Libraries start Pythons too, to try things out, and they look at how those end."""
+    """Whether the job started it. Libraries start Pythons too, to try things, and look at how they end."""
     if not process.interpreter:
         return False
     parent = tree.by_pid.get(process.interpreter.parent)
@@ -55,7 +55,7 @@ def _runs_a_script_of_the_job(process: Process) -> bool:
 
 
 def _script(process: Process) -> str:
-    """A file, a module, or `-c`."""
+    """Return what it runs: a file, a module, or `-c`."""
     words = process.interpreter.arguments if process.interpreter else []
     plain = (word for before, word in pairwise(["", *words]) if before not in ("-W", "-X"))
     return next((word for word in plain if word == "-c" or not word.startswith("-")), "")

@@ -54,7 +54,7 @@ class AttemptWorkspace:
         return shutil.disk_usage(self.paths.folder).free < _FULL_DISK_BYTES
 
     def drop_unfinished_builds(self) -> None:
-        """A compiler that we killed may have left half a library in the shared cache."""
+        """Remove new libraries from the shared cache, where a compiler that we killed may have left half."""
         if self._order.compile_cache:
             for path in Path(self._order.compile_cache).rglob("*"):
                 with contextlib.suppress(OSError):
@@ -63,7 +63,7 @@ class AttemptWorkspace:
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
-    """A name that ends in a slash is a folder."""
+    """Write the files. A name that ends in a slash is a folder."""
     for name, content in files.items():
         (folder / os.path.dirname(name)).mkdir(parents=True, exist_ok=True)
         if not name.endswith("/"):
@@ -73,7 +73,7 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def _reserve_port(closing: contextlib.ExitStack) -> int:
-    """Bound but not listening: the kernel gives it to nobody else, yet a store can listen on it."""
+    """Bind a port without listening: the kernel gives it to nobody else, yet a store can listen on it."""
     holder = closing.enter_context(socket.socket())
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))

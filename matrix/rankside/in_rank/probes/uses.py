@@ -51,7 +51,7 @@ class _Recorder:
         return None
 
     def write(self, line: dict[str, Any]) -> None:
-        """At once, since the call may never return."""
+        """Write a new line at once, since the call may never return."""
         if self._by_check and os.path.getsize(self._path) != self._size:  # another check has begun
             self._written.clear()
         text = json.dumps(line)
@@ -73,7 +73,7 @@ def start(context: Context) -> None:
 
 
 def group_joined() -> None:
-    """On a GPU, torch would run the backward pass in threads of its own, which are not traced."""
+    """Keep the backward pass in this thread. On a GPU torch would use its own, which are not traced."""
     getattr(sys.modules["torch"].autograd, "set_multithreading_enabled", bool)(False)
 
 

@@ -171,7 +171,7 @@ def _watch_collectives(c10d: Any) -> None:
 
 
 def _membership_was_asked(call: Call) -> None:
-    """Only the job's own collectives count. Which ones torch uses for DDP or FSDP is torch's business."""
+    """Count the job's own collectives. Which ones torch uses for DDP or FSDP is torch's business."""
     if call.caller is None or call.in_compiled_code:
         return
     name = call.caller.f_code.co_name
