@@ -12,24 +12,11 @@ from typing_extensions import Unpack
 from matrix.api import worker
 from matrix.api.keywords import QualifyKeywords, RunKeywords, StrPath
 from matrix.api.results import Qualification, Run, load
-from matrix.core.errors import InfraError, InputError, did_you_mean
-from matrix.core.progress import Listener, Progress
-from matrix.core.verdicts import Verdict
+from matrix.core.errors import did_you_mean
+from matrix.engine.progress import Listener
 from matrix.reports.progress import shown
 from matrix.spec.fields import as_list
 from matrix.spec.options import OPTIONS, Given
-
-__all__ = [
-    "InfraError",
-    "InputError",
-    "Progress",
-    "Qualification",
-    "Run",
-    "Verdict",
-    "load",
-    "qualify",
-    "run",
-]
 
 
 def run(*scenarios: StrPath, progress: bool | Listener = False, **options: Unpack[RunKeywords]) -> Run:

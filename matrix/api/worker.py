@@ -16,10 +16,10 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
 from matrix.core.errors import InfraError, InputError, RunFolderError
-from matrix.core.progress import Listener, Progress
 from matrix.core.redaction import Redactor
 from matrix.core.stopping import stop_signals_handled
 from matrix.core.url_secrets import hidden
+from matrix.engine.progress import Listener, Progress
 from matrix.spec.options import Given
 
 # It finds the caller's copy of this package, and no module in the working folder.

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from matrix.core.errors import InfraError, InputError, RunFolderError
-from matrix.core.progress import Listener, Progress
 from matrix.core.text import printable
+from matrix.engine.progress import Listener, Progress
 from matrix.reports import progress, table
 from matrix.store.folder import load_run
 

@@ -1,7 +1,7 @@
 """One cell from its first attempt to its verdict."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from dataclasses import replace
 from functools import partial
 
@@ -39,21 +39,25 @@ class CellRun:
 
     async def run(self, attempts: int, fresh: bool = False, in_doubt: Collection[str] = ()) -> CellResult:
         """`in_doubt`: the ids of the checks for whose sake it runs again."""
-        left_out = self.checks.settled(in_doubt)
+        return await self._concluded_after(
+            self._attempts_up_to(attempts, fresh, self.checks.settled(in_doubt))
+        )
+
+    async def _attempts_up_to(self, attempts: int, fresh: bool, left_out: tuple[Params, ...]) -> None:
+        while len(self._attempts) < attempts:
+            if (await self._attempt(fresh, left_out)).verdict is Verdict.NOT_APPLICABLE:
+                break
+
+    async def _concluded_after(self, work: Awaitable[None]) -> CellResult:
+        """Add an attempt with fresh interpreters if forks alone have given a surprise."""
         try:
-            while len(self._attempts) < attempts:
-                if (await self._attempt(fresh, left_out)).verdict is Verdict.NOT_APPLICABLE:
-                    break
+            await work
+            if (result := self._concluded()).is_surprise and not any(each.fresh for each in self._attempts):
+                await self._attempt(fresh=True)
+                return self._concluded()
         except (InfraError, Untestable) as error:
             return self._cut_short(error)
-        return await self._confirmed()
-
-    async def _confirmed(self) -> CellResult:
-        """Conclude, after an attempt with fresh interpreters if forks alone have given a surprise."""
-        result = self._concluded()
-        if not result.is_surprise or any(attempt.fresh for attempt in self._attempts):
-            return result
-        return await self.run(len(self._attempts) + 1, fresh=True)
+        return result
 
     def doubts(self, shared: Outcome) -> bool:
         return sharing.is_in_doubt(shared.attempt, self._steps.result.expected, self._attempts)
@@ -61,28 +65,25 @@ class CellRun:
     async def take_shared(self, outcome: Outcome, steps: StepRunner) -> CellResult:
         """Keep what a shared group made of this cell or, if that is in doubt, an attempt alone."""
         self._steps.ran_with(steps)
-        try:
-            if self.doubts(outcome):
-                await self._replace(outcome.attempt)
-            else:
-                number = len(self._attempts) + 1
-                self._keep(records.with_logs(self._context.folder, outcome, self._cell.id, number), None)
-        except (InfraError, Untestable) as error:
-            return self._cut_short(error)
-        return await self._confirmed()
+        return await self._concluded_after(self._take(outcome))
+
+    async def _take(self, shared: Outcome) -> None:
+        if self.doubts(shared):
+            return await self._replace(shared.attempt)
+        self._keep(
+            records.with_logs(self._context.folder, shared, self._cell.id, len(self._attempts) + 1), None
+        )
 
     async def confirm_alone(self) -> CellResult:
         """For a cell that has only run in shared groups."""
         shared, self._attempts = self._attempts, []
-        try:
-            await self._replace(shared[0])
-        except (InfraError, Untestable) as error:
-            return self._cut_short(error)
-        self._attempts += [] if self.has_disagreed else shared[1:]
-        return await self._confirmed()
+        return await self._concluded_after(self._replace(*shared))
 
-    async def _replace(self, shared: Attempt) -> None:
-        if not sharing.agree(shared, alone := await self._attempt(shared.fresh)):
+    async def _replace(self, shared: Attempt, *later: Attempt) -> None:
+        """Run it alone in place of a shared attempt. The later ones stay only if the two agree."""
+        if sharing.agree(shared, alone := await self._attempt(shared.fresh)):
+            self._attempts += later
+        else:
             self.has_disagreed = True
             self._steps.notes[sharing.note_on(shared, alone)] = "not-alone"
 

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from matrix.core.progress import Listener, Progress
 from matrix.core.text import clock_time, printable
 from matrix.core.verdicts import Verdict
 from matrix.store.folder import RunFolder
@@ -15,6 +15,24 @@ from matrix.store.results import CellResult
 _SECONDS_BETWEEN_REPORTS = 0.1
 _MAX_ANNOUNCED = 20
 _LONG_CELL_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    folder: Path
+    seconds: float
+    total: int  # cells so far; it grows when a suite names its tests, or a cell runs again
+    verdicts: dict[Verdict, int]  # of the finished ones
+    seconds_left: float | None  # for that total, at the pace so far
+    waiting_for: str | None  # the cell that has run for longest, and its latest line
+    message: str | None = None  # news, which is told once
+
+    @property
+    def done(self) -> int:
+        return sum(self.verdicts.values())
+
+
+Listener = Callable[[Progress], None]
 
 
 @dataclass(eq=False)
@@ -36,9 +54,6 @@ class Tracker:
     def expect(self, cells: int) -> None:
         self._total += cells
 
-    def say(self, text: str) -> None:
-        self.report(text)
-
     @contextlib.contextmanager
     def running(self, title: str) -> Iterator[Callable[[str], None]]:
         """Yields where to tell what the cell is at."""
@@ -53,7 +68,7 @@ class Tracker:
         self._verdicts[cell.verdict] += 1
         if (cell.is_surprise or cell.verdict is Verdict.INFRA_ERROR) and self._announced < _MAX_ANNOUNCED:
             self._announced += 1
-            self.say(f"! {cell.verdict}: {cell.title}")
+            self.report(f"! {cell.verdict}: {cell.title}")
         elif time.monotonic() - self._reported >= _SECONDS_BETWEEN_REPORTS:
             self.report()
 

@@ -12,6 +12,8 @@ from matrix.store.results import Attempt, CellResult, ScenarioInfo
 
 NOT_REACHED = "the run stopped before this cell"
 _MAX_CODE_BYTES = 20_000
+_AS_DEFINED = {"title", "source", "tags", "role", "args", "listed_params", "share_group", "group_by"}
+_AS_DEFINED |= {"metrics", "max_slowdown", "max_memory_growth", "handoff", "require_rollback"}
 
 
 def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
@@ -45,12 +47,8 @@ def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
 
 def not_run(result: CellResult, code: ReasonCode | None, reason: str, optional: bool = False) -> CellResult:
     """Untested for the reason of that code. Without one, our side failed."""
-    keys = {
-        "verdict": Verdict.UNTESTED if code else Verdict.INFRA_ERROR,
-        "reason": reason,
-        "reason_code": code,
-    }
-    return result.model_copy(update={**keys, "pending": False, "optional": optional})
+    keys = {"verdict": Verdict.UNTESTED if code else Verdict.INFRA_ERROR, "optional": optional}
+    return result.model_copy(update={**keys, "reason": reason, "reason_code": code, "pending": False})
 
 
 def with_logs(folder: RunFolder, outcome: Outcome, cell_id: str, number: int) -> Attempt:
@@ -81,14 +79,10 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         name: _if_short(data) for name, data in used.items() if name.endswith(".py") and name not in private
     }
     return ScenarioInfo(
-        title=definition.title,
-        source=definition.source,
-        tags=list(definition.tags),
-        role=definition.role,
+        **definition.model_dump(include=_AS_DEFINED),
         selector=list(scenario.selector),
         program=program.key,
         script=program.target,
-        args=list(definition.args),
         env=storable(definition.env),
         packages=[package.spec for package in packages],
         pip_flags=[(package.spec, package.pip_flags) for package in packages if package.pip_flags],
@@ -99,12 +93,6 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         beside={name: quoted.get(name) for name in used},
         digest=scenario_digest(scenario),
         built_in=scenario.built_in,
-        **definition.model_dump(
-            include={"metrics", "max_slowdown", "max_memory_growth", "handoff", "require_rollback"}
-        ),
-        listed_params=list(definition.listed_params),
-        share_group=definition.share_group,
-        group_by=definition.group_by,
     )
 
 

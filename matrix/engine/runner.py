@@ -92,7 +92,7 @@ class Runner:
         self.folder.plan(records.blank_result(c) for c in cells if not _stands(stored.get(ids[c]), c))
         pending = [cell for cell in cells if stored[ids[cell]].pending]
         if kept := sum(bool(stored[ids[cell]].attempts) for cell in cells):
-            self._progress.say(f"keeping {kept} finished cells; {len(pending)} left")
+            self._progress.report(f"keeping {kept} finished cells; {len(pending)} left")
         if pending:
             self._connect()
             runnable = self._set_aside_what_cannot_run(pending)
@@ -170,7 +170,7 @@ class Runner:
                 other.finish()
 
     def say(self, text: str) -> None:
-        self._progress.say(text)
+        self._progress.report(text)
 
     def result(self, cell: Cell) -> CellResult:
         return self.folder.state.cells[cell.id]
@@ -189,11 +189,11 @@ class Runner:
         model = model_in(self._options.gpu or "") or self.folder.state.pins.get(_GPU_KIND)
         nodes = self._connection.enter_context(self._open_cluster(model, self._compares))
         wait = (self._options.wait_for_nodes or 0) if nodes.can_grow else 0
-        environments = NodeEnvironments(self.folder, self._progress.say)
+        environments = NodeEnvironments(self.folder, self._progress.report)
         setup = NodeSetup(environments, GpuPreflight(self.folder))
         self._context = RunContext(
             nodes,
-            Scheduler(nodes, wait, self._progress.say),
+            Scheduler(nodes, wait, self._progress.report),
             environments,
             setup,
             self.folder,
@@ -203,10 +203,10 @@ class Runner:
         self._connected = True
         self._wait_for_min_nodes()
         cluster = f"{nodes.name} ({nodes})"
-        self._progress.say(f"running on {cluster}")
+        self._progress.report(f"running on {cluster}")
         if (model or nodes.gpu_kind) and set(nodes.gpu_kinds) - {nodes.gpu_kind}:
             kinds = listed(f"{count} {kind}" for kind, count in sorted(nodes.gpu_kinds.items()))
-            self._progress.say(
+            self._progress.report(
                 f"its GPUs are {kinds}; this run keeps to {nodes.gpu_kind or model} (see --gpu)"
             )
         self.folder.describe(self.folder.state.info.model_copy(update={"cluster": cluster}))
@@ -216,7 +216,7 @@ class Runner:
         seconds = 0 if not nodes.can_grow else _DEFAULT_WAIT_FOR_MIN_NODES if limit is None else limit
         deadline = time.monotonic() + seconds
         if len(nodes.alive) < wanted and seconds:
-            self._progress.say(
+            self._progress.report(
                 f"waiting up to {seconds:g} s for {wanted} nodes; there are {len(nodes.alive)}"
             )
         while len(nodes.alive) < wanted:

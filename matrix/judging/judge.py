@@ -28,7 +28,6 @@ from matrix.store.results import (
     Attempt,
     Cause,
     Initialised,
-    Link,
     RankResult,
     Recording,
     SeriesInfo,
@@ -240,7 +239,7 @@ def _cause(failure: Failure, echo: bool = False) -> Cause:
         phase=failure.phase,
         origin=failure.origin,
         echo=echo,
-        chain=[Link(classes=list(link.classes), message=link.message) for link in failure.chain],
+        chain=list(failure.chain),
         traceback=failure.traceback,
     )
 

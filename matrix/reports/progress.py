@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 
 from matrix.core import logs
-from matrix.core.progress import Listener, Progress
 from matrix.core.text import clock_time
+from matrix.engine.progress import Listener, Progress
 
 _SECONDS_BETWEEN_LINES = 15.0
 

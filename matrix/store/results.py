@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from matrix.core.codes import NoteCode, Notes, ReasonCode
 from matrix.core.errors import ExitCode
 from matrix.core.grouping import grouped
-from matrix.core.observation import Failure, Kind, Mishap, Phase, Use
+from matrix.core.observation import Failure, Kind, Mishap, Phase, Raised, Use
 from matrix.core.place import Params, Place, ScenarioName
 from matrix.core.verdicts import Verdict
 from matrix.store import migrations
@@ -23,11 +23,6 @@ class Record(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Link(Record):
-    classes: list[str] = Field(description="The exception's class, then its ancestors")
-    message: str
-
-
 class Cause(Record):
     rank: int
     kind: Kind
@@ -39,7 +34,7 @@ class Cause(Record):
     echo: bool = Field(
         default=False, description="A consequence of another rank's failure, or of our stopping it"
     )
-    chain: list[Link] = Field(default=[], description="The exception, then its causes")
+    chain: list[Raised] = Field(default=[], description="The exception, then its causes")
     traceback: str | None = None
 
     def is_of(self, failure: Failure) -> bool:

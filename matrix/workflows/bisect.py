@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from matrix.core.errors import InfraError, InputError
 from matrix.core.grouping import grouped
-from matrix.core.progress import Listener
 from matrix.core.verdicts import Verdict
+from matrix.engine.progress import Listener
 from matrix.engine.runner import Connect, Runner
 from matrix.planning.cells import Cell
 from matrix.planning.listing import cells_listed_by

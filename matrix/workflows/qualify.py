@@ -1,8 +1,8 @@
 """Run both sides of an upgrade, and again wherever the decision could rest on luck."""
 
 from matrix.core.errors import InputError
-from matrix.core.progress import Listener
 from matrix.core.text import counted
+from matrix.engine.progress import Listener
 from matrix.engine.runner import Connect
 from matrix.planning.plan import Plan
 from matrix.spec.options import Given

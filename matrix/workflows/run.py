@@ -9,9 +9,8 @@ from pathlib import Path
 from matrix.cluster import connection
 from matrix.cluster.address import choose_address
 from matrix.core import logs
-from matrix.core.progress import Listener
 from matrix.core.stopping import signals_ignored
-from matrix.engine.progress import Tracker
+from matrix.engine.progress import Listener, Tracker
 from matrix.engine.run_info import describe_run, redactor_for
 from matrix.engine.runner import Connect, Runner
 from matrix.engine.stale import disown_stale_results

@@ -11,8 +11,8 @@ import click
 import pytest
 
 from matrix.cli.main import commands, invoke
-from matrix.core.progress import Progress
 from matrix.core.verdicts import Verdict
+from matrix.engine.progress import Progress
 from matrix.reports.progress import shown
 
 pytestmark = pytest.mark.quick
