@@ -34,7 +34,7 @@ def plan_command(form: str, given: Given) -> None:
     named = plan.options.address or os.environ.get("RAY_ADDRESS") or address.started_here()
     on_this_machine = named in (None, "local")
     ahead = without_asking_ray(plan, local.this_machine() if on_this_machine else None, local.cards())
-    skips = {cell: (Verdict.NOT_APPLICABLE, why) for cell in plan.cells if (why := cell.ruled_out())}
+    skips = {cell: (Verdict.NOT_APPLICABLE, reason) for cell, reason in ahead.ruled_out.items()}
     skips |= {cell: (Verdict.UNTESTED, lack.reason) for cell, lack in ahead.untested.items()}
     downloads = downloads_for(ahead.runnable, ahead.choices)
     if form == "json":

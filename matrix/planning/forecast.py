@@ -1,7 +1,7 @@
 """Which cells the nodes can run, and with which builds."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from matrix.environments.cards import Card
@@ -13,8 +13,7 @@ from matrix.planning.plan import Plan
 
 @dataclass(frozen=True)
 class Forecast:
-    """Of the cells that their scenarios do not rule out."""
-
+    ruled_out: dict[Cell, str]  # by their scenarios, with the reason
     untested: dict[Cell, Shortfall]
     runnable: list[Cell]
     cards: list[Card]  # one of each kind
@@ -22,20 +21,21 @@ class Forecast:
 
 
 def forecast(
-    cells: Iterable[Cell],
+    cells: list[Cell],
     lack_of: Callable[[Need], Shortfall | None],
     cards_for: Callable[[list[Cell]], list[Card]],
     one_kind: bool = False,
 ) -> Forecast:
     lack_of = functools.cache(lack_of)
-    lacks = {cell: lack_of(cell.need) for cell in cells if not cell.ruled_out()}
+    ruled_out = {cell: reason for cell in cells if (reason := cell.ruled_out())}
+    lacks = {cell: lack_of(cell.need) for cell in cells if cell not in ruled_out}
     fitting = [cell for cell, lack in lacks.items() if not lack]
     choices = choose_builds(fitting, cards := cards_for(fitting), one_kind)
     for cell in (cell for cell in fitting if cell.backend.tensors == "cuda"):
         problems = filter(None, (choices[torch].problem for torch in cell.torches))
         lacks[cell] = next((Shortfall(problem, "backend", "no-build") for problem in problems), None)
     untested = {cell: lack for cell, lack in lacks.items() if lack}
-    return Forecast(untested, [cell for cell in fitting if cell not in untested], cards, choices)
+    return Forecast(ruled_out, untested, [cell for cell in fitting if cell not in untested], cards, choices)
 
 
 def without_asking_ray(plan: Plan, machine: Node | None, cards: list[Card]) -> Forecast:

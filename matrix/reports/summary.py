@@ -137,7 +137,8 @@ def _reasons(qualification: Qualification, after: Side, sections: Sections) -> I
     if reach:
         verdicts = {cell.verdict for cell in after.cells.values() if cell.scenario in reach.jobs}
         is_one = len(reach.jobs) == 1
-        if {verdict for verdict in verdicts if verdict.ran} == {Verdict.PASSED}:
+        is_unchanged = decision == "go" or set(deciding).isdisjoint(reach.jobs)
+        if is_unchanged and {verdict for verdict in verdicts if verdict.ran} == {Verdict.PASSED}:
             yield f"Your {'job passes' if is_one else 'jobs pass'} on the target."
         reached, caller = len(qualification.exposure), "it calls" if is_one else "they call"
         yield (

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from matrix.core.probes import Probes
-from matrix.spec.scenario import Scenario
 from matrix.store.decisions import ChangeKind, Cost, Decision, SeriesComparison
 from matrix.upgrade.pairs import Comparison, Pair
+
+if TYPE_CHECKING:  # a report has no need of it
+    from matrix.spec.scenario import Scenario
 
 
 @dataclass(frozen=True)
@@ -56,4 +59,4 @@ class Question:
     name: str  # as the `question` of a change
     heading: str  # of its regressions in a report
     answer: Callable[[Comparison], Iterable[Answer]]
-    probes: Callable[[Scenario], Probes] = lambda scenario: {}  # what must watch its ranks
+    probes: Callable[["Scenario"], Probes] = lambda scenario: {}  # what must watch its ranks

@@ -58,6 +58,10 @@ def test_a_plain_job_gets_go_and_is_told_what_it_is_exposed_to(tmp_path):
     assert "Your job passes on the target. Of the 3 known faults in the target, 1 is in code that" in said
     assert "reach covers only" in said and finished.process.stdout.count("\n") <= SCREEN_LINES + 2
 
+    stored = [finished.folder, finished.folder, "--from", SIDES[0], "--to", SIDES[1]]
+    assert matrix("compare", *stored, "--out", tmp_path / "compared").returncode == 0
+    assert json.loads((tmp_path / "compared" / "qualification.json").read_text()) == decided
+
     again = matrix("qualify", "--resume", "--out", finished.folder)
     assert again.returncode == 0 and (tmp_path / "traced").read_text() == "110000"
     assert json.loads((finished.folder / "qualification.json").read_text()) == decided

@@ -52,18 +52,21 @@ def test_a_releases_run_compares_as_that_release_decided(tmp_path, release):
     (old, new, *_), sample = RELEASES[release], SAMPLES / release
     compared = matrix("compare", sample, sample, "--from", old, "--to", new, "--out", tmp_path)
     assert compared.returncode == 1, compared.stderr
-    keys = ("scenario", "backend", "params", "change", "effect", "metric", "step")
+    keys = ("scenario", "backend", "params", "change", "effect", "metric", "step", "reached", "at")
     was, now = (
         sorted(([change.get(key) for key in keys] for change in decision_in(folder)["changes"]), key=str)
         for folder in (sample, tmp_path)
     )
     assert now == was
+    for key, absent in {"exposure": [], "reach": None}.items():
+        assert decision_in(tmp_path)[key] == decision_in(sample).get(key, absent)
 
 
 @pytest.mark.quick
 def test_a_stored_exposure_is_still_reported():
     said = matrix("report", SAMPLES / "2ab1060").stdout
     assert "DistributedDataParallel at train.py:7" in said and "funcol-negative-gather-dim" in said
+    assert "worse in train" in said and "Your job passes" not in said
 
 
 @pytest.fixture

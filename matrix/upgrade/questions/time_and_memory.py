@@ -4,11 +4,11 @@ import itertools
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from matrix.core.probes import Probe, Probes
 from matrix.core.text import bytes_in_words
 from matrix.spec.numbers import PEAK_MEMORY, SECONDS
-from matrix.spec.scenario import Scenario
 from matrix.store.decisions import Cost, Decision, Quantity
 from matrix.store.results import Attempt, Timing
 from matrix.upgrade.costs import costs_of
@@ -17,6 +17,9 @@ from matrix.upgrade.question import Answer, Caveat, Finding, NotCovered, Questio
 from matrix.upgrade.sides import differing_builds
 from matrix.upgrade.statistics import intervals
 
+if TYPE_CHECKING:  # a report has no need of it
+    from matrix.spec.scenario import Scenario
+
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 20
 _CONFIDENCE = 0.95
 _RUNS_AHEAD = 10  # a leak blocks if it would pass the limit in a run so many times as long
@@ -24,7 +27,7 @@ _HEALTHY_BYTES_A_STEP = 32 << 10  # a sound job's allocator grows by nearly this
 _QUARTERS = 4
 
 
-def probes(scenario: Scenario) -> Probes:
+def probes(scenario: "Scenario") -> Probes:
     return {Probe.STOPWATCH: {}} if scenario.definition.is_gated else {}
 
 

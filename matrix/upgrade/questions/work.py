@@ -1,7 +1,7 @@
 """Did the target do the old side's work? docs/qualify.md gives the rules and their reasons."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from matrix.core.observation import Mishap
 from matrix.core.probes import Probe, Probes
@@ -11,11 +11,13 @@ from matrix.diagnosis.joblog.own_code import own_line
 from matrix.judging import tally
 from matrix.rankside.in_rank.probes import work as names
 from matrix.spec.numbers import ERRORS, WORK
-from matrix.spec.scenario import Scenario
 from matrix.store.results import CellResult, ScenarioInfo, WorkDone
 from matrix.upgrade.pairs import Comparison, Pair, Stage
 from matrix.upgrade.question import Answer, Caveat, Finding, Question, of_a_number
 from matrix.upgrade.statistics.chance import Counts
+
+if TYPE_CHECKING:  # a report has no need of it
+    from matrix.spec.scenario import Scenario
 
 _ATTEMPTS, _MOST_ATTEMPTS, _MOST_FOR_AN_ERROR = 3, 10, 20  # on each side
 _SHARE_OF_A_VARYING_COUNT = 0.75
@@ -28,7 +30,7 @@ class _Measure(NamedTuple):
     both_ways: bool = False  # more is wrong too, as when a job starts again where it should have resumed
 
 
-def probes(scenario: Scenario) -> Probes:
+def probes(scenario: "Scenario") -> Probes:
     # The catalogue's scripts, and checks, say for themselves whether they did what they should.
     return {} if scenario.built_in or scenario.definition.has_checks else {Probe.WORK: {}}
 
