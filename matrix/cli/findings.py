@@ -66,7 +66,7 @@ def _named(faults: list[Fault], names: tuple[str, ...]) -> list[Fault]:
 
 
 def _tables(run: Run, names: set[str]) -> dict[str, Table]:
-    """Only of scenarios that are still what the run ran."""
+    """Return the expectations of those scenarios that are still what the run ran."""
     today = {name: scenario_behind(run, name) for name in names if run.about(name).group_by}
     return {
         name: each.expectations.table

@@ -27,7 +27,7 @@ def without(text: str) -> str:
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:
-    """Other braces, as in JSON, stay as they are."""
+    """Put the values in. Other braces, as in JSON, stay as they are."""
     return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
 
 

@@ -41,7 +41,7 @@ def printable(text: str) -> str:
 
 
 def without_incidentals(message: str) -> str:
-    """Without the ports, paths and numbers that differ from run to run."""
+    """Blank the ports, paths and numbers that differ from run to run."""
     return re.sub(r"#(, #)+", "#", _INCIDENTAL.sub("#", message))
 
 

@@ -147,7 +147,7 @@ class CellRun:
 
     def _concluded(self) -> CellResult:
         result = self._steps.result.with_notes(self._steps.notes)
-        return conclude(result, self._attempts, self._cell.config.strict)
+        return conclude(result, self._attempts, self._cell.options.strict)
 
     def _cut_short(self, error: InfraError | Untestable) -> CellResult:
         if any(attempt.verdict.fails for attempt in self._attempts):  # what was seen stands
@@ -157,7 +157,7 @@ class CellRun:
             update={"attempts": self._attempts}
         )
         if isinstance(error, BuildError) and self._cell.torch_is_extra:
-            return records.not_run(result, "no-build", str(error), not self._cell.config.strict)
+            return records.not_run(result, "no-build", str(error), not self._cell.options.strict)
         if isinstance(error, InfraError):
             return records.not_run(result, None, str(error))
-        return records.not_run(result, "unfit", str(error), self._cell.config.is_optional(error.axis))
+        return records.not_run(result, "unfit", str(error), self._cell.options.is_optional(error.axis))

@@ -47,7 +47,7 @@ class CheckCells:
         keys = {**shared, "part_of": suite.id, "checked": True, "is_a_check": True}
         return [
             conclude(
-                records.blank_result(cell, suite.nodes).model_copy(update=keys), attempts, cell.config.strict
+                records.blank_result(cell, suite.nodes).model_copy(update=keys), attempts, cell.options.strict
             )
             for cell, attempts in self._attempts.values()
         ]

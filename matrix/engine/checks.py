@@ -23,7 +23,7 @@ class Checks:
         self._announced: dict[Params, None] = {}
 
     async def run(self, step: Step) -> list[Outcome]:
-        """As the judge's: the cell's own outcome, and then one for each check."""
+        """Return the cell's own outcome, and then one for each check."""
         while True:
             if kinds := step.stops_at & self._own_groups:
                 # Such checks start their own ranks, so they run once. The others go on, on every rank.

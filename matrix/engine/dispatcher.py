@@ -25,7 +25,7 @@ class Dispatcher:
         cells = sorted(cells, key=lambda cell: cell.torch_is_extra)  # few cells must not hold up the rest
         kinds = {gpu: [cell for cell in cells if cell.backend.needs_gpus == gpu] for gpu in (True, False)}
         # An old release takes one core a minute or more to unpack, so it must not wait behind the others.
-        lanes = [[cell for cell in cells if cell.torch_is_extra == brought] for brought in (False, True)]
+        lanes = [[cell for cell in cells if cell.torch_is_extra == is_extra] for is_extra in (False, True)]
         building = [asyncio.create_task(self._build_in_order(lane)) for lane in lanes]
         try:
             await all_or_none([self._feed(gpu, some, work) for gpu, some in kinds.items() if some])
@@ -100,7 +100,7 @@ class Dispatcher:
 
 
 def _order_within_a_group(cell: Cell) -> tuple[bool, str, int]:
-    """A hang costs only time, so it starts early. A writer's cells stay together, for its fork server."""
+    """Put hangs first, since they cost only time, and keep a writer's cells together for its fork server."""
     return not cell.scenario.definition.may_hang, cell.writer.label if cell.writer else "", -cell.world_size
 
 

@@ -130,7 +130,7 @@ def read_preflight(backend: str, seen: Observation) -> Facts | str:
 
 
 def fault_of_the_box(attempt: Attempt) -> str | None:
-    """Cells side by side, or a job with many groups, can exhaust what was enough for the probe."""
+    """Say what the box ran out of. Many cells or groups can exhaust what was enough for the preflight."""
     if attempt.verdict is not Verdict.OTHER_FAILURE or attempt.cause is None:
         return None
     return _advice(attempt.cause.message or "")

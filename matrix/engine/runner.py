@@ -96,7 +96,7 @@ class Runner:
         if pending:
             self._connect()
             runnable = self._set_aside_what_cannot_run(pending)
-            self._bring_up([Wanted(cell, cell.config.repeat, False) for cell in runnable])
+            self._bring_up([Wanted(cell, cell.options.repeat, False) for cell in runnable])
 
     def add_attempts(self, requests: Sequence[Request]) -> None:
         """Serve requests that are all of one manner. A test gets its attempts through its suite's cell."""
@@ -148,7 +148,7 @@ class Runner:
         )
 
     def _may_share(self, cell: Cell) -> bool:
-        """Not one that is known to vary, by chance or with its neighbours."""
+        """Whether it may share a group. One that varies, by chance or with its neighbours, may not."""
         result = self.result(cell)
         varies = result.intermittent or "not-alone" in result.note_codes
         return cell.shares_a_group and not varies

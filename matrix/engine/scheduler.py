@@ -72,7 +72,7 @@ class Scheduler:
             self._grant()
 
     def impose_turns(self, owner: object) -> None:
-        """Whatever runs now may hold the port that `owner` turns out to need, as may its waiting cells."""
+        """Make all that runs now take turns with `owner`'s cells, whose port it may hold."""
         for reservation in (*self._running, *(each for each in self._waiting if each.owner == owner)):
             reservation.takes_turns = True
 
@@ -160,7 +160,7 @@ class Scheduler:
                 self._make_room(reservation, count)
 
     def _in_order(self) -> list[Reservation]:
-        """Another job may hold its GPUs for days, so cells that need them go to the back."""
+        """Order the waiting cells. Those whose GPUs another job holds, perhaps for days, go to the back."""
         reservations = [reservation for reservation in self._waiting if not reservation.granted.done()]
         needs = {reservation.need for reservation in reservations if reservation.need.gpu}
         if len(needs) < 2:

@@ -73,7 +73,7 @@ class StepRunner:
             self.notes[f"{lack}. If the job needs that, give --link {named[0]}"] = "left-out"
 
     def _note_a_caught_error(self, outcome: Outcome) -> None:
-        """A report's script often prints its error and goes on."""
+        """Note a script that printed its error and went on, as one from a report often does."""
         scenario, verdict = self._cell.scenario, outcome.attempt.verdict
         messages = [each.message for each in scenario.definition.error if each.message and scenario.shell]
         if not outcome.attempt.cause and verdict in (Verdict.PASSED, Verdict.UNTESTED):

@@ -29,7 +29,7 @@ def ending_of(cell: CellResult) -> Ending | None:
 
 
 def is_a_fault(cell: CellResult) -> bool:
-    """Its documented bug showed, if only once."""
+    """Whether its documented bug showed, if only once."""
     return any(attempt.verdict is Verdict.REPRODUCED for attempt in cell.attempts)
 
 
@@ -51,7 +51,7 @@ def release_under(cell: CellResult) -> Release | None:
 
 
 def table_of(cells: Iterable[CellResult]) -> Table:
-    """Cells that disagree about one place make it flaky."""
+    """Tabulate how the cells ended. Those that disagree about one place make it flaky."""
     table: Table = {}
     for cell in cells:
         if cell.backend != STAND_IN and (release := release_under(cell)) and (ending := ending_of(cell)):

@@ -121,7 +121,7 @@ def _timing(seen: Observation) -> Timing | None:
 
 
 def _ranks_found_by(launcher: RankObservation) -> list[RankObservation]:
-    """They share its log."""
+    """Split a launcher into the ranks that it started, which share its log."""
     if not launcher.found_ranks:
         return [launcher]
     numbers = {
@@ -269,7 +269,7 @@ def _ranks(ranks: list[int]) -> str:
 
 
 def _usage_of(rank: RankObservation) -> Usage:
-    """A script that starts its own ranks has one result for all of them."""
+    """Return what the rank used. For a script that starts its own ranks, that is all of them."""
     if rank.found_ranks or len(rank.usage) < 2:
         return rank.usage.get(rank.rank, Usage())
     return Usage.of_all(list(rank.usage.values()))

@@ -19,7 +19,7 @@ class Match:
 
 
 def without_source_lines(message: str) -> str:
-    """Some messages embed a traceback, and the code that it quotes is not what happened."""
+    """Drop the code that a traceback within the message quotes, since that is not what happened."""
     kept, frame_indent = [], None
     for line in message.split("\n"):
         if frame := _FRAME.match(line):

@@ -14,7 +14,7 @@ _DEVICES = re.compile(r"\b(cpu|cuda|gpu|nccl)", re.I)
 
 
 def counts(match: Match, seen: Observation) -> bool:
-    """Unless the stand-in may be why it matched."""
+    """Whether a match is evidence, which it is not if the stand-in may be why it matched."""
     signature, evidence = match.signature, match.evidence
     gloo_is_ours = any(group.backend != "gloo" for group in seen.groups)
     if not isinstance(evidence, Failure):

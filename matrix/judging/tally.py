@@ -13,7 +13,7 @@ _START_AFRESH = "If it resumed from what an earlier run left, move that away or 
 
 
 def with_bystanders_excused(seen: Observation) -> Observation:
-    """A thread with no part in the work, such as a monitor, does not fail a job that works without it."""
+    """Excuse a thread with no part in the work, such as a monitor, if the job went on without it."""
     works = [rank.work for rank in seen.ranks if rank.work]
     last_at = max((work.last_at for work in works), default=0.0)
     did_anything = bool(last_at) or any(work.counts.get(names.BARRIERS) for work in works)

@@ -69,7 +69,7 @@ def fewest_nodes(need: Need, nodes: Sequence[Node]) -> int | None:
 
 
 def to_reserve(need: Need, nodes: Sequence[Node]) -> Need:
-    """Ranks share a GPU only where they cannot each have their own."""
+    """Return what to reserve. Ranks share a GPU only where they cannot each have their own."""
     if not need.may_share or fewest_nodes(need, nodes):
         return need
     count = need.node_counts()[0]

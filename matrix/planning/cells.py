@@ -31,7 +31,7 @@ class Cell:
     backend: Backend
     world_size: int
     nodes: int | None  # as asked for
-    config: Options
+    options: Options
     torch_is_extra: bool = False  # the scenario added it: nobody asked for this release
     writer: TorchRequest | None = None  # of the checkpoint that `torch` reads
     # What --param says of the params that the script lists.
@@ -60,7 +60,7 @@ class Cell:
     @property
     def shares_a_group(self) -> bool:
         """Repeats look for what happens only sometimes, and that could not be confirmed alone."""
-        alone = self.config.isolate or self.config.repeat > 1 or self.lists_checks or not self.params
+        alone = self.options.isolate or self.options.repeat > 1 or self.lists_checks or not self.params
         alone = alone or self.backend.is_stand_in
         return not alone and self.scenario.definition.can_share_a_group
 
@@ -150,26 +150,26 @@ class Cell:
     def fingerprint(self) -> str:
         """Changes when a stored result no longer speaks for this cell."""
         if self.lists_checks:
-            return digest(self._fingerprint(), self.only, self.config.deep)
-        key = (self.scenario, id(self.torch), id(self.backend), id(self.config), id(self.writer))
+            return digest(self._fingerprint(), self.only, self.options.deep)
+        key = (self.scenario, id(self.torch), id(self.backend), id(self.options), id(self.writer))
         if key not in _FINGERPRINTS:
             _FINGERPRINTS[key] = self._fingerprint(), self
         return _FINGERPRINTS[key][0]
 
     def _fingerprint(self) -> str:
-        scenario, backend, config = self.scenario, self.backend, self.config
+        scenario, backend, options = self.scenario, self.backend, self.options
         return digest(
             scenario_digest(scenario),
             scenario.shell and (scenario.shell.folder, scenario.shell.variables),
             scenario.expectations and scenario.expectations.digest,
             [(torch.key, torch.env) for torch in self.torches],
-            (backend.library, backend.tensors, backend.env, backend.needs_gpus and config.startup_timeout),
-            (config.timeout, config.fresh, config.repeat, config.skip_patches),
-            config.isolate and scenario.definition.share_group,
+            (backend.library, backend.tensors, backend.env, backend.needs_gpus and options.startup_timeout),
+            (options.timeout, options.fresh, options.repeat, options.skip_patches),
+            options.isolate and scenario.definition.share_group,
         )
 
 
-# By identity, as a config cannot be hashed. The cell is kept so that no other object gets those ids.
+# By identity, as options cannot be hashed. The cell is kept so that no other object gets those ids.
 _FINGERPRINTS: dict[tuple[Scenario, int, int, int, int], tuple[str, Cell]] = {}
 
 
@@ -217,7 +217,7 @@ def plan_cells(
     nodes: int | None = None,
     only_params: Mapping[str, Sequence[str]] | None = None,
     extra_axes: Mapping[Scenario, ExtraAxes] | None = None,
-    config: Options = NO_OPTIONS,
+    options: Options = NO_OPTIONS,
     writers: Sequence[TorchRequest] = (),
 ) -> list[Cell]:
     """Make a cell of each combination. Without `writers`, each torch reads the checkpoints of each."""
@@ -242,7 +242,7 @@ def plan_cells(
             backend,
             size,
             nodes,
-            config,
+            options,
             torch in added[scenario].torches,
             writer,
             for_listers[scenario],

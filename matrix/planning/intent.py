@@ -26,7 +26,7 @@ def means_a_group(scenario: Scenario) -> bool:
 
 @cache
 def plainly_starts_ranks(scenario: Scenario) -> bool:
-    """A run would show it too, but only after N copies had each started N processes."""
+    """Whether its source starts ranks. A run would show that only after N copies had each started N."""
     nodes, names = list(ast.walk(_tree(scenario))), _names_in(_tree(scenario))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
     written = {
@@ -70,7 +70,7 @@ def _names_in(tree: ast.Module) -> set[str]:
 
 
 def _is_a_test(node: ast.stmt, for_a_runner: bool) -> bool:
-    """As pytest finds them. A training script's spare `test_model(model, loader)` is none."""
+    """Whether pytest would take it. A training script's spare `test_model(model, loader)` is no test."""
     if isinstance(node, ast.ClassDef):
         named = node.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in node.bases)
         return named and any(

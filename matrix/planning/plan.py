@@ -45,7 +45,7 @@ def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = 
     torches = _resolve_torches(options, resolver)
     backends = options.backends or [known_backends()[name] for name in axes.DEFAULT_BACKENDS]
     sizes = options.world_sizes or axes.DEFAULT_WORLD_SIZES
-    brought = {each: extra_axes_of(each, options, resolver, torches, backends) for each in scenarios}
+    extra = {each: extra_axes_of(each, options, resolver, torches, backends) for each in scenarios}
     params, writers = _params(options), []
     # --param speaks of the jobs then. It would leave out the whole catalogue, and that must not look like go.
     added = [each for each in scenarios if options.relevant and each.built_in]
@@ -54,17 +54,17 @@ def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = 
         writers = named_writers(params.pop(WRITER), torches, resolver)
         scenarios = [each for each in scenarios if each.definition.handoff]
     places = list(torches), backends, sizes, options.nodes
-    cells = plan_cells(scenarios, *places, params, brought, options, writers)
-    cells += plan_cells(added, *places, {}, brought, options)
+    cells = plan_cells(scenarios, *places, params, extra, options, writers)
+    cells += plan_cells(added, *places, {}, extra, options)
     chosen = list(dict.fromkeys(cell.scenario for cell in cells))
     for scenario in chosen:
         _check_files(scenario)
         _check_needs(scenario, torches)
         if (options.nodes or 1) > 1 and _WORLD_SIZE_ON_EACH_NODE.search(scenario.definition.program.target):
             raise InputError("across nodes, give --nproc-per-node {local_world_size}, and not {world_size}")
-    if more := {torch for scenario in chosen for torch in brought[scenario].torches}:
+    if more := {torch for scenario in chosen for torch in extra[scenario].torches}:
         torches = {torch: torch.label for torch in sorted({*torches, *more}, key=lambda t: t.release or ())}
-    used = {each.name: each for each in [*backends, *(b for s in chosen for b in brought[s].backends)]}
+    used = {each.name: each for each in [*backends, *(b for s in chosen for b in extra[s].backends)]}
     return Plan(given, options, chosen, torches, list(used.values()), cells, load_waivers(options.waivers))
 
 
@@ -117,10 +117,10 @@ def _check_needs(scenario: Scenario, torches: Collection[TorchRequest]) -> None:
         raise InputError(
             f"{project.folder}: a .gitignore leaves {hidden} out of the copy; give --link {hidden}"
         )
-    brought_along = (
+    has_packages = (
         definition.requires.packages or scenario.requirements or {"PATH", "PYTHONPATH"} & {*definition.env}
     )
-    if not brought_along and not any(
+    if not has_packages and not any(
         torch.packages or torch.env or torch.source == "python" for torch in torches
     ):
         if lack := definition.program.foreign_need(project.folder):

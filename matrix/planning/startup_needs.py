@@ -68,7 +68,7 @@ def _needs_of_code(bundle: Bundle) -> StartupNeeds:
             return StartupNeeds(needs_fresh=True, preload=(), fixed_ports=True)
     text = b"\n".join(bundle.sources)
     preload = _USES_HEAVY.search(text) and b"sys.modules" not in text and not _leans_on_preloading(nodes)
-    samples = [_OPERATOR_SAMPLES] * (_OPERATOR_SAMPLES.encode() in text)
+    samples = [_OPERATOR_SAMPLES] if _OPERATOR_SAMPLES.encode() in text else []
     return StartupNeeds(
         needs_fresh=any(map(_sets_a_variable, nodes)),
         preload=(*HEAVY_MODULES, *samples) if preload else (),

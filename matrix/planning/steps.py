@@ -105,7 +105,7 @@ def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
     """Return a cell's steps. An attempt runs them in order, up to the first that does not pass."""
     handoff = cell.scenario.definition.handoff
     if cell.lists_checks:
-        step, wanted = _step(cell, fresh), {"only": cell.only, "deep": cell.config.deep}
+        step, wanted = _step(cell, fresh), {"only": cell.only, "deep": cell.options.deep}
         return (replace(step, to_list=wanted, probes={}, timeout=max(step.timeout, _SECONDS_TO_LIST)),)
     if cell.scenario.definition.share_group and handoff is None:  # so that it can skip itself, as in a group
         return (replace(_step(cell, fresh), only=cell.params),)
@@ -142,7 +142,7 @@ def _names_in_settings(scenario: Scenario) -> list[str]:
 
 
 def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step:
-    scenario, backend, config = cell.scenario, cell.backend, cell.config
+    scenario, backend, options = cell.scenario, cell.backend, cell.options
     definition, needs = scenario.definition, startup_needs_of(scenario)
     values = Params(
         cell.params, world_size=str(cell.world_size), backend=backend.library, device=backend.tensors
@@ -150,11 +150,11 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
     column = dict(cell.torch.env) | backend.env
     variables = (scenario.shell.variables if scenario.shell else {}) | column | definition.env
     variables |= definition.program.variables
-    program, timeout = definition.program, config.timeout or definition.timeout
+    program, timeout = definition.program, options.timeout or definition.timeout
     program = replace(program, args=(*program.args, *more_arguments))
     # Nobody has said how long a job may take, so it may go on for as long as it gets on.
     open_ended = (
-        bool(scenario.project) and not config.timeout and "timeout" not in definition.model_fields_set
+        bool(scenario.project) and not options.timeout and "timeout" not in definition.model_fields_set
     )
     if cell.is_recorded and not scenario.built_in:
         timeout *= _SLOWDOWN_OF_RECORDING
@@ -173,15 +173,15 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
         gpus_per_rank=definition.requires.gpus_per_rank if backend.needs_gpus else 0,
         timeout=program.longest_seconds if open_ended else timeout,
         quiet_seconds=program.quiet_seconds if open_ended else None,
-        startup_timeout=config.startup_timeout if backend.needs_gpus else 0.0,
+        startup_timeout=options.startup_timeout if backend.needs_gpus else 0.0,
         fresh=False,
         preload=needs.preload,
         fixed_ports=needs.fixed_ports,
         takes_turns=needs.fixed_ports or scenario.shell is not None,
-        patches=_patches(program, config.skip_patches, backend.is_stand_in),
+        patches=_patches(program, options.skip_patches, backend.is_stand_in),
         stand_in_gpus=definition.requires.gpus_per_rank if backend.is_stand_in else 0,
         may_start_own_ranks=_may_start_own_ranks(cell),
-        skipped_patches=config.skip_patches,
+        skipped_patches=options.skip_patches,
         metrics=tuple((name, metric.pattern) for name, metric in definition.metrics.items()),
         probes=_probes(cell),
         only=Params({name: value for name, value in cell.params.items() if name == program.check_param}),
@@ -191,7 +191,7 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
         ),
     )
     # Forking has never been tried on a GPU, and a stand-in must be there when torch is imported.
-    fresh = fresh or config.fresh or needs.needs_fresh or backend.needs_gpus or backend.is_stand_in
+    fresh = fresh or options.fresh or needs.needs_fresh or backend.needs_gpus or backend.is_stand_in
     return step.started_fresh() if fresh else step
 
 

@@ -22,7 +22,7 @@ def named_writers(
 
 
 def on_one_python(torches: Collection[TorchRequest]) -> dict[TorchRequest, TorchRequest]:
-    """A checkpoint is a pickle, so a change of Python can break it as well as a change of torch.
+    """Move the builds to one Python, since a change of Python can break a checkpoint's pickle too.
 
     The choice is the Python that most of them are built for, and then the one that adds least to download.
     """
@@ -55,7 +55,7 @@ def _from_conda(torch: TorchRequest) -> bool:
 
 
 def _pythons(torch: TorchRequest, anywhere: bool = False) -> list[str]:
-    """Its usual one comes first."""
+    """List the Pythons that it is built for, its usual one first."""
     if not _is_free(torch) or torch.release is None:
         return [torch.python_version] if torch.python_version else []
     built = releases.built_for(torch.release, _from_conda(torch) and not anywhere)

@@ -6,7 +6,7 @@ _TELLING_START = 20
 
 
 def in_words(cell: CellResult) -> list[str]:
-    """Without the message, if the cause has just given it."""
+    """Return its lines, without the message if the cause has just given it."""
     if not (diagnosis := cell.diagnosis):
         return []
     who, _, what = diagnosis.summary.partition(": ")

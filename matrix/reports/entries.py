@@ -193,7 +193,7 @@ def where(cells: Sequence[Change | CellResult | Boundary], about: ScenarioInfo |
 
 
 def _workarounds(cells: list[CellResult], after: Side) -> list[str]:
-    """Only those that passed on the target wherever the bug showed."""
+    """Name the workarounds that passed on the target wherever the bug showed."""
     passing = [
         {other.scenario for other in after.siblings(cell, "workaround") if other.verdict is Verdict.PASSED}
         for cell in cells

@@ -87,7 +87,7 @@ def _joined(names: tuple[str, ...]) -> Markup:
 
 
 def _embedded(data: object) -> Markup:
-    """Without a `<`, nothing in it can close the element that holds it."""
+    """Write JSON without a `<`, so that nothing in it can close the element that holds it."""
     return Markup(json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"))
 
 

@@ -105,7 +105,7 @@ def _of_cell(run: Run, cell: CellResult, change: Change | None, qualifying: bool
 
 
 def _of_gaps(run: Run) -> list[_Case]:
-    """Skipped cells alone would leave an incomplete run green."""
+    """Add a failing case for an incomplete run, which skipped cells alone would leave green."""
     pending = sum(cell.pending for cell in run.cells)
     untested = sum(cell.verdict is Verdict.UNTESTED and not cell.pending for cell in run.cells)
     gaps = numbers.unseen(run)

@@ -77,7 +77,7 @@ def _findings(run: Run, qualification: Qualification | None) -> list[str]:
 
 
 def _merit(cell: CellResult) -> tuple[object, ...]:
-    """Maintainers want the documented failure, on the newest release, with the fewest ranks."""
+    """Rank an example. Maintainers want the documented failure, the newest release and the fewest ranks."""
     release = release_of(cell.torch_version or cell.torch) or ()
     return _SHOWS_BEST.index(cell.verdict), release, -cell.nodes, -cell.world_size
 

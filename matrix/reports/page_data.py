@@ -41,7 +41,7 @@ class Texts:
         return self._keep(excerpt(text, MAX_TEXT)) if self._room > 0 else 0
 
     def add_line(self, text: str) -> int | None:
-        """One that many cells share, so it is kept whatever the budget."""
+        """Keep a line that many cells share, whatever the budget."""
         return self._keep(excerpt(text, _MAX_LINE)) if text else None
 
     def add_log(self, name: str) -> int | None:

@@ -38,7 +38,7 @@ def _group(cells: list[CellResult], with_params: bool) -> dict[tuple[Place, tupl
 
 
 def has_one(about: ScenarioInfo, cells: list[CellResult]) -> bool:
-    """A job is seldom after a bug, and to say that it reproduced none would hide its failures."""
+    """Whether to give a range. To say that a job reproduced no bug would hide its failures."""
     return about.project is None or any(map(is_a_fault, cells))
 
 

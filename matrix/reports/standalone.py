@@ -39,7 +39,7 @@ def standalone_commands(run: Run, cell: CellResult, script: str | None = None) -
 
 
 def _halves(run: Run, cell: CellResult) -> list[tuple[CellResult, list[str]]]:
-    """Each with the arguments that it adds. A checkpoint is written before it is read."""
+    """Split a cell into its writer and its reader, each with the arguments that it adds."""
     handoff = run.about(cell.scenario).handoff
     if handoff is None or WRITER not in cell.params:
         return [(cell, [])]

@@ -41,7 +41,7 @@ def render(run: Run, everything: bool = False, qualification: Qualification | No
 
 
 def grid(run: Run) -> str:
-    """A torch that only some scenarios have, as one that they brought, gets a table with just those."""
+    """Draw the table. A torch that only some scenarios have gets a second one, with just those."""
     everyone, by_torch = len(run.by_scenario), grouped((cell.torch, cell.scenario) for cell in run.cells)
     partial = {torch for torch, scenarios in by_torch.items() if len({*scenarios}) < everyone}
     common = [cell for cell in run.cells if cell.torch not in partial]
@@ -154,7 +154,7 @@ def _ways_to_test(run: Run, untested: list[CellResult]) -> list[str]:
 
 
 def _findings(run: Run) -> list[str]:
-    """Someone who ran one bug wants the answer in a sentence."""
+    """Sum up each bug that showed, since someone who ran one wants the answer in a sentence."""
     scenarios = run.by_scenario
     are_few, lines = len({name.family for name in scenarios}) <= _MAX_SCENARIOS_IN_WORDS, []
     for name, cells in scenarios.items():

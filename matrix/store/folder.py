@@ -35,7 +35,7 @@ def holds_a_run(path: Path) -> bool:
 
 
 def _check_that_it_is_ours(path: Path) -> None:
-    """A run appends to its journal and replaces its answers, so no file of those names may be another's."""
+    """Refuse a folder in which a run would append to, or replace, a file that is not its own."""
     has_a_run = any((path / name).exists() for name in (JOURNAL, RESULTS))
     for name, start in {JOURNAL: journal.START, QUALIFICATION: _START, BISECTION: _START}.items():
         if os.path.lexists(path / name):
@@ -192,7 +192,7 @@ class RunFolder:
         return name
 
     def drop_checkpoints(self) -> None:
-        """Only where this run has put some: the folder may be the user's own, with anything in it."""
+        """Remove those that this run wrote, and nothing else: the folder may be the user's own."""
         for path in (self.path / CHECKPOINTS).glob("write-" + "[0-9a-f]" * 12):
             folders.remove(str(path))
         with contextlib.suppress(OSError):

@@ -55,7 +55,7 @@ def explain(old: CellResult, new: CellResult, change: VerdictChange) -> str | No
 
 
 def explain_noise(old: CellResult, new: CellResult, change: VerdictChange) -> str | None:
-    """A failure that did not count is still told."""
+    """Tell of a failure that did not count."""
     counts, example = change.counts, change.example
     if change.effect != "go" or not counts or not example or example.verdict is not Verdict.OTHER_FAILURE:
         return None

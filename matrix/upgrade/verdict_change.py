@@ -74,7 +74,7 @@ def classify(before: CellResult, after: CellResult) -> VerdictChange:
 
 
 def comparable_attempts(before: CellResult, after: CellResult) -> tuple[list[Attempt], list[Attempt]]:
-    """A forked pass says nothing of a failure that only fresh ranks meet, and must not water it down."""
+    """Pick the attempts to compare. Forked passes must not water down a failure of fresh ranks alone."""
     old, new = (cell.attempts if cell.verdict.ran else [] for cell in (before, after))
     if only_fresh_ranks_fail(old) or only_fresh_ranks_fail(new):
         return [a for a in old if a.fresh] or old, [a for a in new if a.fresh] or new
@@ -143,7 +143,7 @@ def never_got_going(cell: CellResult, about: ScenarioInfo) -> bool:
 
 
 def _fails_alike(before: CellResult, after: CellResult) -> bool:
-    """Where ranks fail in different ways, which of them was first is a race."""
+    """Whether both fail in one way. Where ranks fail in different ways, which was first is a race."""
     if before.cause is None or after.cause is None:
         return before.cause is after.cause
     return _manner(before, before.cause) in _manners(after) or _manner(after, after.cause) in _manners(before)

@@ -114,7 +114,7 @@ class Bisector:
         return self._runner.result(cell)
 
     def _useful_series(self) -> list[list[Cell]]:
-        """Without those that no release will change: no GPU here, or a backend that the script overrides."""
+        """Leave out the rows that no release changes: no GPU here, or a backend that the script overrides."""
         useful = []
         for series in self._series.values():
             verdicts = [self._result(series[p]).verdict for p in self._tried if not series[p].ruled_out()]

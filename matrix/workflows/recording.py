@@ -14,9 +14,9 @@ _LEFT_OUT = "no job uses what it checks"
 
 
 def record(runner: Runner, cells: list[Cell], target: str) -> Reach:
-    config = cells[0].config.model_copy(update={"repeat": 1, "isolate": False})
+    options = cells[0].options.model_copy(update={"repeat": 1, "isolate": False})
     on_target = (cell for cell in cells if all(torch.label == target for torch in cell.torches))
-    cells = [replace(c, config=config, is_recorded=True) for c in on_target if not c.backend.is_stand_in]
+    cells = [replace(c, options=options, is_recorded=True) for c in on_target if not c.backend.is_stand_in]
     with runner.writing_below(RECORDING) as folder:
         disown_stale_results(folder, {cell.scenario for cell in cells})
         runner.say(f"recording what your jobs use on torch {target}")
@@ -50,7 +50,7 @@ def cells_that_matter(cells: list[Cell], reach: Reach) -> list[Cell]:
 
 
 def _record_listed(runner: Runner, listers: list[Cell], target: str) -> None:
-    """There are thousands of such checks. One for each subject shows whether the others can matter."""
+    """Record one of a sweep's checks for each subject, and the others only where a job uses that subject."""
     listers, checks = sorted(listers, key=lambda cell: cell.world_size), list[Cell]()
     while listers and not checks:
         checks = runner.list_checks([listers.pop(0)])

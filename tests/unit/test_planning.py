@@ -98,7 +98,7 @@ def test_only_measured_steady_claims_set_an_expectation(tmp_path, version, expec
 def test_a_fingerprint_follows_the_build():
     (cell,) = plan_cells(FOUNDING[:1], [torch("2.7.1")], [BACKENDS["gloo"]], [2])
     other = replace(cell, torch=replace(cell.torch, source="pypi"))
-    assert cell.fingerprint not in (other.fingerprint, replace(cell, config=Options(fresh=True)).fingerprint)
+    assert cell.fingerprint not in (other.fingerprint, replace(cell, options=Options(fresh=True)).fingerprint)
 
 
 def resolve(*entries):

@@ -27,7 +27,7 @@ def answer(comparison: Comparison) -> Iterator[Answer]:
 
 
 def _too_few_in_common(before: Side, after: Side) -> Iterator[Finding]:
-    """Other scenarios cannot speak for one that compared next to nothing."""
+    """Find the scenarios that compared next to nothing. Others cannot speak for them."""
     for lister, places in after.listed.items():
         common = sum(place in before.cells for place in places)
         if 2 * common < min(len(places), len(before.listed.get(lister, ()))):

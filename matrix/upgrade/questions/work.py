@@ -64,7 +64,7 @@ def reads_as_its_writer_does(reader: CellResult, writer: CellResult) -> bool:
 
 
 def _shared_mishaps(pair: Pair) -> list[Caveat]:
-    """They are no worse than before, but the part of the job that met them has not been tested."""
+    """Warn of errors that both sides survived, since the part of the job that met them is untested."""
     old, new = ([a.work for a in cell.passing if a.work] for cell in pair.control_first)
     before = {_key(each) for work in old for each in work.mishaps}
     shared = {_key(each): each for work in new for each in work.mishaps if _key(each) in before}
@@ -162,7 +162,7 @@ def _new_mishap(old: list[WorkDone], new: list[WorkDone], pair: Pair) -> Finding
 
 
 def _key(mishap: Mishap) -> tuple[object, ...]:
-    """Releases word one error in different ways, so the job's own line counts where there is one."""
+    """Identify an error by the job's own line where there is one, since releases word it differently."""
     first_line = without_incidentals(mishap.message.strip().partition("\n")[0])
     return mishap.program, mishap.exception, own_line(mishap.traceback) or first_line
 

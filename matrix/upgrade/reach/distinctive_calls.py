@@ -85,7 +85,7 @@ class Catalogue:
 
 
 def _sets_apart(feature: Feature) -> bool:
-    """As an unusual option does for a collective that everyone calls."""
+    """Whether it makes an everyday call unusual, as an option does for all_reduce."""
     return feature.name == "all_reduce" and bool(feature.trait) and not feature.is_a_dtype
 
 

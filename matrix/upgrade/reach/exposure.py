@@ -48,7 +48,7 @@ def judged(change: Change, reach: Reach, after: Side) -> Change:
 
 
 def _exposure(reach: Reach, after: Side) -> Iterator[Exposure]:
-    """One for each cause, however many cells show it."""
+    """Yield each fault that a job reaches once, however many cells show it."""
     faults = ((ScenarioRow.of(c.scenario, c.params), c) for c in after.cells.values() if is_a_fault(c))
     linked = ((reach.cause_of(row), (cell, link)) for row, cell in faults if (link := reach.link_to(row)))
     for members in grouped(linked).values():

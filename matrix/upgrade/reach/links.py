@@ -87,7 +87,7 @@ class Reach:
         return self._links[row]
 
     def may_gate(self, row: ScenarioRow) -> bool:
-        """Only what was recorded whole, and has something that the jobs lack, is excused."""
+        """Whether it may block. It is excused only if recorded whole, with something that the jobs lack."""
         about, entry = self._run.about(row.scenario), self._entries.get(row)
         if not about.built_in or self.link_to(row):
             return True

@@ -35,7 +35,7 @@ class Table:
 
 
 def align(attempts: Sequence[Sequence[Curve]]) -> Table:
-    """Each attempt has a curve for each rank that had values."""
+    """Line up the attempts' values. Each attempt has a curve for each rank that had any."""
     tables = [_of_one_rank(curves) for curves in by_rank(attempts)]
     whole = Table(*(np.hstack([getattr(each, name) for each in tables]) for name in vars(tables[0])))
     return whole.only(np.argsort(whole.positions, kind="stable")) if len(tables) > 1 else whole
@@ -82,7 +82,7 @@ def _occurrence(steps: Steps) -> Steps:
 
 
 def _of_bars(curves: Sequence[Curve]) -> Table:
-    """A bar is redrawn by the clock, so attempts differ in how often it shows each value.
+    """Line up progress bars, which the clock redraws, so that attempts show a value more or less often.
 
     Either it shows every new value, though its count may lag. Or it shows only some, under the right count.
     """

@@ -42,7 +42,7 @@ class Names:
 
 
 def compare(old: Attempts, new: Attempts, metric: MetricInfo, names: Names) -> Judgement:
-    """Each attempt has at least one curve."""
+    """Judge a metric from the attempts of both sides, each of which has at least one curve."""
     with np.errstate(all="ignore"):
         return _Comparison(old, new, metric, names).judgement()
 
@@ -89,7 +89,7 @@ class _Comparison:
         return None
 
     def _other_steps(self) -> Judgement | None:
-        """As when a job ends early, or starts again where it should have resumed."""
+        """Find steps that differ, as when a job ends early, or starts again where it should have resumed."""
         count = len(self._attempts[0])
         for curves in by_rank([*self._attempts[0], *self._attempts[1]]):
             old, new = curves[:count], curves[count:]
@@ -167,7 +167,7 @@ class _Comparison:
         return replace(found, effect="incomplete", summary=summary)
 
     def _through_noise(self) -> Judgement:
-        """Steps of one attempt are not independent, so each attempt gives one mean for each part."""
+        """Compare each attempt's mean of each part, since the steps of one attempt are not independent."""
         usable = np.flatnonzero(np.isfinite(self._new).all(axis=0))
         scale = float(np.mean(np.abs(self._old)))
         is_given = (self._metric.rtol, self._metric.atol) != (None, None)
