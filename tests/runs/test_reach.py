@@ -106,7 +106,9 @@ def test_a_sweep_gates_only_on_the_operators_that_the_job_uses(tmp_path):
 )
 def test_nothing_is_excused_if_a_job_cannot_be_recorded(tmp_path, code, why):
     job = write_scenario(tmp_path, "job", code)
-    finished, decided = qualified(tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES, ray=False)
+    finished, decided = qualified(
+        tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES, ray=False, world_size=1
+    )
     assert (finished.process.returncode, decided["reach"]) == (1, None)
     assert why in decided["warnings"][0] and "nothing is excused" in decided["warnings"][0]
     assert [(each["scenario"], each["reached"]) for each in decided["changes"]] == [(ENTRIES[0], None)]
@@ -152,7 +154,7 @@ def test_a_suite_reaches_a_bug_from_its_test_and_a_skipped_test_is_no_gap(tmp_pa
     """
     project = write_files(tmp_path / "project", {"test_it.py": tests, "gather.py": GATHER})
     job = ["--pytest", "test_it.py", "--project", project]
-    _, decided = qualified(tmp_path / "run", *job, ENTRIES[0], "--relevant", sides=SIDES)
+    _, decided = qualified(tmp_path / "run", *job, ENTRIES[0], "--relevant", sides=SIDES, world_size=1)
     assert decided["decision"] == "no-go" and [each["at"] for each in decided["exposure"]] == ["gather.py:6"]
 
 
@@ -163,7 +165,9 @@ def test_what_torch_compile_only_reads_is_recorded_too(tmp_path):
         torch.compile(everywhere, backend="eager", fullgraph=True)(torch.ones(2))
     """
     job = write_scenario(tmp_path, "job", code, files={"gather.py": GATHER})
-    _, decided = qualified(tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES, ray=False)
+    _, decided = qualified(
+        tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES, ray=False, world_size=1
+    )
     assert decided["decision"] == "no-go" and [each["at"] for each in decided["exposure"]] == ["gather.py:6"]
 
 
