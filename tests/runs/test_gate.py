@@ -89,7 +89,11 @@ def qualified(tmp_path_factory):
         ("needs-no-group", None, ""),
         ("tests-that-it-calls", None, ""),
         ("intermittent", "go", "does not gate"),
-        ("flaky-then-always", "no-go", "in 10 of 10 attempts, against 1 of 10 before"),
+        (
+            "flaky-then-always",
+            "no-go",
+            f"10 of 10 attempts on torch {TORCH}, against 1 of 10 on torch {OLD_TORCH}",
+        ),
         ("intermittent-broken", "no-go", "SIGABRT"),
         ("refusal-then-crash", "no-go", "SIGSEGV"),
         ("bug-then-import-error", "incomplete", "gone_api"),
