@@ -44,44 +44,18 @@ class WorkspaceOrder:
     selection: str  # for a program that reports checks, as JSON: those to run
 
 
-@dataclass(frozen=True)
 class Workspace:
     """What the ranks of one attempt share on a node."""
 
-    folder: str
-    port: int
-
-    @property
-    def copy(self) -> str:
-        """Where the order's files are."""
-        return f"{self.folder}/script"
-
-    @property
-    def temporary(self) -> str:
-        return f"{self.folder}/tmp"
-
-    @property
-    def shared(self) -> str:
-        return f"{self.folder}/shared"
-
-    @property
-    def own_packages(self) -> str:
-        """What a job installs from its project."""
-        return f"{self.folder}/site"
-
-    @property
-    def commands(self) -> str:
-        """What comes first on a job's PATH."""
-        return f"{self.folder}/bin"
-
-    @property
-    def probes(self) -> str:
-        """It has a folder for each probe, whose files go back to the driver."""
-        return f"{self.folder}/probes"
-
-    @property
-    def selection(self) -> str:
-        return f"{self.folder}/checks.json"
+    def __init__(self, folder: str, port: int) -> None:
+        self.folder, self.port = folder, port
+        self.copy = f"{folder}/script"  # where the order's files are
+        self.temporary = f"{folder}/tmp"
+        self.shared = f"{folder}/shared"
+        self.own_packages = f"{folder}/site"  # what a job installs from its project
+        self.commands = f"{folder}/bin"  # what comes first on a job's PATH
+        self.probes = f"{folder}/probes"  # a folder for each probe, whose files go back to the driver
+        self.selection = f"{folder}/checks.json"
 
 
 @dataclass(frozen=True)
