@@ -20,7 +20,6 @@ from matrix.spec.programs import Program
 from matrix.spec.project import Project
 from matrix.spec.requirements import anchored, name_in
 from matrix.spec.scenario import Scenario
-from matrix.upgrade.questions import QUESTIONS
 
 _SECONDS_TO_LIST = 600.0
 _SLOWDOWN_OF_RECORDING = 4
@@ -196,6 +195,8 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
 
 
 def _probes(cell: Cell) -> Probes:
+    from matrix.upgrade.questions import QUESTIONS  # slow to import, and `plan` makes no step
+
     asked = {probe: each for question in QUESTIONS for probe, each in question.probes(cell.scenario).items()}
     return asked | {Probe.USES: {}} if cell.is_recorded else asked
 
