@@ -56,9 +56,13 @@ def to_confirm(finding: Finding) -> Iterator[Request]:
 def to_settle(finding: Finding) -> list[Request]:
     """Ask that both sides of a finding in doubt be brought to the next step."""
     pair, up_to = finding.pair, finding.attempts_up_to
-    if takes_long(pair):
+    if _takes_long(pair):
         up_to = min(up_to, STEPS[0]) if pair.old.passing and pair.new.passing else 0
-    cells = pair.control_first
+    return _to_the_next_step(finding, up_to)
+
+
+def _to_the_next_step(finding: Finding, up_to: int) -> list[Request]:
+    cells = finding.pair.control_first
     if finding.in_turns:
         manner, counts = Manner.IN_TURNS, [sum(each.alone for each in cell.attempts) for cell in cells]
         step = next_step(min(counts), up_to)
@@ -74,7 +78,7 @@ def to_settle(finding: Finding) -> list[Request]:
     return [request(cell, step - n, manner) for cell, n in zip(cells, counts, strict=True) if 0 < n < step]
 
 
-def takes_long(pair: Pair) -> bool:
+def _takes_long(pair: Pair) -> bool:
     attempts = (*pair.old.attempts, *pair.new.attempts)
     return bool(pair.about.project) and any(each.seconds > 60 * _LONG_MINUTES for each in attempts)
 
@@ -89,6 +93,7 @@ def warnings(confirmations: Iterable[Request], in_doubt: Iterable[Finding]) -> I
         )
     if count := manners.count(Manner.FRESH):
         yield f"{count} changed cells ran forked only; `matrix qualify` or --fresh confirms them"
-    if long := [each.pair.new.scenario for each in in_doubt if each.kind and takes_long(each.pair)]:
+    still_in_doubt = (each for each in in_doubt if each.kind and _to_the_next_step(each, each.attempts_up_to))
+    if long := [each.pair.new.scenario for each in still_in_doubt if not to_settle(each)]:
         names = some_of(list(dict.fromkeys(long)))
         yield f"an attempt at {names} takes over {_LONG_MINUTES} minutes, so its repeats were cut short"

@@ -130,6 +130,7 @@ def test_a_cell_runs_again_as_the_manual_says(old, new, wanted):
 
 def test_a_decision_says_which_evidence_it_lacks():
     assert "takes over 10 minutes" in " ".join(assessed([LONG], [FAILS], project="/job")[0].warnings)
+    assert not assessed([steps(8, **LONG)] * 3, [steps(4)] * 3, project="/job")[0].warnings
     warnings = " ".join(assessed([SHARED], [FAILS | SHARED])[0].warnings)
     assert "2 changed checks ran only beside others" in warnings and "2 changed cells ran forked" in warnings
 
