@@ -118,6 +118,8 @@ def test_a_stop_at_any_moment_leaves_nothing(endless, tmp_path, seconds, way):
     ):
         try:
             time.sleep(seconds)
+            if seconds >= 6:  # these are meant to strike among running cells, on a busy machine too
+                wait_until(lambda: list(tmp_path.glob("logs/*")))
             send(driver.pid, number)
             # Before Python has started, the signal itself ends it.
             assert driver.wait(120) in (130, -number)

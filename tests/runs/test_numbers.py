@@ -214,12 +214,14 @@ def test_gates_tell_a_leak_from_a_plateau_and_slow_steps_from_a_slow_start(gated
 def test_measured_attempts_take_turns_with_nothing_beside_them(gated):
     finished, _ = gated
     ends = sorted(
-        ((finished.folder / attempt["ranks"][0]["log"]).stat().st_mtime, attempt["seconds"], cell["torch"])
+        ((finished.folder / attempt["ranks"][0]["log"]).stat().st_mtime, attempt["seconds"], cell)
         for cell in finished.cells
         for attempt in cell["attempts"]
         if attempt["alone"]
     )
-    assert [torch for _, _, torch in ends[:6]] == [TORCH, NEW_TORCH, NEW_TORCH, TORCH, TORCH, NEW_TORCH]
+    for name in PLANTED:
+        turns = [cell["torch"] for _, _, cell in ends if cell["scenario"] == name]
+        assert turns[:6] == [TORCH, NEW_TORCH, NEW_TORCH, TORCH, TORCH, NEW_TORCH]
     assert all(
         end - seconds > earlier - 0.1
         for (earlier, _, _), (end, seconds, _) in zip(ends, ends[1:], strict=False)
