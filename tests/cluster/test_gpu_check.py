@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from machines import built_torch
 from support import REPOSITORY, Finished, environment, write_scenario
 
@@ -20,6 +21,7 @@ def gpu_check(tmp_path, *arguments, **variables):
     return Finished(process, out)
 
 
+@pytest.mark.slow
 def test_it_runs_and_judges_cells_without_ray(tmp_path):
     fine = write_scenario(tmp_path, "fine", "dist.barrier(); print('rank', rank)")
     run = gpu_check(tmp_path, fine, "leaf-all-gather", "--backend", "gloo", "--world-size", "2")

@@ -57,6 +57,7 @@ def changes_of(decided, scenario):
     }
 
 
+@pytest.mark.slow
 def test_each_side_reads_each_sides_checkpoint_and_none_is_left(handed_over):
     finished, decided = handed_over
     cells = [cell for cell in finished.cells if cell["scenario"] == "sound"]
@@ -66,6 +67,7 @@ def test_each_side_reads_each_sides_checkpoint_and_none_is_left(handed_over):
     assert changes_of(decided, "sound") == set() and not (finished.folder / "handoff").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "change"),
     [
@@ -79,11 +81,13 @@ def test_each_way_to_lose_a_checkpoint_is_one_change(handed_over, name, change):
     assert changes_of(handed_over[1], name) == {change}
 
 
+@pytest.mark.slow
 def test_a_job_that_saves_nothing_is_not_passed(handed_over):
     assert {effect for _, effect, _, _ in changes_of(handed_over[1], "writes-nothing")} == {"incomplete"}
     assert "wrote nothing into {handoff}" in " ".join(handed_over[0].process.stdout.split())
 
 
+@pytest.mark.slow
 def test_going_back_gates_only_when_it_is_required(handed_over, tmp_path):
     sides = [handed_over[0].folder] * 2 + ["--from", TORCH, "--to", NEW_TORCH]
     matrix("compare", *sides, "--require-rollback", "--out", tmp_path)
@@ -91,12 +95,12 @@ def test_going_back_gates_only_when_it_is_required(handed_over, tmp_path):
     assert changes_of(decided, "no-way-back") == {("no-rollback", "no-go", NEW_TORCH, None)}
 
 
+@pytest.mark.slow
 def test_the_grid_tells_loading_from_resuming_well(handed_over):
     lines = [line.split() for line in matrix("report", handed_over[0].folder).stdout.splitlines()]
     assert [TORCH, "loads", "differs"] in lines and "No way back" in handed_over[0].process.stdout
 
 
-@pytest.mark.slow
 def test_a_stopped_run_resumes_with_the_checkpoint_that_it_has(tmp_path):
     code = f"""
         Path({str(tmp_path)!r}, f"{{sys.argv[1]}}-{{os.getpid()}}").touch()
@@ -126,7 +130,6 @@ def test_a_stopped_run_resumes_with_the_checkpoint_that_it_has(tmp_path):
     assert not (tmp_path / "run" / "handoff").exists()
 
 
-@pytest.mark.slow
 def test_bisect_follows_the_oldest_releases_checkpoint(tmp_path):
     folder = write_scenario(tmp_path, "job", JOBS["no-way-forward"], prelude=OPENING, handoff=HANDOFF)
     finished = run(

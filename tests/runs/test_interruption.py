@@ -42,7 +42,10 @@ def report(folder):
     }
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number",
+    [signal.SIGINT, *(pytest.param(n, marks=pytest.mark.slow) for n in (signal.SIGTERM, signal.SIGKILL))],
+)
 def test_a_stopped_run_keeps_its_cells_leaves_nothing_and_resumes(tmp_path, number):
     scenarios, out, blocked, mark = tmp_path / "s", tmp_path / "run", tmp_path / "blocked", uuid.uuid4().hex
     write_scenario(scenarios, "kept", "dist.barrier()")

@@ -40,6 +40,7 @@ raise KeyError(" ".join(os.environ[name] for name in ("SIGNING", "CERTIFICATE", 
 """
 
 
+@pytest.mark.slow
 def test_no_value_of_an_unknown_variable_is_stored(tmp_path):
     write_scenario(tmp_path, "folder", TELLS_ALL, env={"OWN": "r{rank}-canary10", "MODE": "fast"})
     (tmp_path / "bare.py").write_text(PRELUDE + TELLS_ALL)

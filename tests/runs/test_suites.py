@@ -220,6 +220,7 @@ def test_a_waiver_accepts_one_test(qualified, tmp_path):
         assert matrix("compare", *sides, "--waivers", "w.yaml", cwd=tmp_path).returncode == code
 
 
+@pytest.mark.slow
 def test_the_rerun_command_runs_that_test_alone(qualified, project, tmp_path):
     shown = matrix("report", qualified.folder).stdout
     again = shlex.split(re.search(r"matrix run (.*test_breaks)", shown)[1])
