@@ -115,10 +115,8 @@ def test_nothing_is_excused_if_a_job_cannot_be_recorded(tmp_path, code, why):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "saved, kinds, decision", [("local", [], "go"), ("sharded", ["--param", "kind=save-fsdp2"], "no-go")]
-)
-def test_a_checkpoint_that_breaks_blocks_only_a_job_that_saves_in_that_way(tmp_path, saved, kinds, decision):
+@pytest.mark.parametrize("saved, decision", [("local", "go"), ("sharded", "no-go")])
+def test_a_checkpoint_that_breaks_blocks_only_a_job_that_saves_in_that_way(tmp_path, saved, decision):
     code = f"""
         from torch.distributed.fsdp import fully_shard
         sharded = fully_shard(torch.nn.Linear(2, 2)).state_dict()
@@ -127,14 +125,7 @@ def test_a_checkpoint_that_breaks_blocks_only_a_job_that_saves_in_that_way(tmp_p
     """
     job = write_scenario(tmp_path, "job", code)
     _, decided = qualified(
-        tmp_path / "run",
-        job,
-        "sweep-checkpoints",
-        *kinds,
-        "--no-variants",
-        "--relevant",
-        sides=SIDES,
-        ray=False,
+        tmp_path / "run", job, "sweep-checkpoints", "--no-variants", "--relevant", sides=SIDES, ray=False
     )
     assert decided["decision"] == decision
 
