@@ -116,3 +116,16 @@ def test_a_bisection_reports_only_true_neighbours_and_misses_no_change_between_i
     assert set(found) <= set(bisection.boundaries(dict(enumerate(truth))))
     judged = [reading for reading in truth if reading is not None]
     assert found or not judged or judged[0] == judged[-1]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "[rank1]: Traceback (most recent call last):\n[rank1]: RuntimeError: Connection reset by peer",
+        "W1231 16:49:35.822000 12005 api.py:900] Sending process 12050 closing signal SIGTERM",
+    ],
+)
+def test_an_aborts_text_ends_where_a_peer_or_the_launcher_speaks(after):
+    log = f"terminate called after throwing an instance of 'Error'\n  what():  sizes\ndiffer\n{after}\n"
+    death = crashes.death(-6, rank=0, at=0, phase="body", origin="main", log=log, oom=False)
+    assert death.message == "sizes\ndiffer"

@@ -7,9 +7,9 @@ from matrix.core.observation import Failure, Origin, Phase, Raised
 from matrix.rankside import processes
 
 _TERMINATE = re.compile(r"terminate called (?:after throwing an instance of '(?P<class>.*)'|[^\n]*)")
-_WHAT = re.compile(
-    r"what\(\):\s*(.*?)(?=\n(?:frame #|Exception raised from|terminate called|Traceback)|\Z)", re.S
-)
+# Under a launcher, the log goes on with what the other ranks and the launcher itself say.
+_WHAT_ENDS = r"frame #|Exception raised from|terminate called|Traceback|\[rank\d+\]:|[IWE]\d{4} \d\d:\d\d:"
+_WHAT = re.compile(rf"what\(\):\s*(.*?)(?=\n(?:{_WHAT_ENDS})|\Z)", re.S)
 # glibc, assert(), glog, and Python's own fatal errors.
 _LAST_WORDS = re.compile(
     r"^.*(?:\w+\(\): [a-z]|double free|corrupted |Assertion .* failed|Check failed|Fatal Python error"
