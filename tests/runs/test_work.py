@@ -202,7 +202,9 @@ def test_a_checkpoint_loads_only_if_it_was_read(scripts, name):
 def test_the_sides_leavings_are_noticed_wherever_they_lie(tmp_path):
     places = {"bare": ("last.pt", 1), "cache": ("~/last.pt", 1), "halfway": (str(tmp_path / "half.pt"), 11)}
     for name, (path, every) in places.items():
-        write_scenario(tmp_path, name, RESUMES.format(path=path, every=every), env={"HOME": str(tmp_path)})
+        code = RESUMES.format(path=path, every=every)
+        # As jobs, the sides run in turn. Side by side, neither might find what the other left.
+        write_scenario(tmp_path, name, code, env={"HOME": str(tmp_path)}, project=".")
     (tmp_path / "work").mkdir()
     project = write_scenario(tmp_path, "project", RESUMES.format(path="data/last.pt", every=1))
     (project / "data").mkdir()
