@@ -44,7 +44,10 @@ def _words(cell: CellResult) -> tuple[str, str]:
 def rows_of(run: Run) -> list[GridRow]:
     rows, labels = [], run.labels
     for scenario, cells in run.by_scenario.items():
-        by_name = grouped((cell.name, cell) for cell in cells)
+        by_name: dict[str, list[CellResult]] = {}
+        for cell in cells:
+            if len(by_name) <= _MAX_LISTED_PARAMS:  # a sweep has too many to name each
+                by_name.setdefault(cell.name, []).append(cell)
         is_counted = len(by_name) > _MAX_LISTED_PARAMS
         for name, members in ({str(scenario): cells} if is_counted else by_name).items():
             rows += _fold(name, members, labels, is_counted)
