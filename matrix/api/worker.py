@@ -16,9 +16,8 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
 from matrix.core.errors import InfraError, InputError, RunFolderError
-from matrix.core.redaction import Redactor
 from matrix.core.stopping import stop_signals_handled
-from matrix.core.url_secrets import hidden
+from matrix.core.url_secrets import without_secrets
 from matrix.engine.progress import Listener, Progress
 from matrix.spec.options import Given
 
@@ -50,7 +49,7 @@ def call(command: str, given: Given, listener: Listener | None) -> Path:
             process.wait()
         if answer is None:
             output.seek(0)
-            last_words = _told(output.read())[-2000:]
+            last_words = without_secrets(output.read())[-2000:]
             raise InfraError(f"the run's process ended with {process.returncode}. {last_words}".strip())
     if isinstance(answer, BaseException):
         raise answer
@@ -86,12 +85,12 @@ def serve() -> None:
         try:
             send((run(given, send).path if command == "run" else qualify(given, send).folder).absolute())
         except InputError as error:
-            send(InputError(_told(str(error))))
+            send(InputError(without_secrets(str(error))))
         except (InfraError, RunFolderError, OSError) as error:
-            send(InfraError(_told(str(error))))
+            send(InfraError(without_secrets(str(error))))
         except Exception:
-            send(InfraError(_told(f"a bug in matrix itself; please report it\n{traceback.format_exc()}")))
-
-
-def _told(text: str) -> str:
-    return Redactor(os.environ)(hidden(text))
+            send(
+                InfraError(
+                    without_secrets(f"a bug in matrix itself; please report it\n{traceback.format_exc()}")
+                )
+            )

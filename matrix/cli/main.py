@@ -2,7 +2,6 @@
 
 import importlib
 import io
-import os
 import sys
 import traceback
 from typing import NoReturn
@@ -10,10 +9,9 @@ from typing import NoReturn
 import click
 
 from matrix.core.errors import ExitCode, InfraError, InputError, RunFolderError
-from matrix.core.redaction import Redactor
 from matrix.core.stopping import stop_signals_handled
 from matrix.core.text import printable
-from matrix.core.url_secrets import hidden
+from matrix.core.url_secrets import without_secrets
 
 # Name to module and summary, so that --help imports none of them.
 _COMMANDS = {
@@ -87,7 +85,7 @@ def invoke(arguments: list[str], command: click.Command = commands, name: str = 
 
 
 def _fail(message: str, code: ExitCode) -> ExitCode:
-    click.echo(f"matrix: error: {printable(Redactor(os.environ)(hidden(message)))}", err=True)
+    click.echo(f"matrix: error: {printable(without_secrets(message))}", err=True)
     return code
 
 

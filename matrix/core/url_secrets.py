@@ -72,3 +72,8 @@ def _doubtful_parts(url: re.Match[str]) -> Iterator[tuple[int, int]]:
         if not (_HARMLESS.fullmatch(part) or _FILE.fullmatch(part) or names_a_package):
             yield start, start + len(part)
         start, previous = start + len(part) + 1, part
+
+
+def without_secrets(message: str) -> str:
+    """Mask an error's message for whoever started the command: its URLs, and this process's variables."""
+    return Redactor(os.environ)(hidden(message))
