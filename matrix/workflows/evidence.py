@@ -7,10 +7,11 @@ from matrix.upgrade.evidence import Request
 
 
 def gather(runner: Runner, ask: Callable[[], Iterable[Request]]) -> bool:
-    """Returns whether anything was asked for. A request that comes back unchanged is given up."""
+    """Returns whether any cell got more attempts. A request that comes back unchanged is given up."""
     served: set[Request] = set()
     while requests := [each for each in dict.fromkeys(ask()) if each not in served]:
         first = min(each.manner for each in requests)
         runner.add_attempts(batch := [each for each in requests if each.manner is first])
         served.update(batch)
-    return bool(served)
+    stored = runner.folder.state.cells
+    return any(len(stored[each.cell].attempts) > each.so_far for each in served if each.cell in stored)

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from builders import cell, run_of
@@ -13,8 +14,9 @@ from support import REPOSITORY
 from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, CellResult, ScenarioInfo, WorkDone
 from matrix.upgrade.decision import assess
-from matrix.upgrade.evidence import Manner
+from matrix.upgrade.evidence import Manner, request
 from matrix.upgrade.sides import Side
+from matrix.workflows.evidence import gather
 
 pytestmark = pytest.mark.quick
 
@@ -142,3 +144,17 @@ def test_codes_decide_and_words_do_not_except_in_runs_that_have_no_codes():
     assert (earlier.reason_code, earlier.note_codes) == ("skipped", ("survived", "other"))
     today = CellResult(**keys, reason_code="no-build", note_codes=["mishap", "survived"])
     assert (today.reason_code, today.notes_with("survived")) == ("no-build", ["whatever"])
+
+
+@pytest.mark.parametrize("can_run", [True, False])
+def test_a_request_that_cannot_be_met_is_no_progress(can_run):
+    """`bisect` asks again for as long as there is progress."""
+    failing = cell("reproduced")
+
+    def add_attempts(requests):
+        if can_run:
+            failing.attempts += failing.attempts
+
+    state = SimpleNamespace(cells={failing.id: failing})
+    runner = SimpleNamespace(add_attempts=add_attempts, folder=SimpleNamespace(state=state))
+    assert gather(runner, lambda: [request(failing, 1)] if len(failing.attempts) < 2 else []) is can_run
