@@ -249,9 +249,8 @@ class Runner:
             nodes = self._context.nodes
             asked = [self._context.setup.facts(nodes.host(n.id), n.address) for n in nodes.alive if n.gpus]
             for each in await asyncio.gather(*asked, return_exceptions=True):
-                found.extend(
-                    () if isinstance(each, BaseException) else each.cards
-                )  # its cells will meet that
+                if not isinstance(each, BaseException):  # a lost node will meet its cells
+                    found.extend(each.cards)
 
         if any(cell.backend.tensors == "cuda" for cell in cells):
             self._until_done_or_stopped(ask_the_nodes())

@@ -6,7 +6,7 @@ from matrix.core.errors import InfraError, InputError
 from matrix.core.grouping import grouped
 from matrix.core.verdicts import Verdict
 from matrix.engine.progress import Listener
-from matrix.engine.runner import Connect, Runner
+from matrix.engine.runner import Runner
 from matrix.planning.cells import Cell
 from matrix.planning.listing import cells_listed_by
 from matrix.planning.plan import Plan
@@ -25,8 +25,8 @@ _ATTEMPTS_AT_A_BOUNDARY = 3
 _ATTEMPTS_IF_FLAKY = 20
 
 
-def bisect(given: Given, listener: Listener, cluster: Connect | None = None) -> tuple[Bisection, RunFolder]:
-    with started("bisect", given | {"no_variants": True}, listener, _check, cluster) as (plan, runner):
+def bisect(given: Given, listener: Listener) -> tuple[Bisection, RunFolder]:
+    with started("bisect", given | {"no_variants": True}, listener, _check) as (plan, runner):
         if plan.scenarios[0].definition.is_gated:
             runner.say(NO_GATES)
         every_writer = any(item.partition("=")[0].strip() == WRITER for item in plan.options.param)

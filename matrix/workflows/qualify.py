@@ -3,7 +3,6 @@
 from matrix.core.errors import InputError
 from matrix.core.text import counted
 from matrix.engine.progress import Listener
-from matrix.engine.runner import Connect
 from matrix.planning.plan import Plan
 from matrix.spec.options import Given
 from matrix.upgrade.decision import assess
@@ -17,10 +16,10 @@ from matrix.workflows.run import started
 _BOTH_SIDES = "qualify needs both --from and --to"
 
 
-def qualify(given: Given, listener: Listener, cluster: Connect | None = None) -> Decided:
+def qualify(given: Given, listener: Listener) -> Decided:
     if ("from_" in given) != ("to" in given) or not ("to" in given or given.get("resume")):
         raise InputError(_BOTH_SIDES)
-    with started("qualify", given, listener, _check, cluster) as (plan, runner):
+    with started("qualify", given, listener, _check) as (plan, runner):
         cells, reach, (old, new) = plan.cells, None, (torch.label for torch in plan.torches)
         if plan.options.relevant:
             cells = cells_that_matter(cells, reach := record(runner, cells, new))
