@@ -30,8 +30,7 @@ for step in range(3):
 
 def state_of_this_process():
     handlers = [signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
-    children = {child.pid for child in psutil.Process().children()}
-    return handlers, dict(os.environ), os.getcwd(), sys.unraisablehook, list(sys.path), children
+    return handlers, dict(os.environ), os.getcwd(), sys.unraisablehook, list(sys.path)
 
 
 def test_the_manuals_example_and_a_second_call_leave_the_process_alone(tmp_path, monkeypatch, capfd):
@@ -39,7 +38,7 @@ def test_the_manuals_example_and_a_second_call_leave_the_process_alone(tmp_path,
     monkeypatch.setenv("RAY_ADDRESS", "local")
     (tmp_path / "train.py").write_text(PRELUDE + TRAINING + EPILOGUE)
     (tmp_path / "matrix.py").write_text("raise SystemExit('the working folder was searched')")
-    before, names = state_of_this_process(), {}
+    before, children, names = state_of_this_process(), {*psutil.Process().children()}, {}
 
     exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.S)[1], names)
     assert str(names["answer"]).startswith(f"torch {TORCH} to {NEW_TORCH}: go")
@@ -54,6 +53,7 @@ def test_the_manuals_example_and_a_second_call_leave_the_process_alone(tmp_path,
     assert "keeping 2 finished cells; 0 left" in [each.message for each in seen]
     os.chdir(tmp_path)
     assert state_of_this_process() == before and capfd.readouterr() == ("", "")
+    assert {*psutil.Process().children()} <= children  # one of an earlier test may have ended meanwhile
 
 
 def test_a_run_takes_real_types_from_any_thread_and_stores_no_secret(tmp_path, capfd):

@@ -68,6 +68,10 @@ def test_a_terminal_gets_a_bar_with_the_time_left(monkeypatch):
         patch.setattr(sys, "stderr", file)
         with shown() as show:
             show(HALF_WAY)
-        text = os.read(screen, 1 << 16).decode()
+        print(end="\0", file=file, flush=True)
+        received = b""
+        while not received.endswith(b"\0"):  # a terminal hands its text over in pieces
+            received += os.read(screen, 1 << 16)
     os.close(screen)
+    text = received.decode()
     assert "━" in text and "2 of 4 cells, about 1:15 left" in text and "[bold]job, 0:09: step 3" in text
