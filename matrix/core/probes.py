@@ -8,7 +8,12 @@ from typing import Any
 class Probe(str, Enum):
     """Each value is the name of a module in `rankside/in_rank/probes/`."""
 
+    NUDGE = "nudge"  # in a trial: disturbs the weights by as much as rounding does
+    OLD_START = "old_start"  # in a trial: hands one side's initial weights and random state to the other
+    SEED = "seed"  # in a trial: seeds what the job leaves unseeded
+    STEP_LIMIT = "step_limit"  # ends the job after so many optimizer steps
     STOPWATCH = "stopwatch"  # tells the time of a rank's work from that of its start-up
+    TRAINING = "training"  # records each step's loss, gradients, weights, rate and time
     TRANSCRIPT = "transcript"  # tells apart what the ranks of one launcher print. Their slot asks for it
     USES = "uses"  # records the calls of torch.distributed
     WORK = "work"  # counts optimizer steps, backward passes and collectives

@@ -1,0 +1,43 @@
+"""What was watched of an attempt's training, from the files in the run folder."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import recfunctions
+from numpy.typing import NDArray
+
+from matrix.core.probes import Probe
+from matrix.rankside.training_rows import FIELDS, LOSSES, PARTS, STEPS, WIDTH
+from matrix.store.results import Attempt
+
+Rows = NDArray[np.void]
+_ROW = np.dtype([*((name, "f8") for name in FIELDS), ("parts", "f8", PARTS), ("process", "f8")])
+_NAME = re.compile(r"(?P<rank>\d+)-(?P<began>\d+)")
+
+
+def read_training(folder: Path | None, attempt: Attempt) -> dict[int, Rows]:
+    """Return each rank's rows, or nothing. Where a rank trains in several processes, the steps count on."""
+    if not (folder and attempt.files) or attempt.files_left_out:
+        return {}
+    path = (folder / attempt.files / Probe.TRAINING.value).resolve()
+    if not (path.is_dir() and path.is_relative_to(folder.resolve())):  # results may come from anyone
+        return {}
+    files = list(path.glob(f"*/*{STEPS}")) or list(path.glob(f"*/*{LOSSES}"))
+    return _read(frozenset(files))
+
+
+@lru_cache(maxsize=32)  # a decision looks at a few attempts again and again. No name comes twice
+def _read(files: frozenset[Path]) -> dict[int, Rows]:
+    named = [(found, file) for file in files if (found := _NAME.fullmatch(file.stem))]
+    by_rank: dict[int, list[Rows]] = {}
+    for rank, _, file in sorted((int(found["rank"]), int(found["began"]), file) for found, file in named):
+        numbers = np.fromfile(file, "<f8")
+        if count := len(numbers) // WIDTH:
+            earlier = by_rank.setdefault(rank, [])
+            table = np.column_stack([numbers[: count * WIDTH].reshape(count, -1), [len(earlier)] * count])
+            rows = recfunctions.unstructured_to_structured(table, _ROW)
+            rows["step"] += earlier[-1]["step"][-1] if earlier else 0
+            earlier.append(rows)
+    return {rank: np.concatenate(parts) for rank, parts in by_rank.items()}
