@@ -162,6 +162,8 @@ class Series:
     steps: "array[int]"  # as the job numbered them, or NO_STEP
     values: "array[float]"
     from_a_bar: bool = False  # a progress bar repeats some values and skips others, by the clock
+    forms: tuple[str, ...] = ()  # of the lines that printed them; none if they were not printed
+    form_numbers: bytes = b""  # for each value, which of those it had
 
 
 @dataclass(frozen=True)

@@ -101,9 +101,14 @@ def _outcome(
 
 
 def _series_info(series: Series) -> SeriesInfo:
-    first, last = (f"{series.values[at]:.8g}" for at in (0, -1))
+    """Describe its commonest form of line, so as not to go from a training loss to a validation loss."""
+    numbers, points, ends = series.form_numbers, len(series.values), (0, -1)
+    if numbers:
+        commonest = max(range(len(series.forms)), key=numbers.count)
+        points, ends = numbers.count(commonest), (numbers.index(commonest), numbers.rindex(commonest))
+    first, last = (f"{series.values[at]:.8g}" for at in ends)
     about = {name: getattr(series, name) for name in ("metric", "rank", "from_a_bar")}
-    return SeriesInfo(**about, points=len(series.values), first=first, last=last)
+    return SeriesInfo(**about, points=points, first=first, last=last, forms=list(series.forms))
 
 
 def _timing(seen: Observation) -> Timing | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from matrix.core.grouping import grouped
 from matrix.core.text import counted
 from matrix.spec.handoff import without_the_writer
+from matrix.spec.numbers import TRAINING_LOSS
 from matrix.store.decisions import Cost, Qualification, SeriesComparison
 from matrix.store.results import CellResult, Run
 from matrix.upgrade.costs import CATALOGUE
@@ -22,9 +23,13 @@ def of_a_qualification(qualification: Qualification, with_the_catalogue: bool = 
     rows: dict[str, list[str]] = {}
     shown: dict[str, list[str]] = {}
     holding = (each for each in qualification.series if each.effect == "go")
-    alike = grouped(((row_name(each), each.metric, each.stage, each.summary), each) for each in holding)
-    for (name, metric, _, summary), members in alike.items():
-        label = f"{metric}, in {len(members)} pairs of resumed runs" if members[1:] else members[0].label
+    alike = grouped(
+        ((row_name(each), each.metric, each.stage, each.form, each.summary), each) for each in holding
+    )
+    for (name, *_, summary), members in alike.items():
+        label = (
+            f"{members[0].name}, in {len(members)} pairs of resumed runs" if members[1:] else members[0].label
+        )
         rows.setdefault(name, []).append(f"{label}: {summary}")
     for cost in qualification.costs:
         text = cost.in_words(qualification.from_, qualification.to)
@@ -42,7 +47,7 @@ def of_a_qualification(qualification: Qualification, with_the_catalogue: bool = 
 def series_in_words(cell: CellResult) -> list[str]:
     """The first rank's, in the last attempt that had any."""
     series = next((attempt.series for attempt in reversed(cell.attempts) if attempt.series), [])
-    firsts = {each.metric: each for each in reversed(series)}
+    firsts = {each.metric: each for each in reversed(series) if each.metric != TRAINING_LOSS}
     return [
         f"{each.metric} went from {each.first} to {each.last} in {counted(each.points, 'value')}"
         for each in reversed(firsts.values())

@@ -13,7 +13,7 @@ SECONDS, PEAK_MEMORY = "seconds", "peak_memory"
 WORK, ERRORS = "job.work", "job.errors"
 TRAINING_LOSS, GRAD_NORM = "training.loss", "training.grad_norm"
 WEIGHT_NORM, LEARNING_RATE = "training.weight_norm", "training.lr"
-_OUR_OWN = (SECONDS, PEAK_MEMORY, WORK, ERRORS, TRAINING_LOSS, GRAD_NORM, WEIGHT_NORM, LEARNING_RATE)
+OF_THE_TRAINING = (TRAINING_LOSS, GRAD_NORM, WEIGHT_NORM, LEARNING_RATE)
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -56,7 +56,7 @@ def _well_named(metrics: dict[str, Metric]) -> dict[str, Metric]:
     for name in metrics:
         if not name.strip() or not name.isprintable():
             raise ValueError("a metric needs a name, such as loss")
-        if name in _OUR_OWN:
+        if name in (SECONDS, PEAK_MEMORY, WORK, ERRORS, *OF_THE_TRAINING):
             raise ValueError(f"'{name}' is what we call our own measure; use another name, with a pattern")
     if len(metrics) > limits.METRICS:
         raise ValueError(f"more than the limit of {limits.METRICS}")

@@ -112,6 +112,7 @@ class Line(Record):
 class SeriesComparison(_Measured):
     metric: str
     context: str | None = None
+    form: str | None = Field(default=None, description="Of its lines, where the job prints it in several")
     summary: str
     step: int | None = None
     position: int | None = Field(default=None, description="Of that step among the values, from 1")
@@ -120,8 +121,12 @@ class SeriesComparison(_Measured):
     gap: Line | None = Field(default=None, description="The target's first attempt minus the old side's")
 
     @property
+    def name(self) -> str:
+        return f"{self.metric} in {self.form}" if self.form else self.metric
+
+    @property
     def label(self) -> str:
-        return f"{self.metric}, {self.context}" if self.context else self.metric
+        return f"{self.name}, {self.context}" if self.context else self.name
 
 
 class Cost(_Measured):

@@ -88,6 +88,9 @@ class SeriesInfo(Record):
     first: str = Field(description="As text, since JSON has no NaN")
     last: str
     from_a_bar: bool = False
+    forms: list[str] = Field(
+        default=[], description="The words around its printed values, which # stands for"
+    )
 
 
 class Timing(Record):

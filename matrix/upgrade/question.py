@@ -24,6 +24,8 @@ class Finding:
     step: int | None = None
     attempts_up_to: int = 0  # on each side; it is in doubt while they have fewer
     in_turns: bool = False  # only attempts in which the sides take turns count for it
+    is_drift: bool = True  # False: NaN, or missing or other steps, which no waiver for drift covers
+    is_of_work: bool = False  # it says that the target did other work, so a waiver of job.work covers it
 
 
 def of_a_number(

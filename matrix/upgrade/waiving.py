@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from matrix.spec.numbers import WORK
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import Change, ChangeKind
 from matrix.upgrade.question import Finding
@@ -19,7 +20,9 @@ class Waivers:
         """What could not be judged is accepted only for a test or a metric that a waiver names."""
         cell = finding.pair.new
         for waiver, selector in self._selectors:
-            if waiver.metric:
+            if not finding.is_drift:
+                accepts = WORK in (waiver.metric or ()) and (finding.metric == WORK or finding.is_of_work)
+            elif waiver.metric:
                 accepts = finding.metric in waiver.metric
             else:
                 names_the_test = cell.is_a_check and [*cell.params][-1] in waiver.params

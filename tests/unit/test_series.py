@@ -39,6 +39,19 @@ def read(text, pattern=None, size=7):
         ("step 2 loss nan", 2, math.nan),
         ("étape loss=-inf", None, -math.inf),
         (" 40%|████      | 4/10 [00:01<00:02,  3.1it/s, loss=0.75]", 4, 0.75),
+        ("\b\b\r 3/30 [==>......] - ETA: 1s - loss: 0.31\b\b", 3, 0.31),
+        (
+            "\x1b[1m 3/30\x1b[0m \x1b[32m━━\x1b[0m\x1b[37m━━━\x1b[0m \x1b[1m1s\x1b[0m 9ms/step - loss: 0.31",
+            3,
+            0.31,
+        ),
+        ("      3/Unknown - 1s 20ms/step - loss: 0.31", 3, 0.31),
+        ("loss 0.31 | time per step: 80 ms", None, 0.31),
+        ("step 12.5 ms, iter 4, loss 0.31", 4, 0.31),
+        ("iter 7: loss 4.1234, time 20.11ms, mfu 0.01%", 7, 4.1234),
+        ("Test: [   0/9]  Time: 0.512 (0.512)  Loss:   6.912 ( 6.912)  Acc@1: 0.0", None, 6.912),
+        ("iteration 3/ 10 | elapsed time per iteration (ms): 100.2 | lm loss: 3.1E+00 |", 3, 3.1),
+        ("step 3 | 120 ms | loss 0.31 ms/batch 20", 3, 0.31),
     ],
 )
 def test_a_value_is_read_however_it_is_printed(line, step, value):
@@ -47,7 +60,16 @@ def test_a_value_is_read_however_it_is_printed(line, step, value):
 
 @pytest.mark.parametrize(
     "text",
-    ["loss information 3", "losses 3", "loss_scale 1024", 'File "a.py", line 3, in f\n    loss = 0.5 * x\n'],
+    [
+        *("loss information 3", "losses 3", "loss_scale 1024"),
+        'File "a.py", line 3, in f\n    loss = 0.5 * x\n',
+        "timers (ms): data 3.1, forward 20.2, loss 5.01, backward 41.0",
+        "step 3 time (ms) | forward: 20.2 | loss: 5.01",
+        "[profile] fwd=20.2 loss=5.01",
+        "time spent in loss: 5.01",
+        "forward 20ms, loss 5.01ms",
+        "forward 0.2 s, loss 0.01 s, backward 0.4 s",
+    ],
 )
 def test_what_only_looks_like_a_value_is_not_read(text):
     assert read(text, size=1000) == []
@@ -57,9 +79,16 @@ def test_a_pattern_may_name_its_step():
     assert read("[5] nll=0.5\n[6] nll=oops", r"\[(?P<step>\d+)\] nll=(\S+)") == [(5, "0.5")]
 
 
+def curves(rows):
+    return [[Curve(0, np.arange(len(row)), np.array(row, float))] for row in rows]
+
+
+def judgement(old, new, metric=None, **more):
+    return series.compare(curves(old), curves(new), metric or MetricInfo(), series.Names(), **more)
+
+
 def judged(old, new, **tolerances):
-    sides = ([[Curve(0, np.arange(len(row)), np.array(row, float))] for row in side] for side in (old, new))
-    found = series.compare(*sides, MetricInfo(**tolerances), series.Names())
+    found = judgement(old, new, MetricInfo(**tolerances))
     return found.effect, found.step
 
 
@@ -107,6 +136,87 @@ def test_noise_is_seldom_blamed_on_torch_and_never_hides_a_change_as_go():
     assert effects(0.005).count("go") >= 48
     assert set(effects(0.005, 0.2)) == {"no-go"}
     assert effects(0.5).count("incomplete") >= 48
+
+
+def test_few_digits_prove_little():
+    old = [round(2.3 / (1 + step), 2) for step in range(10)] + [0.02] * 10
+    assert judged([old] * 3, [old[:10] + [0.03] * 10] * 3) == ("incomplete", 10)
+    assert judged([old] * 3, [[*old[:10], 0.03, *old[11:]]] * 3) == ("go", None)
+    assert judged([[0.5]] * 3, [[0.6]] * 3) == ("incomplete", 0)
+    assert judgement([old], [old]).summary == "equal to the last printed digit (0.01), in 20 values"
+    assert judgement([[1 / 3, 1 / 7]], [[1 / 3, 1 / 7]]).summary == "identical, in 2 values"
+
+
+def unseeded(random, attempts, length=200, noise=0.05, by_seed=0.01):
+    """A loss that falls to a twentieth, so that the first steps outweigh the rest."""
+    falling = 10 * np.exp(-np.arange(length) / (length / 8)) + 0.5
+    return falling * random.normal(1, noise, (attempts, length)) * random.normal(1, by_seed, (attempts, 1))
+
+
+def settled(old, new, **more):
+    """Take further attempts for as long as the judgement asks, as `qualify` does."""
+    for count in (1, 3, 5, 10):
+        if (found := judgement(old[:count], new[:count], **more)).attempts_up_to <= count:
+            break
+    return found
+
+
+def times(rows, factor, start, end=None):
+    rows[:, start:end] *= factor
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("fault", "is_drift"),
+    [
+        pytest.param(lambda rows: rows[:, :20], False, id="stops early"),
+        pytest.param(lambda rows: times(rows, math.nan, 189), False, id="NaN near the end"),
+        pytest.param(lambda rows: times(rows, 1.3, 100), True, id="second half is worse"),
+        pytest.param(lambda rows: times(rows, 2, -2), True, id="blows up at the end"),
+        pytest.param(lambda rows: times(rows, 3, 120, 122), True, id="has a spike"),
+    ],
+)
+def test_noise_hides_no_fault(fault, is_drift):
+    random = np.random.default_rng(1)
+    found = [settled(unseeded(random, 10), fault(unseeded(random, 10))) for _ in range(3)]
+    assert {(each.effect, each.is_drift) for each in found} == {("no-go", is_drift)}
+
+
+@pytest.mark.parametrize(("by_seed", "wanted"), [(0.01, "go"), (0.2, "incomplete")])
+def test_a_healthy_job_is_go_unless_its_seed_shifts_it_too_far_to_tell(by_seed, wanted):
+    random = np.random.default_rng(2)
+    sides = ([unseeded(random, 10, by_seed=by_seed) for _ in range(2)] for _ in range(8))
+    assert {settled(*each).effect for each in sides} == {wanted}
+
+
+def test_a_narrower_margin_needs_more_evidence():
+    old, new = np.split(unseeded(np.random.default_rng(3), 20, by_seed=0.02), 2)
+    assert [settled(old, new, margin=each).effect for each in (0.05, 0.01)] == ["go", "incomplete"]
+
+
+def test_a_job_whose_length_varies_must_still_get_about_as_far():
+    random = np.random.default_rng(4)
+    old, new = ([row[: random.integers(170, 200)] for row in unseeded(random, 10)] for _ in range(2))
+    assert settled(old, new).effect == "go"
+    found = settled(old, [row[:20] for row in new])
+    assert (found.effect, found.is_drift) == ("no-go", False)
+
+
+def test_nan_at_some_steps_of_both_sides_excuses_no_more_of_it():
+    old = changed(3, math.inf)
+    for new in ([*old[:20], math.nan, *old[21:]], [*old[:20], *[math.nan] * 20, *old[40:]]):
+        found = judgement([old] * 3, [new] * 3)
+        assert (found.effect, found.step, found.is_drift) == ("no-go", 20, False)
+
+
+def test_a_nudge_says_how_large_rounding_is_by_each_step():
+    old, grows = 1 + 1 / np.arange(3, 23), 1e-4 * 1.3 ** np.arange(20)
+    rounding = series.Rounding(0, curves([old + grows]))
+    assert judgement([old], [old - 5.9 * np.append(grows[1:], grows[-1])], rounding=rounding).effect == "go"
+    found = judgement([old], [old + 0.005], rounding=rounding)
+    assert (found.effect, found.step, found.attempts_up_to) == ("no-go", 0, 0)
+    assert judgement([old], [old + grows], MetricInfo(rtol=0), rounding=rounding).effect == "no-go"
+    assert judgement([old], [old * 1.001], rounding=series.Rounding(0.002, ())).effect == "go"
 
 
 def test_thinning_keeps_a_spike_and_a_nan():

@@ -4,11 +4,13 @@ import itertools
 import statistics
 import time
 from array import array
+from collections.abc import Callable
 from typing import Any
 
 from matrix.core.observation import NO_STEP, Pace, Series
 from matrix.core.probes import Probe
 from matrix.rankside import processes
+from matrix.spec.numbers import TRAINING_LOSS
 from matrix.supervision.in_slot import usage
 from matrix.supervision.in_slot.printed_numbers import STEP, PrintedNumbers, Values, pattern_for
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
@@ -18,7 +20,7 @@ _ANY_STEP = ""  # for timing, lines that name a step will do in place of a metri
 _FEWEST_STEPS = 3
 _SHORTEST_STEP_SECONDS = 0.0005  # values that come faster were kept, and printed in one go
 _MEMORY_PARTS, _FEWEST_SAMPLES, _MOST_SAMPLES = 16, 8, 4096
-_Found = dict[int, tuple[Values, bool]]  # by rank, with whether they are from a bar
+_Found = list[tuple[int, Values, bool]]  # each with its rank, and whether it is from a bar
 
 
 class Meter:
@@ -70,15 +72,14 @@ class Meter:
             printed.finish()
         found = {name: self._found(name, tree) for name in self._patterns}
         series = tuple(
-            Series(name, rank, values.steps, values.values, from_a_bar)
+            Series(name, rank, values.steps, values.values, from_a_bar, *values.forms())
             for name in self._metrics
-            for rank, (values, from_a_bar) in sorted(found[name].items())
+            for rank, values, from_a_bar in found[name]
         )
         if not self._is_timed:
             return series, ()
-        steps = next(
-            (each for by_rank in found.values() for each, _ in by_rank.values() if _is_a_clock(each)), None
-        )
+        asked_for = (each for name in found if name != TRAINING_LOSS for _, each, _ in found[name])
+        steps = next(filter(_is_a_clock, asked_for), None)
         return series, tuple(self._pace(process, steps) for process in usage.measured(tree))
 
     def _ranks_speak_for_themselves(self) -> bool:
@@ -90,17 +91,24 @@ class Meter:
         reported = {rank: values for (metric, rank), values in self._reported.items() if metric == name}
         if reported:
             is_shared = self._order.rank is None and len(reported) == 1
-            return {rank: (_in_order(each) if is_shared else each, False) for rank, each in reported.items()}
+            return [
+                (r, _in_order(reported[r]) if is_shared else reported[r], False) for r in sorted(reported)
+            ]
         own = [(tree.rank_of(by), printed) for by, printed in self._printed.items() if by and by.is_a_rank]
         pipe = [(self._order.first_rank, printed) for by, printed in self._printed.items() if by is None]
-        for from_a_bar, sources in itertools.product((False, True), (own, pipe)):
-            found: _Found = {}
-            for rank, printed in sources:  # a command may start its ranks more than once
-                if values := (printed.in_bars if from_a_bar else printed.in_lines)[name]:
-                    found.setdefault(rank, (Values(), from_a_bar))[0].extend(values)
-            if found:
-                return found
-        return {}
+        if any(printed.in_lines[name] for _, printed in own):
+            pipe = []  # it may not have been read to its end
+
+        def gathered(kind: Callable[[PrintedNumbers], dict[str, Values]], from_a_bar: bool = False) -> _Found:
+            found: dict[int, Values] = {}
+            for rank, printed in own if any(kind(each)[name] for _, each in own) else pipe:
+                if values := kind(printed)[name]:  # a command may start its ranks more than once
+                    found.setdefault(rank, Values()).extend(values)
+            return [(rank, found[rank], from_a_bar) for rank in sorted(found)]
+
+        found = gathered(lambda each: each.in_lines) + gathered(lambda each: each.in_bars, from_a_bar=True)
+        # A metric that is only ever printed as a time is one.
+        return found if found or name == TRAINING_LOSS else gathered(lambda each: each.as_times)
 
     def _pace(self, process: Process, steps: Values | None) -> Pace:
         samples = self._memory.get(process, [])

@@ -1,6 +1,7 @@
 """Did the target do the old side's work? docs/qualify.md gives the rules and their reasons."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from matrix.core.observation import Mishap
@@ -107,7 +108,7 @@ def _other_count(old: list[WorkDone], new: list[WorkDone], pair: Pair, is_whole:
             was_known, now_known = ([count or 0 for count in side] for side in (was, now))
             measure = measure._replace(both_ways=measure.both_ways and is_whole)
             if finding := _weigh(measure, was_known, now_known, pair, is_whole):
-                return finding
+                return replace(finding, is_drift=False)
     return None
 
 

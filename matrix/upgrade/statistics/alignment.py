@@ -1,7 +1,7 @@
 """Which value of one attempt stands against which of another."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from matrix.core.observation import NO_STEP
 from matrix.store.series import Curve, Numbers, Steps
+
+Attempts = Sequence[Sequence[Curve]]
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,14 @@ class Table:
         )
 
 
-def align(attempts: Sequence[Sequence[Curve]]) -> Table:
+def align(attempts: Attempts) -> Table:
     """Line up the attempts' values. Each attempt has a curve for each rank that had any."""
     tables = [_of_one_rank(curves) for curves in by_rank(attempts)]
     whole = Table(*(np.hstack([getattr(each, name) for each in tables]) for name in vars(tables[0])))
     return whole.only(np.argsort(whole.positions, kind="stable")) if len(tables) > 1 else whole
 
 
-def by_rank(attempts: Sequence[Sequence[Curve]]) -> list[list[Curve]]:
+def by_rank(attempts: Attempts) -> list[list[Curve]]:
     shared = set.intersection(*({curve.rank for curve in curves} for curves in attempts))
     if not shared:
         return [[curves[0] for curves in attempts]]
@@ -54,14 +56,50 @@ def have_the_same_steps(curves: Sequence[Curve]) -> bool:
     return all(np.array_equal(curve.steps, curves[0].steps) for curve in curves)
 
 
+def has_false_steps(attempts: Attempts) -> bool:
+    """Numbers that go up and down, and differ between attempts of one length, count nothing."""
+    return any(
+        not curves[0].from_a_bar
+        and len({len(curve.steps) for curve in curves}) == 1
+        and not have_the_same_steps(curves)
+        and len({_pass_numbers(curve.steps).tobytes() for curve in curves}) > 1
+        for curves in by_rank(attempts)
+    )
+
+
+def without_steps(curve: Curve) -> Curve:
+    return replace(curve, steps=np.full_like(curve.steps, NO_STEP))
+
+
+def _pass_numbers(steps: Steps) -> Steps:
+    """How often the count has started again, as it may in each epoch."""
+    return np.cumsum(np.diff(steps, prepend=steps[0]) < 0)
+
+
+def ends_of_passes(curve: Curve) -> Steps:
+    ends: Steps = curve.steps[np.append(np.diff(curve.steps) < 0, True)]
+    return ends
+
+
+def shows_every_value(bar: Curve) -> bool:
+    return len(bar.values) >= int(ends_of_passes(bar).sum())
+
+
+def changes(bar: Curve) -> Curve:
+    """Without the drawings that only repeat a value."""
+    return _keep(bar, _begins_a_run(bar.values))
+
+
 def _of_one_rank(curves: Sequence[Curve]) -> Table:
-    if any(curve.from_a_bar for curve in curves):
-        return _of_bars(curves)
+    return _of_bars(curves) if any(curve.from_a_bar for curve in curves) else _of_steps(curves, _occurrence)
+
+
+def _of_steps(curves: Sequence[Curve], tell_apart: Callable[[Steps], Steps]) -> Table:
     first = curves[0]
     if have_the_same_steps(curves):
         return _table(first, [curve.values for curve in curves], np.arange(len(first.steps)))
     known = np.unique(np.hstack([curve.steps for curve in curves]))
-    keys = [(np.searchsorted(known, curve.steps) << 32) + _occurrence(curve.steps) for curve in curves]
+    keys = [(np.searchsorted(known, curve.steps) << 32) + tell_apart(curve.steps) for curve in curves]
     shared = functools.reduce(np.intersect1d, keys)
     picks = [np.intersect1d(shared, each, assume_unique=True, return_indices=True)[2] for each in keys]
     order = np.argsort(picks[0])
@@ -86,16 +124,19 @@ def _of_bars(curves: Sequence[Curve]) -> Table:
 
     Either it shows every new value, though its count may lag. Or it shows only some, under the right count.
     """
-    changes = [_keep(curve, _begins_a_run(curve.values)) for curve in curves]
-    if len({len(each.values) for each in changes}) == 1:
-        if any(not _begins_a_run(each.steps).all() for each in changes):
-            changes = [replace(each, steps=np.full_like(each.steps, NO_STEP)) for each in changes]
-        if have_the_same_steps(changes):
-            return _of_one_rank(changes)
+    shown = [changes(curve) for curve in curves]
+    if len({len(each.values) for each in shown}) == 1:
+        are_equal = all(each.values.tobytes() == shown[0].values.tobytes() for each in shown)
+        lags = any(not _begins_a_run(each.steps).all() for each in shown)
+        if (lags or not have_the_same_steps(shown)) and (are_equal or all(map(shows_every_value, curves))):
+            shown = [without_steps(each) for each in shown]
+        if have_the_same_steps(shown):
+            return _of_steps(shown, _pass_numbers)
     # Whether the first or the last value under a count is its own depends on how the job drives the bar.
     firsts = [_keep(curve, _begins_a_run(curve.steps)) for curve in curves]
     lasts = [last_under_each_count(curve) for curve in curves]
-    return min(map(_of_one_rank, (firsts, lasts)), key=lambda table: np.sum(table.values != table.values[0]))
+    tables = (_of_steps(each, _pass_numbers) for each in (firsts, lasts))
+    return min(tables, key=lambda table: np.sum(table.values != table.values[0]))
 
 
 def last_under_each_count(curve: Curve) -> Curve:

@@ -1,7 +1,7 @@
 """Whether a metric is the same on two sides, given how much it varies by itself."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +10,17 @@ from matrix.core.observation import NO_STEP
 from matrix.core.text import counted
 from matrix.store.decisions import Decision
 from matrix.store.results import MetricInfo
-from matrix.store.series import Curve, Numbers
-from matrix.upgrade.statistics import intervals
-from matrix.upgrade.statistics.alignment import align, by_rank, have_the_same_steps
+from matrix.store.series import Numbers
+from matrix.upgrade.statistics import noise, other_steps
+from matrix.upgrade.statistics.alignment import Attempts as Attempts
+from matrix.upgrade.statistics.alignment import align, has_false_steps, without_steps
+from matrix.upgrade.statistics.digits import Digits
 
-RTOL = 1e-5
+RTOL, MARGIN = 1e-5, 0.05
 _ATOL_OF_THE_MEDIAN = 1e-6
-_COARSEST_ROUNDING = 0.01  # of the largest value: 0.5 against 0.6 is not put down to rounding
-_ATTEMPTS_TO_CONFIRM, _MOST_ATTEMPTS = 3, 10  # on each side
-_PARTS = 4
-_SURE, _LIKELY = 0.999, 0.95
-_MARGIN = 0.05
-Attempts = Sequence[Sequence[Curve]]
+_ATTEMPTS_TO_CONFIRM, _ATTEMPTS_FOR_A_VARYING_LENGTH, _MOST_ATTEMPTS = 3, 5, 10  # on each side
+_TIMES_THE_NUDGE = 6
+_SKIPPED_BY_A_SCALER = 3  # beyond twice the old side's
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,11 @@ class Judgement:
     step: int | None = None
     attempts_up_to: int = 0  # on each side, before it can be relied on
     position: int | None = None  # of that step among the values, from 1
+    is_drift: bool = True  # False: it is about NaN, or about which steps there are
+    is_of_steps: bool = False
+
+
+NOTHING_IN_COMMON = Judgement("incomplete", "the attempts have no step in common", is_drift=False)
 
 
 @dataclass(frozen=True)
@@ -41,109 +45,173 @@ class Names:
     new: str = "the target"
 
 
-def compare(old: Attempts, new: Attempts, metric: MetricInfo, names: Names) -> Judgement:
-    """Judge a metric from the attempts of both sides, each of which has at least one curve."""
+class Rounding(NamedTuple):
+    """What is known of the size of a job's rounding."""
+
+    share: float  # a relative difference that is rounding in any case
+    nudged: Attempts  # runs of the old side with a rounding-sized nudge; so it repeats itself
+
+
+NO_ROUNDING = Rounding(0.0, ())
+
+
+def compare(
+    old: Attempts,
+    new: Attempts,
+    metric: MetricInfo,
+    names: Names,
+    rounding: Rounding = NO_ROUNDING,
+    margin: float = MARGIN,
+) -> Judgement:
+    """Judge a metric. NaN and other steps come before drift, which a waiver may accept."""
+    return judgements(old, new, metric, names, rounding, margin)[0]
+
+
+def judgements(
+    old: Attempts,
+    new: Attempts,
+    metric: MetricInfo,
+    names: Names,
+    rounding: Rounding = NO_ROUNDING,
+    margin: float = MARGIN,
+) -> list[Judgement]:
+    """One, or where the steps differ, that and then what the shared steps show.
+
+    An attempt has a curve for each rank that had values. `margin` is how close the means of a noisy series
+    must surely be for go.
+    """
+    if all(old) and has_false_steps(old):
+        old, new = ([[*map(without_steps, curves)] for curves in side] for side in (old, new))
     with np.errstate(all="ignore"):
-        return _Comparison(old, new, metric, names).judgement()
+        return _Comparison(old, new, metric, names, rounding, margin).judgements()
 
 
 class _Comparison:
-    def __init__(self, old: Attempts, new: Attempts, metric: MetricInfo, names: Names) -> None:
-        self._attempts, self._metric, self._names = (old, new), metric, names
+    def __init__(
+        self,
+        old: Attempts,
+        new: Attempts,
+        metric: MetricInfo,
+        names: Names,
+        rounding: Rounding,
+        margin: float,
+    ) -> None:
+        self._attempts, self._metric, self._names, self._rounding = (old, new), metric, names, rounding
         self._fewest = min(len(old), len(new))
+        self._is_given = (metric.rtol, metric.atol) != (None, None)
+        self._margin = 0.0 if self._is_given else margin
+        self._to_confirm = 0 if rounding.nudged else _ATTEMPTS_TO_CONFIRM
 
-    def judgement(self) -> Judgement:
-        old, new = self._attempts
+    def judgements(self) -> list[Judgement]:
         if found := self._not_finite():
+            return [found]
+        return [*filter(None, [self._other_steps()]), self._values()]
+
+    def _values(self) -> Judgement:
+        old, new = self._attempts
+        if found := self._bad_end_of_the_old_side():
             return found
+        if not all([*old, *new]):
+            return NOTHING_IN_COMMON
         table = align([*old, *new])
         self._table = table = table.only(np.flatnonzero(np.isfinite(table.values[: len(old)]).all(axis=0)))
         if not len(table.steps):
-            return self._other_steps() or Judgement("incomplete", "the attempts have no step in common")
+            return NOTHING_IN_COMMON
         self._old, self._new = table.values[: len(old)], table.values[len(old) :]
-        self._rounding = self._printed_unit()
-        is_seeded = not any(self._beyond(self._old[0], row).any() for row in self._old[1:])
+        self._digits, self._nudge = Digits(table.values, old[0][0].is_exact), self._effect_of_the_nudge()
         # Attempts of one number may have read one checkpoint, so each is held against its counterpart.
-        beyond = [self._beyond(self._old[min(at, len(old) - 1)], row) for at, row in enumerate(self._new)]
-        if not any(each.any() for each in beyond):
-            return self._other_steps() or self._the_same()
-        return self._drift(beyond) if is_seeded else self._through_noise()
+        pairs = [(self._old[min(at, len(old) - 1)], row) for at, row in enumerate(self._new)]
+        beyond, tipped = zip(*(self._beyond(*pair) for pair in pairs), strict=True)
+        is_coarse = any(map(self._digits.could_hide_a_change, tipped))
+        if not (is_coarse or any(each.any() for each in beyond)):
+            return self._the_same()
+        within_old = [self._beyond(self._old[0], row) for row in self._old[1:]]
+        if any(far.any() or self._digits.could_hide_a_change(near) for far, near in within_old):
+            return self._through_noise()
+        return self._drift(list(beyond)) if any(each.any() for each in beyond) else self._too_coarse(tipped)
+
+    def _bad_end_of_the_old_side(self) -> Judgement | None:
+        old, new = (
+            [curve.values[-1] for curves in side for curve in curves if not np.isfinite(curve.values[-1])]
+            for side in self._attempts
+        )
+        if not old:
+            return None
+        summary = f"it ends as {old[0]} on {self._names.old}, which leaves nothing to compare with"
+        return Judgement("incomplete", summary, is_drift=not new)
 
     def _not_finite(self) -> Judgement | None:
         old, new = ([curve for curves in side for curve in curves] for side in self._attempts)
-        if ends := [curve.values[-1] for curve in old if not np.isfinite(curve.values[-1])]:
-            return Judgement(
-                "incomplete",
-                f"it ends as {ends[0]} on {self._names.old}, which leaves nothing to compare with",
-            )
-        # A loss scaler may skip a few steps on both sides. Then only a bad end is news.
-        was_finite = all(np.isfinite(curve.values).all() for curve in old)
+        ends_well = all(np.isfinite(curve.values[-1]) for curve in old)
+        # A loss scaler may skip a few steps on both sides. Then only a bad end, or many more, is news.
+        skipped = max((int((~np.isfinite(curve.values)).sum()) for curve in old), default=0)
         for curve in new:
             bad = np.flatnonzero(~np.isfinite(curve.values))
-            if len(bad) and (was_finite or bad[-1] == len(curve.values) - 1):
+            ends_badly = ends_well and not np.isfinite(curve.values[-1])
+            are_many = not (skipped and curve.from_a_bar) and len(bad) > 2 * skipped + _SKIPPED_BY_A_SCALER
+            if len(bad) and (not skipped or ends_badly or are_many):
                 beginnings = bad[np.insert(np.diff(bad) > 1, 0, True)]
-                at = int(beginnings[0 if was_finite else -1])
+                at = int(beginnings[-1 if skipped else 0])
                 step = int(at + 1 if curve.steps[at] == NO_STEP else curve.steps[at])
                 summary = f"it is {curve.values[at]} at step {step} on {self._names.new} alone"
-                return Judgement("no-go", summary, step, _ATTEMPTS_TO_CONFIRM, at + 1)
+                return Judgement("no-go", summary, step, self._to_confirm, at + 1, is_drift=False)
         return None
 
     def _other_steps(self) -> Judgement | None:
-        """Find steps that differ, as when a job ends early, or starts again where it should have resumed."""
-        count = len(self._attempts[0])
-        for curves in by_rank([*self._attempts[0], *self._attempts[1]]):
-            old, new = curves[:count], curves[count:]
-            if (
-                old[0].from_a_bar
-                or not have_the_same_steps(old)
-                or any(have_the_same_steps([old[0], each]) for each in new)
-            ):
-                continue
-            was, now = old[0].steps, new[0].steps
-            length = min(len(was), len(now))
-            at = int(np.argmax(np.append(was[:length] != now[:length], True)))
-            label = (was if at < len(was) else now)[at]
-            step = int(at + 1 if label == NO_STEP else label)
-            summary = (
-                f"the sides print other steps from step {step} on: "
-                f"{counted(len(now), 'value')} on {self._names.new}, "
-                f"against {len(was):,} on {self._names.old}"
-            )
-            return self._unless_unrepeated(Judgement("no-go", summary, step, _ATTEMPTS_TO_CONFIRM, at + 1))
-        return None
+        old, new = self._attempts
+        if not (other := other_steps.find(old, new)):
+            return None
+        summary = (
+            f"the sides have other steps from step {other.step} on: "
+            f"{other.new} on {self._names.new}, against {other.old} on {self._names.old}"
+        )
+        found = Judgement(
+            "no-go", summary, other.step, self._to_confirm, other.position, is_drift=False, is_of_steps=True
+        )
+        if other.attempts < len(new) or not (other.old_repeats or len(old) >= _ATTEMPTS_FOR_A_VARYING_LENGTH):
+            summary += f", in {other.attempts} of {counted(len(new), 'attempt')}"
+            return replace(found, effect="incomplete", summary=summary, attempts_up_to=_MOST_ATTEMPTS)
+        return self._unless_unrepeated(found) if other.old_repeats else found
+
+    def _effect_of_the_nudge(self) -> Numbers:
+        """For each column, the furthest that a nudged run has strayed on any rank by the next position."""
+        first = self._attempts[0][0]
+        furthest = np.zeros(max(len(curve.values) for curve in first) + 1)
+        for run in () if self._is_given else filter(None, self._rounding.nudged):
+            table = align([first, run])
+            gaps = np.nan_to_num(np.abs(table.values[1] - table.values[0]), posinf=0)
+            np.maximum.at(furthest, table.positions, gaps)
+        return np.maximum.accumulate(furthest)[self._table.positions + 1]
 
     def _allowed(self, standard: Numbers) -> Numbers:
         rtol, atol = self._metric.rtol, self._metric.atol
         atol = _ATOL_OF_THE_MEDIAN * float(np.median(np.abs(standard))) if atol is None else atol
-        return atol + (RTOL if rtol is None else rtol) * np.abs(standard)
+        rtol = max(RTOL, self._rounding.share) if rtol is None else rtol
+        return np.maximum(atol + rtol * np.abs(standard), _TIMES_THE_NUDGE * self._nudge)
 
-    def _beyond(self, standard: Numbers, row: Numbers) -> NDArray[np.bool_]:
-        gap, allowed = np.abs(row - standard), self._allowed(standard)
-        beyond = ~(gap <= allowed)
-        # The least difference can tip the last printed digit, though not at most of the steps.
-        tipped = beyond & (gap <= 1.001 * self._rounding)
-        return beyond & ~tipped if tipped.sum() <= max(1, len(row) // 2) else beyond
-
-    def _printed_unit(self) -> Numbers:
-        """What the last printed digit is worth, whether the job fixes its decimals or its digits."""
-        row = np.abs(self._old[0])
-        sample = self._table.values[:, :: max(1, len(row) // 1000)].ravel()
-        sample = np.abs(sample[np.isfinite(sample) & (sample != 0)])
-        is_given = (self._metric.rtol, self._metric.atol) != (None, None)
-        if is_given or not (decimals := _decimals(sample)):  # a count must be exact
-            return np.zeros(len(row))
-        digits = _decimals(sample / 10 ** np.floor(np.log10(sample)))
-        unit: Numbers = np.maximum(10.0**-decimals, 10 ** (np.floor(np.log10(row)) - digits))
-        return np.where(unit <= _COARSEST_ROUNDING * row.max(), unit, 0)
+    def _beyond(self, standard: Numbers, row: Numbers) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which values differ, and which would but for being only a last printed digit apart."""
+        gap = np.abs(row - standard)
+        beyond = ~(gap <= self._allowed(standard))
+        tipped = self._digits.tipped(np.where(beyond, gap, 0)) & (not self._is_given)
+        return beyond & ~tipped, tipped
 
     def _the_same(self) -> Judgement:
-        largest, values = (
-            float(np.max(np.abs(self._new[0] - self._old[0]))),
-            counted(len(self._old[0]), "value"),
+        largest = float(np.max(np.abs(self._new[0] - self._old[0])))
+        values, digits = counted(len(self._old[0]), "value"), self._digits.in_words()
+        if largest:
+            return Judgement("go", f"{values} agree to within {max(largest, self._digits.unit.max()):.2g}")
+        return Judgement("go", f"equal {digits}, in {values}" if digits else f"identical, in {values}")
+
+    def _too_coarse(self, tipped: tuple[NDArray[np.bool_], ...]) -> Judgement:
+        at = int(np.argmax([each.sum() for each in tipped]))
+        first = int(np.argmax(tipped[at]))
+        summary = (
+            f"too few digits to judge: the last one differs in {tipped[at].sum():,} of "
+            f"{counted(len(tipped[at]), 'value')}, first at {self._table.where(first)}: "
+            f"{self._against(self._new[at][first], self._old[0][first])}. Print more digits"
         )
-        return Judgement(
-            "go", f"{values} agree to within {largest:.2g}" if largest else f"identical, in {values}"
-        )
+        return Judgement("incomplete", summary, self._table.step(first))
 
     def _drift(self, beyond: list[NDArray[np.bool_]]) -> Judgement:
         differing = [at for at, each in enumerate(beyond) if each.any()]
@@ -156,10 +224,12 @@ class _Comparison:
             summary += f"by up to {gaps[largest]:.2g} at {self._table.where(largest)}"
         is_steady = len(differing) == len(beyond)
         summary += "" if is_steady else f", in {len(differing)} of {len(beyond)} attempts"
-        wanted = _ATTEMPTS_TO_CONFIRM if is_steady else _MOST_ATTEMPTS
-        return self._unless_unrepeated(self._no_go_at(first, summary, wanted))
+        found = self._no_go_at(first, summary, self._to_confirm if is_steady else _MOST_ATTEMPTS)
+        return self._unless_unrepeated(replace(found, is_drift=bool(np.isfinite(self._new).all())))
 
     def _unless_unrepeated(self, found: Judgement) -> Judgement:
+        if self._rounding.nudged:
+            return found
         if (count := len(self._attempts[0])) > 1:
             summary = f"{found.summary}. {count} attempts on {self._names.old} agree with each other"
             return replace(found, summary=summary)
@@ -167,39 +237,39 @@ class _Comparison:
         return replace(found, effect="incomplete", summary=summary)
 
     def _through_noise(self) -> Judgement:
-        """Compare each attempt's mean of each part, since the steps of one attempt are not independent."""
         usable = np.flatnonzero(np.isfinite(self._new).all(axis=0))
-        scale = float(np.mean(np.abs(self._old)))
-        is_given = (self._metric.rtol, self._metric.atol) != (None, None)
-        reach, is_close = 0.0, len(usable) > 0
-        for part in np.array_split(usable, min(_PARTS, len(usable))) if len(usable) else ():
-            was, now = (side[:, part].mean(axis=1).tolist() for side in (self._old, self._new))
-            allowed = float(np.mean(self._allowed(self._old.mean(axis=0))[part]))
-            sure = intervals.difference(was, now, _SURE)
-            if sure.low > allowed or sure.high < -allowed:
-                return self._shift(part, sure.value)
-            likely = intervals.difference(was, now, _LIKELY)
-            reach = max(reach, -likely.low, likely.high)
-            is_close &= max(-likely.low, likely.high) <= (allowed if is_given else _MARGIN * scale)
-        deviation = np.mean(np.std(self._old, axis=0, ddof=1)) / scale
+        if not len(usable):
+            return NOTHING_IN_COMMON
+        old, new = self._old[:, usable], self._new[:, usable]
+        rounding = self._allowed(self._old.mean(axis=0))[usable]
+        departure, reach, is_close = noise.weigh(old, new, rounding, self._margin)
+        if departure and departure.is_sure:
+            return self._shift(usable[departure.columns])
+        if departure and (departure.is_large or self._fewest < _MOST_ATTEMPTS):
+            found = self._shift(usable[departure.columns], "may leave")
+            return replace(found, effect="incomplete", attempts_up_to=_MOST_ATTEMPTS)
+        scale = np.mean(np.abs(old))
+        deviation = np.mean(np.std(old, axis=0, ddof=1)) / scale
         spread = f"it varies by {deviation:.2%} between attempts on {self._names.old}"
         if is_close:
-            return Judgement("go", f"{spread}, and the means of the two sides are within {reach / scale:.2%}")
-        hidden = f"a change of {reach / scale:.1%}" if np.isfinite(reach) else "any change"
+            reach = max(reach, self._digits.unit.mean() / scale)
+            return Judgement("go", f"{spread}, and the means of the two sides are within {reach:.2%}")
+        hidden = f"a change of {reach:.1%}" if np.isfinite(reach) else "any change"
         summary = (
             f"too noisy to judge: {spread}, which could hide {hidden}. "
             "Seed the job (torch.manual_seed, and its data's order), or give --rtol to accept that much"
         )
         return Judgement("incomplete", summary, attempts_up_to=_MOST_ATTEMPTS)
 
-    def _shift(self, part: NDArray[np.intp], shift: float) -> Judgement:
+    def _shift(self, part: NDArray[np.intp], leaves: str = "leaves") -> Judgement:
         old, new = self._old[:, part], self._new[:, part]
-        apart = new.min(axis=0) > old.max(axis=0) if shift > 0 else new.max(axis=0) < old.min(axis=0)
+        is_up = new.mean() > old.mean()
+        apart = new.min(axis=0) > old.max(axis=0) if is_up else new.max(axis=0) < old.min(axis=0)
         # One step stands apart by chance now and then. The change begins where they start to add up.
         first = int(part[np.argmax(np.cumsum((apart - 0.5)[::-1])[::-1])])
         was, now = self._old[:, first].mean(), self._new[:, first].mean()
         summary = (
-            f"it leaves the job's own noise at {self._table.where(first)}: "
+            f"it {leaves} the job's own noise at {self._table.where(first)}: "
             f"on average {self._against(now, was)}, over {self._fewest} attempts on each side"
         )
         return self._no_go_at(first, summary)
@@ -213,7 +283,3 @@ class _Comparison:
     def _no_go_at(self, column: int, summary: str, wanted: int = 0) -> Judgement:
         position = int(self._table.positions[column]) + 1
         return Judgement("no-go", summary, self._table.step(column), wanted, position)
-
-
-def _decimals(values: Numbers) -> int:
-    return next((n for n in range(15) if np.allclose(np.round(values, n), values, rtol=1e-13, atol=0)), 15)
