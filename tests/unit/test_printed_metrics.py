@@ -77,6 +77,14 @@ def bar_stops_early(is_new, rank, chance):
     return tqdm([loss(step) for step in range(3 if is_new else 30)], chance)
 
 
+def level_bar_stops_early(is_new, rank, chance):
+    return tqdm(["0.69"] * (10 if is_new else 30), chance)
+
+
+def seldom_drawn_bar_stops_early(is_new, rank, chance):
+    return (f"\r{n}/30 ━━━━━━ 0s 1ms/step - loss: {loss(n)}" for n in (1, 10 if is_new else 30))
+
+
 def nan_in_a_bar_behind_a_line(is_new, rank, chance):
     yield "initial loss: 2.3026\n"
     yield from tqdm(["nan" if is_new and step > 5 else loss(step) for step in range(30)], chance)
@@ -112,6 +120,8 @@ def drifts_and_stops_early(is_new, rank, chance):
     "job",
     [
         bar_stops_early,
+        level_bar_stops_early,
+        seldom_drawn_bar_stops_early,
         nan_in_a_bar_behind_a_line,
         unseeded_stops_early,
         rank_goes_silent,

@@ -77,15 +77,23 @@ def _of_bars(old: Sequence[Curve], new: Sequence[Curve]) -> Iterator[OtherSteps]
 
 
 def _is_shorter(bar: Curve, other: Curve) -> bool:
-    """The clock decides which counts are drawn, so the last may lag by as many as are ever skipped."""
     ends, others = ends_of_passes(bar), ends_of_passes(other)
-    shown, shown_by_the_other = (len(changes(each).values) for each in (bar, other))
-    if ends.sum() >= others.sum() or shown == shown_by_the_other:
+    if ends.sum() >= others.sum():
         return False
+    shown, shown_by_the_other = (changes(each).values for each in (bar, other))
     if shows_every_value(other) and shows_every_value(bar):
-        return shown < shown_by_the_other
-    lag = max(np.diff(each.steps, prepend=0).max() for each in (bar, other))
+        is_far_shorter = _steps_drawn(bar) < _SHARE_OF_A_VARYING_LENGTH * _steps_drawn(other)
+        return len(shown) < len(shown_by_the_other) or is_far_shorter
+    if np.array_equal(shown, shown_by_the_other):
+        return False
+    # The clock picks the counts, so the last may lag by as many as are ever skipped, but not by half.
+    lag = np.minimum(max(np.diff(each.steps, prepend=0).max() for each in (bar, other)), others / 2)
     return len(ends) < len(others) or bool((others - ends[: len(others)] > lag).any())
+
+
+def _steps_drawn(bar: Curve) -> int:
+    """A step either moves the count, or redraws the bar under the same one."""
+    return max(int(ends_of_passes(bar).sum()), int((np.diff(bar.steps) == 0).sum()))
 
 
 def _length(curve: Curve) -> int:
