@@ -42,6 +42,7 @@ class WithOptions(click.Command):
         ctx.params["args"] = tuple(args[split + 1 :])
         values = {key: ctx.params.pop(key) for key in {*self._options, *self._refused, "args"}}
         given = {key: values[key] for key in OPTIONS if values.get(key) not in (None, (), False)}
+        given |= {key: False for key in given if OPTIONS[key].turns_off}
         for key in self._refused.keys() & given:
             raise InputError(self._refused[key].refusal)
         ctx.params["given"] = given
@@ -63,5 +64,5 @@ class WithOptions(click.Command):
 
 
 def default_of(name: str) -> str | None:
-    default = getattr(NO_OPTIONS, name)
+    default = not OPTIONS[name].turns_off and getattr(NO_OPTIONS, name)
     return OPTIONS[name].shown_default or (str(default).removesuffix(".0") if default else None)

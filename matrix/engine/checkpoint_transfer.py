@@ -6,8 +6,10 @@ import uuid
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from matrix.core.errors import InfraError, RunFolderError
+from matrix.core.probes import Probe
 from matrix.planning.steps import Step
 from matrix.rankside import folders
 from matrix.supervision import pieces
@@ -23,23 +25,40 @@ class Delivery:
     was_read: bool = False  # on any node. It is known once the step is over
 
 
-@contextlib.asynccontextmanager
-async def carried(kept: Path | None, step: Step, placement: Placement) -> AsyncIterator[Delivery]:
+def carried(
+    kept: Path | None, step: Step, placement: Placement
+) -> contextlib.AbstractAsyncContextManager[Delivery]:
     """Bring a step its checkpoint, or fetch what it wrote. `kept` has a folder for each node that wrote."""
+    # A job may note the path in its checkpoint, so it finds the same one again where that is safe.
+    name = "handoff" if step.takes_turns else f"handoff-{uuid.uuid4().hex[:12]}"
+    return _carried(kept, "handoff", name, step.handoff == "write", placement)
+
+
+def start_carried(
+    kept: Path | None, step: Step, placement: Placement
+) -> contextlib.AbstractAsyncContextManager[Delivery]:
+    """Do the same with the initial weights and random states that one side gives the other."""
+    gives = bool(step.probes.get(Probe.OLD_START, {}).get("gives"))
+    return _carried(kept, "old_start", f"start-{uuid.uuid4().hex[:12]}", gives, placement)
+
+
+@contextlib.asynccontextmanager
+async def _carried(
+    kept: Path | None, purpose: str, name: str, is_written: bool, placement: Placement
+) -> AsyncIterator[Delivery]:
     if kept is None:
         yield Delivery(placement)
         return
-    # A job may note the path in its checkpoint, so it finds the same one again where that is safe.
-    name = "handoff" if step.takes_turns else f"handoff-{uuid.uuid4().hex[:12]}"
     paths = await all_of([share.host.call(Host.new_handoff, name) for share in placement])
     places = list(enumerate(zip(placement, paths, strict=True)))
-    delivery = Delivery({share: replace(placement[share], handoff=path) for _, (share, path) in places})
+    folder_of: dict[NodeShare, dict[str, Any]] = {share: {purpose: path} for _, (share, path) in places}
+    delivery = Delivery({share: replace(placement[share], **folder_of[share]) for share in placement})
     try:
-        if step.handoff == "read":
+        if not is_written:
             await all_of([_deliver(kept, number, *place) for number, place in places])
             await all_of([share.host.call(Host.watch_handoff, path) for _, (share, path) in places])
         yield delivery
-        if step.handoff == "write":
+        if is_written:
             folders.remove(str(kept))  # of an earlier try
             await all_of([_collect(kept / str(number), *place) for number, place in places])
     finally:

@@ -1,8 +1,9 @@
 """The checkpoints that wait in the run folder between their writer and their readers."""
 
+import contextlib
 import math
 import uuid
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 
 from matrix.core.codes import NoteCode
@@ -43,6 +44,14 @@ class Checkpoints:
     def path(self, name: str) -> Path:
         return self._folder.path / CHECKPOINTS / name
 
+    @contextlib.contextmanager
+    def temporary(self) -> Iterator[Path]:
+        """Yields a place for one that no other cell reads."""
+        try:
+            yield (path := self.path(_new_name()))
+        finally:
+            folders.remove(str(path))
+
     async def written(
         self, writer: Cell, number: int, fresh: bool, write: Callable[[str], Awaitable[Written]]
     ) -> Written:
@@ -52,7 +61,7 @@ class Checkpoints:
             pinned = self._folder.state.pins.get(key)  # by a run that was stopped
             if pinned and self.path(pinned["name"]).is_dir():
                 found = Written.model_validate(pinned)
-            elif (found := await write(f"write-{uuid.uuid4().hex[:12]}")).attempt.verdict is Verdict.PASSED:
+            elif (found := await write(_new_name())).attempt.verdict is Verdict.PASSED:
                 self._folder.pin(key, found.model_dump(mode="json", exclude_defaults=True))
             self._kept.setdefault(writer.place.without("torch"), []).append((number, found.name))
             return found
@@ -66,3 +75,7 @@ class Checkpoints:
             for kept in [kept for kept in self._kept.get(row, ()) if kept[0] < min(readers.values())]:
                 self._kept[row].remove(kept)
                 folders.remove(str(self.path(kept[1])))
+
+
+def _new_name() -> str:
+    return f"write-{uuid.uuid4().hex[:12]}"

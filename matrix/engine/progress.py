@@ -14,7 +14,7 @@ from matrix.store.results import CellResult
 
 _SECONDS_BETWEEN_REPORTS = 0.1
 _MAX_ANNOUNCED = 20
-_LONG_CELL_SECONDS = 5.0
+_LONG_CELL_SECONDS, _HINT_AFTER_SECONDS = 5.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ Listener = Callable[[Progress], None]
 class _Running:
     title: str
     since: float
+    hint: str | None
     latest: str = ""
 
 
@@ -48,6 +49,7 @@ class Tracker:
         self._total = self._announced = 0
         self._verdicts: Counter[Verdict] = Counter()
         self._running: list[_Running] = []
+        self._hints_given: set[str | None] = {None}
         self._began = self._reported = time.monotonic()
         self._first_start: float | None = None  # the downloads before it say nothing of the pace
 
@@ -55,9 +57,9 @@ class Tracker:
         self._total += cells
 
     @contextlib.contextmanager
-    def running(self, title: str) -> Iterator[Callable[[str], None]]:
-        """Yields where to tell what the cell is at."""
-        self._running.append(cell := _Running(title, time.monotonic()))
+    def running(self, title: str, hint: str | None = None) -> Iterator[Callable[[str], None]]:
+        """Yields where to tell what the cell is at. The hint is given once, if it takes long."""
+        self._running.append(cell := _Running(title, time.monotonic(), hint))
         self._first_start = self._first_start or cell.since
         try:
             yield lambda latest: setattr(cell, "latest", latest)
@@ -75,6 +77,9 @@ class Tracker:
     def report(self, message: str | None = None) -> None:
         self._reported = now = time.monotonic()
         done, left, waiting_for = self._verdicts.total(), None, None
+        due = {each.hint for each in self._running if now - each.since > _HINT_AFTER_SECONDS}
+        if message is None and (hints := due - self._hints_given):
+            self._hints_given.add(message := hints.pop())
         if done and self._first_start:
             left = (now - self._first_start) * (self._total - done) / done
         if self._running and now - (oldest := self._running[0]).since > _LONG_CELL_SECONDS:

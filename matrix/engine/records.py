@@ -8,12 +8,12 @@ from matrix.planning.cells import Cell, scenario_digest
 from matrix.spec.privacy import private_among
 from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
-from matrix.store.results import Attempt, CellResult, ScenarioInfo
+from matrix.store.results import Attempt, CellResult, MetricInfo, ScenarioInfo
 
 NOT_REACHED = "the run stopped before this cell"
 _MAX_CODE_BYTES = 20_000
 _AS_DEFINED = {"title", "source", "tags", "role", "args", "listed_params", "share_group", "group_by"}
-_AS_DEFINED |= {"metrics", "max_slowdown", "max_memory_growth", "handoff", "require_rollback"}
+_AS_DEFINED |= {"steps", "metrics", "max_slowdown", "max_memory_growth", "handoff", "require_rollback"}
 
 
 def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:
@@ -93,6 +93,7 @@ def describe_scenario(scenario: Scenario) -> ScenarioInfo:
         beside={name: quoted.get(name) for name in used},
         digest=scenario_digest(scenario),
         built_in=scenario.built_in,
+        training=MetricInfo(**scenario.tolerance.model_dump()) if scenario.is_watched else None,
     )
 
 

@@ -25,6 +25,7 @@ from matrix.engine.node_setup import NodeSetup
 from matrix.engine.progress import Tracker
 from matrix.engine.scheduler import Scheduler
 from matrix.engine.shared_groups import Batch, Wanted
+from matrix.engine.trial_run import with_trials
 from matrix.environments.cards import Card, model_in
 from matrix.planning.capacity import shortfall
 from matrix.planning.cells import Cell
@@ -43,6 +44,7 @@ _GPU_KIND = "gpu-kind"
 _ANNOUNCEMENTS = {
     Manner.OWN_GROUP: "confirming {}, each in a group of its own",
     Manner.FRESH: "confirming {} with fresh interpreters",
+    Manner.TRIAL: "running {} again with a patch, to explain a difference in the training",
     Manner.IN_TURNS: "measuring {}: the sides take turns",
     Manner.ANY: "repeating {}, to tell a change from noise",
 }
@@ -115,10 +117,19 @@ class Runner:
         self._connect()
         if manner is Manner.OWN_GROUP:
             self._work_through(list(wanted), lambda run, _: run.confirm_alone())
+        elif manner is Manner.TRIAL:
+            self._run_trials([each for each in requests if {each.cell, each.control} <= self._planned.keys()])
         elif manner is Manner.IN_TURNS:
             self._take_turns(list(wanted.values()))
         else:
             self._bring_up(list(wanted.values()), fresh=manner is Manner.FRESH)
+
+    def _run_trials(self, requests: list[Request]) -> None:
+        planned = self._planned
+        wanted = grouped((planned[r.cell], (r.trial, planned[r.control])) for r in requests if r.trial)
+        self._work_through(
+            list(wanted), lambda _, cell: with_trials(self._context, cell, self.result(cell), wanted[cell])
+        )
 
     def _take_turns(self, wanted: list[Wanted]) -> None:
         """Give each cell an attempt in each round, in an order that swaps, so that a drift hits all alike."""

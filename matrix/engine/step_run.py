@@ -32,14 +32,18 @@ _OWN_PORT = "the script picks its own port, which another cell may have been usi
 _CAUGHT = (
     "it printed the error's text and ended well. If it catches its error, give --output in place of --error"
 )
+_RUNS_TO_ITS_END = "will run to its end. If that is far off, stop with Ctrl-C and give --steps 20"
 _NO_SUCH_GPU = "invalid device ordinal"
 
 
 class StepRunner:
     """For the steps of one cell. It keeps what they show of where the cell ran."""
 
-    def __init__(self, context: RunContext, cell: Cell, so_far: CellResult) -> None:
-        self._context, self._cell = context, cell
+    def __init__(
+        self, context: RunContext, cell: Cell, so_far: CellResult, start: Path | None = None
+    ) -> None:
+        """`start`: in a trial, where the weights are kept that one side gives the other."""
+        self._context, self._cell, self._start = context, cell, start
         self.result, self.notes = so_far, so_far.coded_notes
 
     async def start(self, step: Step, checkpoint: Path | None = None) -> tuple[list[Outcome], list[Params]]:
@@ -168,14 +172,17 @@ class StepRunner:
             self._note_where(len(shares), *await context.setup.proven_build(placement, step))
             folder = await context.setup.working_folder(shares, scenario)
             before = leftovers.listing(scenario.shell, context.folder.path)
-            with context.progress.running(title) as show:
+            with context.progress.running(title, self._hint_for_a_long_job()) as show:
 
                 def watcher(idle: bool, latest: str) -> None:
                     reservation.idle = idle
                     show(latest)
 
-                async with checkpoint_transfer.carried(checkpoint, step, placement) as delivery:
-                    seen = await run_step(step, folder, delivery.placement, watcher)
+                async with (
+                    checkpoint_transfer.carried(checkpoint, step, placement) as delivery,
+                    checkpoint_transfer.start_carried(self._start, step, delivery.placement) as with_start,
+                ):
+                    seen = await run_step(step, folder, with_start.placement, watcher)
             seen = replace(seen, ignored_its_checkpoint=step.handoff == "read" and not delivery.was_read)
             after = leftovers.listing(scenario.shell, context.folder.path)
             self._note_survivors(seen, shares)
@@ -184,6 +191,11 @@ class StepRunner:
         self.notes |= dict.fromkeys(folder.notes, "working-folder")
         self.notes |= leftovers.note_on_leftovers(before, after)
         return seen
+
+    def _hint_for_a_long_job(self) -> str | None:
+        scenario = self._cell.scenario
+        is_open_ended = scenario.project and scenario.is_watched and not scenario.definition.steps
+        return f"{scenario.name} {_RUNS_TO_ITS_END}" if is_open_ended else None
 
     def _note_survivors(self, seen: Observation, shares: list[NodeShare]) -> None:
         """While the slots are still ours, so that no other cell gets such a GPU in between."""

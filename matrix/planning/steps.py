@@ -16,6 +16,7 @@ from matrix.planning.cells import Cell
 from matrix.planning.startup_needs import startup_needs_of
 from matrix.planning.torches import extras
 from matrix.rankside.in_rank import patches
+from matrix.spec.numbers import TRAINING_LOSS
 from matrix.spec.programs import Program
 from matrix.spec.project import Project
 from matrix.spec.requirements import anchored, name_in
@@ -55,6 +56,7 @@ class Step:
     skipped_patches: tuple[str, ...] = ()
     metrics: tuple[tuple[str, str | None], ...] = ()  # each name, with its pattern
     probes: Probes = field(default_factory=dict)
+    probes_patches: tuple[str, ...] = ()  # those among `patches` that its probes carry out
     stand_in_gpus: int = 0  # for each rank, that the CPU stands in for
     may_start_own_ranks: bool = False  # nobody has said that it runs on each rank
     handoff: Literal["write", "read"] | None = None
@@ -90,11 +92,19 @@ class Step:
     def run_once(self) -> "Step":
         """Adapt it to a program, or its checks, found to start their own ranks."""
         program = replace(self.program, launch="self")
-        in_force = _patches(program, self.skipped_patches, bool(self.stand_in_gpus))
+        in_force = _patches(program, self.skipped_patches, bool(self.stand_in_gpus)) + self.probes_patches
         once = replace(
             self, program=program, patches=in_force, stops_at=frozenset(), may_start_own_ranks=False
         )
         return once.started_fresh().with_fixed_ports()
+
+    def patched(self, name: str, probe: Probe, **settings: object) -> "Step":
+        return replace(
+            self,
+            patches=(*self.patches, name),
+            probes_patches=(*self.probes_patches, name),
+            probes={**self.probes, probe: settings},
+        )
 
     def with_fixed_ports(self) -> "Step":
         return replace(self, fixed_ports=True, takes_turns=True)
@@ -181,7 +191,10 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
         stand_in_gpus=definition.requires.gpus_per_rank if backend.is_stand_in else 0,
         may_start_own_ranks=_may_start_own_ranks(cell),
         skipped_patches=options.skip_patches,
-        metrics=tuple((name, metric.pattern) for name, metric in definition.metrics.items()),
+        metrics=(
+            *((name, metric.pattern) for name, metric in definition.metrics.items()),
+            *([(TRAINING_LOSS, None)] if scenario.is_watched else []),  # for a job in which no hook fires
+        ),
         probes=_probes(cell),
         only=Params({name: value for name, value in cell.params.items() if name == program.check_param}),
         stops_at=frozenset(OwnGroup if program.check_param and program.launch is None else ()),
@@ -189,6 +202,8 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
             each.output for each in (*definition.error, *definition.unsupported) if each.output
         ),
     )
+    if definition.steps:
+        step = step.patched(patches.END_AFTER_STEPS, Probe.STEP_LIMIT, steps=definition.steps)
     # Forking has never been tried on a GPU, and a stand-in must be there when torch is imported.
     fresh = fresh or options.fresh or needs.needs_fresh or backend.needs_gpus or backend.is_stand_in
     return step.started_fresh() if fresh else step
@@ -224,6 +239,7 @@ def _may_start_own_ranks(cell: Cell) -> bool:
 
 def _patches(program: Program, skipped: tuple[str, ...], on_a_stand_in: bool) -> tuple[str, ...]:
     useless = {patches.RENDEZVOUS_ON_OWN_PORT if program.starts_own_ranks else patches.WAIT_FOR_OWN_RANKS}
+    useless.add(patches.SEED)  # only trials have it
     if not on_a_stand_in:
         useless.add(patches.CPU_FOR_CUDA)
     return tuple(name for name in patches.NAMES if name not in (*skipped, *useless))

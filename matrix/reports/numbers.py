@@ -5,15 +5,15 @@ from collections import Counter
 from matrix.core.grouping import grouped
 from matrix.core.text import counted
 from matrix.spec.handoff import without_the_writer
-from matrix.spec.numbers import TRAINING_LOSS
-from matrix.store.decisions import Cost, Qualification, SeriesComparison
+from matrix.spec.numbers import OF_THE_TRAINING, TRAINING_LOSS
+from matrix.store.decisions import Cost, Qualification, SeriesComparison, TrainingComparison
 from matrix.store.results import CellResult, Run
 from matrix.upgrade.costs import CATALOGUE
 
 _MAX_ROWS = 10
 
 
-def row_name(measured: SeriesComparison | Cost) -> str:
+def row_name(measured: SeriesComparison | TrainingComparison | Cost) -> str:
     params = "".join(f", {value}" for value in without_the_writer(measured.params).values())
     return f"{measured.scenario} ({measured.backend}, world size {measured.world_size}{params})"
 
@@ -22,7 +22,17 @@ def of_a_qualification(qualification: Qualification, with_the_catalogue: bool = 
     """By row. What stands in the upgrade's way is among its changes, and is not said again."""
     rows: dict[str, list[str]] = {}
     shown: dict[str, list[str]] = {}
-    holding = (each for each in qualification.series if each.effect == "go")
+    watched = {(row_name(each), each.stage, each.context) for each in qualification.training}
+    trained = (each for each in qualification.training if each.effect == "go")
+    for (name, _, summary), same in grouped(((row_name(t), t.stage, t.summary), t) for t in trained).items():
+        context = f"in {len(same)} pairs of resumed runs" if same[1:] else same[0].context
+        rows.setdefault(name, []).append(f"training{f', {context}' if context else ''}: {summary}")
+    holding = (
+        each
+        for each in qualification.series
+        if each.effect == "go"
+        and not (each.metric in OF_THE_TRAINING and (row_name(each), each.stage, each.context) in watched)
+    )
     alike = grouped(
         ((row_name(each), each.metric, each.stage, each.form, each.summary), each) for each in holding
     )

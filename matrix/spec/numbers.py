@@ -14,6 +14,7 @@ WORK, ERRORS = "job.work", "job.errors"
 TRAINING_LOSS, GRAD_NORM = "training.loss", "training.grad_norm"
 WEIGHT_NORM, LEARNING_RATE = "training.weight_norm", "training.lr"
 OF_THE_TRAINING = (TRAINING_LOSS, GRAD_NORM, WEIGHT_NORM, LEARNING_RATE)
+Steps = Annotated[int, Field(ge=1)]
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 

@@ -27,6 +27,7 @@ class Option:
     in_config: bool = True
     rerun: bool = True  # the command that runs one cell again repeats it
     is_scenario_key: bool = False  # it says of a job or a bare script what scenario.yaml would
+    turns_off: bool = False  # a switch that is on until its flag is given
 
     @property
     def is_a_path(self) -> bool:
@@ -36,14 +37,14 @@ class Option:
     def words(self, value: object) -> list[str]:
         """Spell a value of it for a command line."""
         if self.metavar is None:
-            return [self.flag] if value else []
+            return [self.flag] if bool(value) != self.turns_off else []
         return [word for item in as_list(value) if item is not None for word in (self.flag, str(item))]
 
 
 def declare(*parts: Any, default: Any = ..., **keys: Any) -> Any:
     """Make a field of `Options` from the arguments of an `Option`. By default it is off, empty or None."""
     option = Option(*parts, **keys)
-    usual = False if option.metavar is None else () if option.many else None
+    usual = option.turns_off if option.metavar is None else () if option.many else None
     field: Any = Field(usual if default is ... else default)
     field.metadata.append(option)
     return field

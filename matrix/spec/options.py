@@ -16,7 +16,7 @@ from matrix.core.errors import Axis
 from matrix.environments import cards
 from matrix.spec import axes, fields
 from matrix.spec.fields import Lowercase, Phrase
-from matrix.spec.numbers import Metrics, Percentage, Tolerance
+from matrix.spec.numbers import Metrics, Percentage, Steps, Tolerance
 from matrix.spec.option import RUNNING_COMMANDS, Option, declare
 
 Given = dict[str, Any]  # options by name as someone gave them, before any check; a run stores these
@@ -28,6 +28,7 @@ _scenario_key = partial(declare, in_config=False, rerun=False, is_scenario_key=T
 
 _upgrade = partial(declare, "The upgrade", commands=("qualify",), in_config=False, rerun=False)
 _job = partial(_scenario_key, "Your job")
+_training = partial(declare, "Your job")
 _check = partial(declare, "What must stay the same", commands=_AND_COMPARE, rerun=False)
 _gate = partial(_check, commands=("run", "plan", "envs build", "qualify", "compare"), refusal=NO_GATES)
 _axis = partial(declare, "The matrix", rerun=False)
@@ -73,6 +74,11 @@ class Options(fields.Model):
         "ARGS", "Whatever follows `--` goes to the job or the script.", "--", many=True, commands=_AND_NEW
     )
 
+    steps: Steps | None = _training("N", "End your job cleanly after N optimizer steps.")
+    watch: bool = _training(
+        None, "Do not watch its losses, gradients, weights and rate.", "--no-watch", turns_off=True
+    )
+
     metrics: Metrics = _check(
         "NAME[=REGEX]",
         "A number that the job prints, such as loss.",
@@ -81,7 +87,9 @@ class Options(fields.Model):
         commands=RUNNING_COMMANDS,
         default={},
     )
-    rtol: Tolerance | None = _check("X", "The relative tolerance of every metric.", shown_default="1e-5")
+    rtol: Tolerance | None = _check(
+        "X", "The relative tolerance of every number. 0 demands identical ones.", shown_default="rounding"
+    )
     atol: Tolerance | None = _check("X", "The absolute one.", shown_default="a millionth of the median")
     max_slowdown: Percentage | None = _gate("N%", "More time than this blocks an upgrade.")
     max_memory_growth: Percentage | None = _gate(

@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -18,7 +18,7 @@ from matrix.spec.bundle import Bundle
 from matrix.spec.expectations import Expectations
 from matrix.spec.fields import Counts, Lowercase, Model, Phrase, Phrases, Releases, Words
 from matrix.spec.handoff import FOLDER, WRITER, Handoff
-from matrix.spec.numbers import Metrics, Percentage
+from matrix.spec.numbers import Metric, Metrics, Percentage, Steps
 from matrix.spec.programs import PROGRAMS, Program, Script
 from matrix.spec.project import Project
 from matrix.spec.requirements import Requirements
@@ -134,6 +134,10 @@ class Definition(Model):
     """Where the scenario applies, and what it needs."""
     brings: Brings = Field(default_factory=Brings)
     """The `torch`, `backends` and `world_sizes` to add to the default ones, for this scenario alone."""
+    steps: Steps | None = None
+    """End the program cleanly after so many optimizer steps, as `--steps` does."""
+    watch: bool = True
+    """`false` leaves its training unwatched, as `--no-watch` does."""
     metrics: Metrics = {}
     """The series that must survive an upgrade: a list of names, or `{NAME: {pattern, rtol, atol}}`."""
     max_slowdown: Percentage | None = None
@@ -283,6 +287,12 @@ class Scenario:
     requirements: Requirements | None = None
     built_in: bool = False  # it is from the catalogue
     expectations: Expectations | None = None
+    tolerance: Metric = field(default_factory=Metric)  # for its training, from --rtol and --atol
+
+    @property
+    def is_watched(self) -> bool:
+        """The catalogue's scripts, and checks, say for themselves whether their numbers are right."""
+        return self.definition.watch and not (self.built_in or self.definition.has_checks)
 
     @cached_property
     def starts_own_ranks(self) -> bool:

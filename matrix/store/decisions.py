@@ -18,6 +18,7 @@ from matrix.store.results import FORMAT, Record, Run
 Decision = Literal["go", "no-go", "incomplete"]
 SEVERITY = {"go": 0, "incomplete": 1, "no-go": 2}
 EXIT_CODES = {"go": ExitCode.OK, "no-go": ExitCode.SURPRISE, "incomplete": ExitCode.INCOMPLETE}
+Agreement = Literal["identical", "rounding", "random", "noise", "differs"]
 Quantity = Literal["seconds", "cpu_seconds", "work_seconds", "step_seconds", "peak_memory", "peak_gpu_memory"]
 _QUANTITIES: dict[Quantity, str] = {
     "seconds": "wall time",
@@ -129,6 +130,19 @@ class SeriesComparison(_Measured):
         return f"{self.name}, {self.context}" if self.context else self.name
 
 
+class StepCounts(_WithFrom):
+    from_: int = Field(validation_alias="from", serialization_alias="from")
+    to: int
+
+
+class TrainingComparison(_Measured):
+    steps: StepCounts
+    agreement: Agreement
+    summary: str
+    context: str | None = None
+    patches: list[str] = Field(default=[], description="Those that were needed to compare the sides")
+
+
 class Cost(_Measured):
     quantity: Quantity
     from_: float = Field(validation_alias="from", serialization_alias="from", description="Seconds or bytes")
@@ -201,6 +215,7 @@ class Qualification(_WithFrom):
     builds: list[str] = []
     exposure: list[Exposure] = []
     reach: ReachSummary | None = Field(default=None, description="Null: the whole catalogue gates")
+    training: list[TrainingComparison] = []
     series: list[SeriesComparison] = []
     costs: list[Cost] = []
 

@@ -119,6 +119,18 @@ class WorkDone(Record):
     mishaps: list[Mishap] = []
 
 
+class Trial(Record):
+    """How a further run of a cell was altered, to explain a difference in its training. Each is seeded."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["seeded", "old-start", "nudged", "reseeded"]
+    number: int = Field(default=0, description="Among those of its kind")
+    step: int = Field(default=1, description="From which it is nudged or reseeded")
+    size: float = Field(default=0.0, description="The nudge's largest share of a weight")
+    only_the_reader: bool = Field(default=False, description="Of a checkpoint. The writer is just seeded")
+
+
 class Attempt(Record):
     verdict: Verdict
     seconds: float
@@ -150,6 +162,7 @@ class Attempt(Record):
     alone: bool = Field(default=False, description="It was run to be measured, with no other cell beside it")
     shared: bool = Field(default=False, description="Its ranks ran other checks too")
     stage: Literal["write", "read"] | None = Field(default=None, description="Of a checkpoint")
+    trial: Trial | None = None
     writing: "Attempt | None" = Field(default=None, description="What wrote the checkpoint that it read")
 
     @property
@@ -195,6 +208,9 @@ class CellResult(Record):
     cause: Cause | None = None
     diagnosis: Diagnosis | None = Field(default=None, description="Of a failure, except in the catalogue")
     attempts: list[Attempt] = []
+    trials: tuple[Attempt, ...] = Field(
+        default=(), description="Altered runs, which play no part in its verdict"
+    )
     nodes_asked: int | None = None
     quiet: bool = Field(default=False, description="It failed by a wrong result or a hang")
     checked: bool = Field(True, description="False: it has no signature and no expectation")
@@ -343,6 +359,8 @@ class ScenarioInfo(Record):
     )
     digest: str | None = None
     built_in: bool = Field(default=False, description="It is from the catalogue")
+    steps: int | None = Field(default=None, description="After which it was ended")
+    training: MetricInfo | None = Field(default=None, description="Its tolerances. Null: it was not watched")
     metrics: dict[str, MetricInfo] = {}
     max_slowdown: float | None = Field(default=None, description="0.1 is 10%")
     max_memory_growth: float | None = None

@@ -31,12 +31,6 @@ class _Judged(NamedTuple):
     judgements: list[Judgement]
 
 
-def compare_metrics(pair: Pair, before: Side, after: Side) -> Iterator[Answer]:
-    for stage in pair.stages:
-        for name, metric in pair.about.metrics.items():
-            yield from compare_metric(pair, stage, name, metric, before, after)
-
-
 def compare_printed_loss(
     pair: Pair, stage: Stage, before: Side, after: Side, metric: MetricInfo | None = None
 ) -> Iterator[Answer]:
@@ -96,6 +90,13 @@ def _findings(
             yield replace(finding, is_drift=is_drift, is_of_work=is_of_work)
 
 
+def record_of(
+    pair: Pair, stage: Stage, name: str, judgement: Judgement, old: Attempts, new: Attempts
+) -> SeriesComparison:
+    """Make the record of a series that was judged elsewhere."""
+    return _record(pair, stage, name, _Judged(None, old, new, [judgement]), "")
+
+
 def _record(pair: Pair, stage: Stage, name: str, part: _Judged, opening: str) -> SeriesComparison:
     judgement = max(part.judgements, key=lambda each: SEVERITY[each.effect])
     from_, to = (part.new, part.old) if pair.goes_back else (part.old, part.new)
@@ -103,7 +104,7 @@ def _record(pair: Pair, stage: Stage, name: str, part: _Judged, opening: str) ->
         **pair.place_keys,
         stage=stage.name,
         metric=name,
-        context=_context(pair, stage),
+        context=context_of(pair, stage),
         form=part.form,
         effect=judgement.effect,
         summary=opening + judgement.summary,
@@ -115,7 +116,7 @@ def _record(pair: Pair, stage: Stage, name: str, part: _Judged, opening: str) ->
     )
 
 
-def _context(pair: Pair, stage: Stage) -> str | None:
+def context_of(pair: Pair, stage: Stage) -> str | None:
     if pair.flow is CheckpointFlow.OWN:
         return "before the checkpoint" if stage.name == "write" else "resumed from each side's own checkpoint"
     return f"resumed from {pair.new.params[WRITER]}'s checkpoint" if stage.name else None

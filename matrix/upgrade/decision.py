@@ -13,6 +13,7 @@ from matrix.store.decisions import (
     Decision,
     Qualification,
     SeriesComparison,
+    TrainingComparison,
 )
 from matrix.store.results import CellResult
 from matrix.upgrade import evidence, scope
@@ -79,13 +80,15 @@ def assess(
         only_on_target=[cell.id for cell in only_listed_by(after, before)],
         packages=scope.package_changes(compared),
         builds=scope.builds(before, after),
+        training=of_type(TrainingComparison),
         series=of_type(SeriesComparison),
         costs=of_type(Cost),
     )
     repeats = (each for finding in in_doubt for each in evidence.to_settle(finding))
+    trials = (each for finding in of_type(Finding) for each in evidence.to_try(finding))
     return Assessment(
         exposure.described(qualification, reach, after) if reach else qualification,
-        [*confirmations, *repeats],
+        [*confirmations, *trials, *repeats],
     )
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from matrix.core.text import counted, some_of
-from matrix.store.results import CellResult
+from matrix.store.results import CellResult, Trial
 from matrix.upgrade.pairs import Pair
 from matrix.upgrade.question import Finding
 from matrix.upgrade.verdict_change import comparable_attempts
@@ -19,8 +19,9 @@ class Manner(IntEnum):
 
     OWN_GROUP = 1  # in place of those that shared a group with other checks
     FRESH = 2
-    IN_TURNS = 3  # fresh, with nothing else running, and each side first in every other round
-    ANY = 4
+    TRIAL = 3  # altered, to explain a difference in the training
+    IN_TURNS = 4  # fresh, with nothing else running, and each side first in every other round
+    ANY = 5
 
 
 class Request(NamedTuple):
@@ -28,6 +29,8 @@ class Request(NamedTuple):
     manner: Manner
     attempts: int  # further ones
     so_far: int  # which tells it from a like request that has been served
+    trial: Trial | None = None
+    control: str = ""  # for a trial: the id of the cell that sets the standard
 
 
 def next_step(have: int, up_to: int) -> int:
@@ -51,6 +54,16 @@ def to_confirm(finding: Finding) -> Iterator[Request]:
                 yield request(cell, 1, Manner.OWN_GROUP)
             if not any(each.fresh for each in cell.attempts):
                 yield request(cell, 1, Manner.FRESH)
+
+
+def to_try(finding: Finding) -> list[Request]:
+    """Ask for the trials that it lacks."""
+    control, is_long = finding.pair.control_first[0], _takes_long(finding.pair)
+    return [
+        Request(cell.id, Manner.TRIAL, 1, 0, trial, control.id)
+        for cell, trial in finding.trials
+        if not (is_long and len(cell.trials) >= STEPS[0])
+    ]
 
 
 def to_settle(finding: Finding) -> list[Request]:

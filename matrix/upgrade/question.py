@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from matrix.core.probes import Probes
-from matrix.store.decisions import ChangeKind, Cost, Decision, SeriesComparison
+from matrix.store.decisions import ChangeKind, Cost, Decision, SeriesComparison, TrainingComparison
+from matrix.store.results import CellResult, Trial
 from matrix.upgrade.pairs import Comparison, Pair
 
 if TYPE_CHECKING:  # a report has no need of it
@@ -26,6 +27,7 @@ class Finding:
     in_turns: bool = False  # only attempts in which the sides take turns count for it
     is_drift: bool = True  # False: NaN, or missing or other steps, which no waiver for drift covers
     is_of_work: bool = False  # it says that the target did other work, so a waiver of job.work covers it
+    trials: tuple[tuple[CellResult, Trial], ...] = ()  # that it lacks
 
 
 def of_a_number(
@@ -53,7 +55,7 @@ class Caveat(str):
     """A warning that goes with the decision."""
 
 
-Answer = Finding | NotCovered | Caveat | SeriesComparison | Cost
+Answer = Finding | NotCovered | Caveat | SeriesComparison | TrainingComparison | Cost
 
 
 @dataclass(frozen=True)

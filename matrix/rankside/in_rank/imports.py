@@ -9,14 +9,14 @@ from types import ModuleType
 from typing import Any, Callable
 
 
-def after_import(actions: dict[str, Callable[[Any], None]]) -> None:
+def after_import(actions: dict[str, Callable[[Any], object]]) -> None:
     for name in [name for name in actions if name in sys.modules]:
         actions.pop(name)(sys.modules[name])
     sys.meta_path.insert(0, _Finder(actions))
 
 
 class _Finder:
-    def __init__(self, actions: dict[str, Callable[[Any], None]]) -> None:
+    def __init__(self, actions: dict[str, Callable[[Any], object]]) -> None:
         self._actions = actions
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:

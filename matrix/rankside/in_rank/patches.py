@@ -23,6 +23,7 @@ CPU_FOR_CUDA = "cpu-for-cuda"
 FIRST_TO_DIE_ON_OOM = "first-to-die-on-oom"
 NO_DNS_FOR_LOOPBACK = "no-dns-for-loopback"
 RENDEZVOUS_ON_OWN_PORT = "rendezvous-on-own-port"
+SEED = "seed"
 STORE_ON_LOOPBACK = "store-on-loopback"
 WAIT_FOR_OWN_RANKS = "wait-for-own-ranks"
 NAMES = (
@@ -31,9 +32,12 @@ NAMES = (
     FIRST_TO_DIE_ON_OOM,
     NO_DNS_FOR_LOOPBACK,
     RENDEZVOUS_ON_OWN_PORT,
+    SEED,
     STORE_ON_LOOPBACK,
     WAIT_FOR_OWN_RANKS,
 )
+# Probes carry out `seed` and these, which are what --steps or a trial is for, and so cannot be left out.
+END_AFTER_STEPS, NUDGE, OLD_START, RESEED = "end-after-steps", "nudge", "old-start", "reseed"
 
 VARIABLE = "MATRIX_PATCHES"
 SERVED_PORT_VARIABLE = "MATRIX_STORE_PORT"

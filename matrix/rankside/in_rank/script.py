@@ -76,6 +76,14 @@ def _exit_code(request: SystemExit) -> int:
 def leave_quickly(code: int) -> NoReturn:
     """Do everything of an interpreter's shutdown that a script can rely on, without the teardown."""
     threading._shutdown()  # type: ignore[attr-defined]
+    run_exit_handlers()
+    if code == 0:
+        reporter.wait_for_peers()
+    hooks.real_exit(code & 0xFF)
+
+
+def run_exit_handlers() -> None:
+    """Run them, and flush the files that are still open."""
     atexit._run_exitfuncs()
     # The fork server's objects are frozen, so this sees only what the script made.
     files = [item for item in gc.get_objects() if type(item) in (io.TextIOWrapper, io.BufferedWriter)]
@@ -83,6 +91,3 @@ def leave_quickly(code: int) -> NoReturn:
         with contextlib.suppress(Exception):
             file.flush()
     processes.LIBC.fflush(None)
-    if code == 0:
-        reporter.wait_for_peers()
-    hooks.real_exit(code & 0xFF)

@@ -16,6 +16,7 @@ _codes: list[CodeType] = []
 class Call(NamedTuple):
     caller: FrameType | None  # None: torch.compile is reading the call, and its runs will not be heard
     in_compiled_code: bool
+    arguments: tuple[Any, ...] = ()  # those given by position
 
 
 def install() -> None:
@@ -45,6 +46,19 @@ def listen(owner: Any, name: str, listener: Callable[..., None]) -> None:
     setattr(owner, name, heard)
 
 
+def after(owner: Any, name: str, listener: Callable[..., None]) -> None:
+    """Pass the arguments to the listener once a call has returned. For patches: it adds a frame."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def heard(*args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        aside(lambda _: listener(*args, **kwargs))
+        return result
+
+    setattr(owner, name, heard)
+
+
 def tap_stream(stream: Any, listener: Callable[[str], None]) -> None:
     """Hear of each text that is written to a stream."""
     original, run_aside = stream.write, aside  # at its end, the interpreter empties our modules
@@ -67,8 +81,8 @@ def before(function: Callable[..., Any], listener: Callable[[Call], None]) -> Ca
     @uncompiled
     def tell() -> bool:
         frame = sys._getframe(1)
-        caller = frame.f_back if frame.f_code is code else None
-        aside(lambda in_compiled_code: listener(Call(caller, in_compiled_code)))
+        caller, arguments = (frame.f_back, frame.f_locals["args"]) if frame.f_code is code else (None, ())
+        aside(lambda in_compiled_code: listener(Call(caller, in_compiled_code, arguments)))
         return True
 
     # torch.compile calls such a function once as it reads, and leaves it out of the graph and the guards.

@@ -9,6 +9,7 @@ _MODULES = (
     "listed_checks",
     "checkpoints",
     "work",
+    "training",
     "metrics",
     "time_and_memory",
 )

@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 
 from matrix.upgrade.pairs import Comparison
-from matrix.upgrade.question import Answer, NotCovered, Question, not_compared
+from matrix.upgrade.question import Answer, Question, not_compared
 
 
 def answer(comparison: Comparison) -> Iterator[Answer]:
     for pair in comparison.pairs:
-        about = pair.about
-        if about.metrics and not pair.new.part_of:
-            from matrix.upgrade.curves import compare_metrics  # numpy is slow to import
+        if pair.about.metrics and not pair.new.part_of:
+            from matrix.upgrade.training.printed import compare_metrics  # numpy is slow to import
 
-            yield from not_compared(pair, about.metrics)
-            yield from compare_metrics(pair, comparison.before, comparison.after)
-        elif about.project and about.program != "pytest" and not about.metrics:
-            yield NotCovered("losses (--metric compares them)")
+            yield from not_compared(pair, pair.about.metrics)
+            for stage in pair.stages:
+                yield from compare_metrics(pair, stage, comparison)
 
 
 QUESTION = Question("metrics", "Numbers that changed", answer)

@@ -64,6 +64,11 @@ def reads_as_its_writer_does(reader: CellResult, writer: CellResult) -> bool:
     return not _compare_work(Pair(writer, reader, ScenarioInfo(title="")))
 
 
+def counts_differ(pair: Pair) -> bool:
+    """Whether this question finds that the target took other steps, or did less."""
+    return any(each.metric == WORK for each in _compare_work(pair))
+
+
 def _shared_mishaps(pair: Pair) -> list[Caveat]:
     """Warn of errors that both sides survived, since the part of the job that met them is untested."""
     old, new = ([a.work for a in cell.passing if a.work] for cell in pair.control_first)

@@ -13,11 +13,12 @@ import json
 import os
 import traceback
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from .. import taps
 
 VARIABLE = "MATRIX_PROBES"  # JSON: the fields of each probe's Context, by its name
+ERRORS = "errors.txt"
 
 
 class Context(NamedTuple):
@@ -38,20 +39,24 @@ def start() -> None:
     if _started:
         taps.install()
     for probe, context in _started:
-        _call(probe, context, "start", context)
+        guarded(context, probe.start)(context)
 
 
 def tell(event: str) -> None:
     """Call the function of that name in each probe that has one."""
     for probe, context in _started:
         if hasattr(probe, event):
-            _call(probe, context, event)
+            guarded(context, getattr(probe, event))()
 
 
-def _call(probe: ModuleType, context: Context, function: str, *arguments: object) -> None:
-    """Run a probe's function. Its error must not reach the script, so it comes back as a file."""
-    try:
-        getattr(probe, function)(*arguments)
-    except Exception:
-        with contextlib.suppress(OSError), open(os.path.join(context.folder, "errors.txt"), "a") as file:
-            traceback.print_exc(file=file)
+def guarded(context: Context, function: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a probe's function. Its error must not reach the script, so the first comes back as a file."""
+
+    def call(*args: Any, **kwargs: Any) -> None:
+        try:
+            function(*args, **kwargs)
+        except Exception:
+            with contextlib.suppress(OSError), open(os.path.join(context.folder, ERRORS), "x") as file:
+                traceback.print_exc(file=file)
+
+    return call

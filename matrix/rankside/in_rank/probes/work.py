@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any
 
 from ...messages import WorkCount
-from .. import taps
+from .. import taps, training_steps
 from ..imports import after_import
 from ..taps import Call
 from . import Context
@@ -43,7 +43,6 @@ class _Tally:
 
 _tally: _Tally | None = None
 _uncountable: set[str] = set()
-_optimizer_classes: set[Any] = set()
 
 
 def start(context: Context) -> None:
@@ -55,13 +54,14 @@ def start(context: Context) -> None:
     after_import(
         {
             "torch.optim.optimizer": _watch_optimizers,
-            "torch.amp.grad_scaler": _watch_scaler,
-            "torch.cuda.amp.grad_scaler": _watch_scaler,
-            "torch.autograd": _watch_autograd,
             "torch.serialization": _watch_loading,
             "torch.distributed.distributed_c10d": _watch_collectives,
         }
     )
+    training_steps.install()
+    training_steps.before_step.append(lambda step: count(OPTIMIZER_STEPS))
+    training_steps.before_backward.append(lambda backward: count(BACKWARD_PASSES))
+    training_steps.scaler_used.append(_scaler_used)
     printing.start()
     atexit.register(reporter.report_work)  # a thread may work on after the script's body
 
@@ -76,8 +76,7 @@ def count(name: str, times: int = 1) -> None:
 def done() -> WorkCount | None:
     if _tally is None:
         return None
-    is_hooked = all(_runs_hooks(each.step) for each in list(_optimizer_classes))
-    uncountable = _uncountable if is_hooked else {*_uncountable, OPTIMIZER_STEPS}
+    uncountable = _uncountable if training_steps.are_all_heard() else {*_uncountable, OPTIMIZER_STEPS}
     return WorkCount(dict(_tally.counts), sorted(uncountable), _tally.last_at)
 
 
@@ -92,59 +91,13 @@ def _module_beyond(frame: FrameType | None, passed: tuple[str, ...]) -> str:
 
 
 def _watch_optimizers(module: Any) -> None:
-    taps.tap(module.Optimizer, "_patch_step_function", _optimizer_made)
-    if hasattr(module, "register_optimizer_step_pre_hook"):  # from torch 2.0 on
-        module.register_optimizer_step_pre_hook(taps.before(_leave_the_step_as_it_is, _optimizer_stepped))
-    else:
-        _uncountable.add(OPTIMIZER_STEPS)
+    taps.tap(module.Optimizer, "_patch_step_function", lambda call: count(OPTIMIZERS))
 
 
-def _optimizer_made(call: Call) -> None:
-    count(OPTIMIZERS)
-    if call.caller is not None:
-        _optimizer_classes.add(type(call.caller.f_locals["self"]))
-
-
-def _runs_hooks(step: Any) -> bool:
-    """The first releases of torch.compile take the hooks off torch's optimizers."""
-    while step is not None and "_global_optimizer_pre_hooks" not in getattr(
-        getattr(step, "__code__", None), "co_names", ()
-    ):
-        step = getattr(step, "__wrapped__", None)
-    return step is not None
-
-
-@taps.uncompiled
-def _leave_the_step_as_it_is(*_: Any) -> None:
-    return None
-
-
-def _optimizer_stepped(call: Call) -> None:
-    if call.caller is None:
-        _uncountable.add(OPTIMIZER_STEPS)
-    # A distributed checkpoint takes an empty step, only to make the optimizer's state.
-    elif not _module_beyond(call.caller, ("torch.optim.",)).startswith("torch.distributed.checkpoint"):
-        count(OPTIMIZER_STEPS)
-
-
-def _watch_scaler(module: Any) -> None:
+def _scaler_used(scaler: Any, method: str) -> None:
     """Which steps overflow and are skipped is a matter of rounding, so those that were tried are counted."""
-    if "update" in vars(module.GradScaler):  # and not in a subclass that only keeps the old name alive
-        taps.tap(module.GradScaler, "_check_scale_growth_tracker", _scaler_was_asked)
-
-
-def _scaler_was_asked(call: Call) -> None:
-    if call.caller is not None and call.caller.f_code.co_name == "update":
+    if method == "update":
         count(SCALED_STEPS)
-
-
-def _watch_autograd(autograd: Any) -> None:
-    def gradients_begun(call: Call) -> None:
-        if call.caller is not None and call.caller.f_code.co_name == "backward":
-            count(BACKWARD_PASSES)
-
-    if not taps.tap(autograd, "_make_grads", gradients_begun):
-        _uncountable.add(BACKWARD_PASSES)
 
 
 def _watch_loading(serialization: Any) -> None:

@@ -1,0 +1,57 @@
+"""Trials of a cell: altered runs, which explain a difference in its training and leave its verdict alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from matrix.core.errors import InfraError, Untestable
+from matrix.core.probes import Probe
+from matrix.core.verdicts import Verdict
+from matrix.engine import records
+from matrix.engine.context import RunContext
+from matrix.engine.step_run import StepRunner
+from matrix.judging.judge import Outcome
+from matrix.planning import trials
+from matrix.planning.cells import Cell
+from matrix.planning.steps import Step, steps_of
+from matrix.store.results import Attempt, CellResult, Trial
+
+
+async def with_trials(
+    context: RunContext, cell: Cell, result: CellResult, wanted: Sequence[tuple[Trial, Cell]]
+) -> CellResult:
+    """Each trial comes with the cell that sets the standard, whose start it may take."""
+    for trial, control in wanted:
+        try:
+            attempt = await _run(context, cell, control, trial, len(result.trials) + 1)
+        except (InfraError, Untestable) as error:
+            return result.with_notes(result.coded_notes | {f"a trial could not run: {error}": "cut-short"})
+        result = result.model_copy(update={"trials": (*result.trials, attempt)})
+    return result
+
+
+async def _run(context: RunContext, cell: Cell, control: Cell, trial: Trial, number: int) -> Attempt:
+    attempt = None
+    with context.checkpoints.temporary() as checkpoint:
+        for step, counterpart in zip(steps_of(cell), steps_of(control), strict=True):
+            step = trials.altered(step, trial)
+            with context.checkpoints.temporary() as start:
+                if Probe.OLD_START in step.probes:
+                    await _start(context, control, trials.giving_its_start(counterpart), checkpoint, start)
+                outcome = await _start(context, cell, step, checkpoint, start)
+            name = f"{cell.id}-trial{'-write' if step.handoff == 'write' else ''}"
+            writing, attempt = attempt, records.with_logs(context.folder, outcome, name, number)
+            attempt.trial, attempt.writing = trial, writing
+            if attempt.verdict is not Verdict.PASSED:
+                break
+    assert attempt is not None
+    return attempt
+
+
+async def _start(context: RunContext, cell: Cell, step: Step, checkpoint: Path, start: Path) -> Outcome:
+    cell = replace(cell, torch=step.torch)
+    runner = StepRunner(
+        context, cell, records.blank_result(cell), start if Probe.OLD_START in step.probes else None
+    )
+    outcomes, _ = await runner.start(step, checkpoint if step.handoff else None)
+    return outcomes[0]

@@ -1,0 +1,228 @@
+"""Record each step of the training, as `training_rows` describes. It reads, and changes nothing."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import math
+import os
+import sys
+import time
+import zlib
+from array import array
+from typing import Any
+
+from ... import processes
+from ...training_rows import FIELDS, LOSSES, PARTS, STEPS
+from .. import precision, randomness, taps, tensors, training_steps
+from ..imports import after_import
+from ..release import own_rank
+from ..training_steps import Backward, Step
+from . import Context, guarded
+
+_EVERY_STEP_UNTIL = 1024  # then every second step until twice as many, and so on
+_ROWS_KEPT_ON_A_GPU = 100  # reading them waits for the device
+_GRAPHS_LOOKED_AT = 2
+_CLIPPERS = ("clip_grad_norm_", "_get_total_norm")
+_ON_THE_HOST = FIELDS[: FIELDS.index("loss")]
+
+
+class _Recorder:
+    def __init__(self, folder: str, coarsest: precision.Precision) -> None:
+        self._folder, self._precision, self._name = folder, coarsest, ""
+        self._pending: list[tuple[str, list[float], Any]] = []
+        self._thinned_out: list[tuple[str, list[float], Any]] = []  # the last step's, kept for the end
+        self._backward_passes = 0
+        self._before: dict[str, Any] = {}
+        self._forget_the_losses()
+
+    def _forget_the_losses(self) -> None:
+        self._loss = self._scale = self._unclipped = None
+        self._loss_rounding = 0.0
+
+    def backward(self, backward: Backward) -> None:
+        self._backward_passes += 1
+        if self._backward_passes <= _GRAPHS_LOOKED_AT:
+            self._precision.look_at(backward.outputs)
+        if _is_capturing():
+            return
+        with tensors.unnoticed():
+            for loss in _locals(backward.losses):
+                self._loss_rounding = max(self._loss_rounding, tensors.rounding_of(loss.dtype))
+                value = loss.double().sum()
+                self._loss = value if self._loss is None else self._loss + value.to(self._loss.device)
+            if backward.step and self._loss is not None:
+                self._record(LOSSES, backward.step, {"lr": math.nan}, {}, self._loss.device)
+
+    def scaler_used(self, scaler: Any, method: str) -> None:
+        if method == "update":  # if it skipped the step, they belong to none
+            self._forget_the_losses()
+        else:
+            self._scale = scaler._scale.clone()
+
+    def clipping(self, call: taps.Call) -> None:
+        if call.caller and call.caller.f_code.co_name in _CLIPPERS and not _is_capturing():
+            with tensors.unnoticed():
+                gradients = _locals(call.arguments[0][0])
+                if gradients:
+                    total = tensors.squares(gradients, gradients[0].device)[0].sum()
+                    self._unclipped = (
+                        total if self._unclipped is None else self._unclipped + total.to(self._unclipped)
+                    )
+
+    def before(self, step: Step) -> None:
+        self._before = {}
+        with tensors.unnoticed():
+            weights = _locals(step.parameters)
+            if weights and not _is_capturing():
+                device = weights[0].device
+                self._before = {
+                    "weight_norm": tensors.squares(weights, device)[0].sum().sqrt(),
+                    "sample": tensors.sample(weights, device)[0],
+                    **({} if step.has_closure else _gradients(step, device)),
+                }
+
+    def after(self, step: Step) -> None:
+        values, self._before = self._before, {}
+        if not values:
+            return
+        with tensors.unnoticed() as torch:
+            weights, groups = _locals(step.parameters), step.optimizer.param_groups
+            device = weights[0].device
+            values.update(_gradients(step, device) if step.has_closure else {})
+            sample, counts = tensors.sample(weights, device)
+            stands_for = _spread(tuple(w.numel() / (n or 1) for w, n in zip(weights, counts)), counts, device)
+            values["update_norm"] = ((sample - values.pop("sample")).square_() * stands_for).sum().sqrt()
+            values["checksum"] = sample.float().view(torch.int32).sum().double()
+            rates = [_rate(group) for group in groups]
+            on_the_host = {
+                "lr": rates[0],
+                "all_rates": sum(rate * (1 + 1 / (2 + at)) for at, rate in enumerate(rates)),
+                "trained": values.pop("trained"),
+                "layout": values.pop("layout"),
+                "weight_precision": max(map(tensors.rounding_of, {each.dtype for each in weights})),
+            }
+            self._record(STEPS, step.number, on_the_host, values, device)
+
+    def _record(
+        self, kind: str, step: int, known: dict[str, float], values: dict[str, Any], device: Any
+    ) -> None:
+        torch = sys.modules["torch"]
+        known.update(
+            step=step,
+            at=time.monotonic(),
+            cpu_seconds=time.process_time(),
+            memory=processes.memory("self", "VmRSS") or 0,
+            random_state=randomness.state_digest(),
+            draws=randomness.sum_of_draws(),
+            hidden_draws=self._precision.is_compiled or device.type != "cpu",
+            precision=max(self._precision.rounding, known.get("weight_precision", 0), self._loss_rounding),
+            loss_precision=self._loss_rounding,
+        )
+        if self._loss is not None:
+            values["loss"] = self._loss if self._scale is None else self._loss / self._scale.to(self._loss)
+        values.update(loss_scale=self._scale, unclipped_norm=self._unclipped)
+        if self._unclipped is not None:
+            values["unclipped_norm"] = self._unclipped.sqrt()
+        zeros = torch.zeros(PARTS, dtype=torch.float64, device=device)
+        named = [values.get(name) for name in FIELDS[len(_ON_THE_HOST) :]]
+        row = torch.stack([zeros[0] if each is None else each.to(zeros).reshape(()) for each in named])
+        entry = (
+            kind,
+            [known.get(name, 0) for name in _ON_THE_HOST],
+            torch.cat([row, values.get("parts", zeros)]),
+        )
+        self._forget_the_losses()
+        if step % (1 << (step // _EVERY_STEP_UNTIL).bit_length()):
+            self._thinned_out = [*(each for each in self._thinned_out if each[1][0] == step), entry]
+            return
+        self._pending.append(entry)
+        self._thinned_out = []
+        if device.type == "cpu" or len(self._pending) >= _ROWS_KEPT_ON_A_GPU:
+            self._write()
+
+    def finish(self) -> None:
+        self._pending += self._thinned_out
+        self._thinned_out = []
+        self._write()
+
+    def _write(self) -> None:
+        pending, self._pending = self._pending, []
+        for kind, on_the_host, on_the_device in pending:
+            self._name = self._name or f"{own_rank()}-{time.monotonic_ns()}"
+            with open(os.path.join(self._folder, self._name + kind), "ab", buffering=0) as file:
+                file.write(array("d", on_the_host + on_the_device.tolist()))
+
+
+def _locals(candidates: Any) -> list[Any]:
+    return [each for each in map(tensors.local, candidates) if each is not None]
+
+
+def _gradients(step: Step, device: Any) -> dict[str, Any]:
+    torch, parameters = sys.modules["torch"], step.parameters
+    found = [(at * PARTS // max(PARTS, len(parameters)), each.grad) for at, each in enumerate(parameters)]
+    found = [(part, gradient, tensors.local(gradient)) for part, gradient in found if gradient is not None]  # type: ignore[misc]
+    readable: list[Any] = [each for each in found if each[-1] is not None]
+    squares, counts = tensors.squares([local for _, _, local in readable], device)
+    part_of_each = _spread(tuple(part for part, _, _ in readable), counts, device)
+    parts = squares.new_zeros(PARTS).index_add_(0, part_of_each.long(), squares)
+    scale = getattr(step.optimizer, "grad_scale", None)  # a fused optimizer unscales them itself
+    if isinstance(scale, torch.Tensor):
+        parts /= scale.to(parts).square()
+    layout = [
+        (
+            0 if whole.is_sparse else local.numel(),
+            [each.is_partial() for each in getattr(whole, "placements", ())],
+        )
+        for _, whole, local in readable
+    ]
+    return {
+        "parts": parts.sqrt(),
+        "grad_norm": parts.sum().sqrt(),
+        "trained": len(found),
+        "layout": zlib.crc32(repr(layout).encode()),
+    }
+
+
+@functools.lru_cache(maxsize=16)  # since copying to a GPU waits for it
+def _spread(values: tuple[float, ...], counts: tuple[int, ...], device: Any) -> Any:
+    """Repeat each value so many times."""
+    torch = sys.modules["torch"]
+    repeats = torch.tensor(counts, dtype=torch.long, device="cpu")
+    return torch.tensor(values, dtype=torch.float64, device="cpu").repeat_interleave(repeats).to(device)
+
+
+def _rate(group: dict[str, Any]) -> float:
+    """A rate that lives on a GPU is not read. The update's size shows it."""
+    rate = group.get("lr")
+    return 0.0 if rate is None or getattr(rate, "is_cuda", False) else float(rate)
+
+
+def _is_capturing() -> bool:
+    """Whether a CUDA graph is being recorded, which our kernels must not join."""
+    cuda = sys.modules["torch"].cuda
+    return bool(cuda._initialized and cuda.is_current_stream_capturing())
+
+
+_recorder: _Recorder
+
+
+def start(context: Context) -> None:
+    global _recorder
+    coarsest = precision.Precision()
+    _recorder = _Recorder(context.folder, coarsest)
+    os.register_at_fork(after_in_child=lambda: _recorder.__init__(context.folder, coarsest))  # type: ignore[misc]
+    training_steps.install()
+    training_steps.before_backward.append(guarded(context, _recorder.backward))
+    training_steps.scaler_used.append(guarded(context, _recorder.scaler_used))
+    training_steps.before_step.append(guarded(context, _recorder.before))
+    training_steps.after_step.append(guarded(context, _recorder.after))
+    clipping = guarded(context, _recorder.clipping)
+    after_import(
+        {"torch.nn.utils.clip_grad": lambda m: taps.tap(m, "_group_tensors_by_device_and_dtype", clipping)}
+    )
+    atexit.register(guarded(context, finish))  # a thread may train on after the script's body
+
+
+def finish() -> None:
+    _recorder.finish()
