@@ -22,6 +22,8 @@ class _Shared(TypedDict, total=False):
     read: str
     no_group: bool
     args: Sequence[str]
+    steps: int
+    watch: bool
     metrics: Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
     rtol: float
     atol: float

@@ -28,7 +28,7 @@ _scenario_key = partial(declare, in_config=False, rerun=False, is_scenario_key=T
 
 _upgrade = partial(declare, "The upgrade", commands=("qualify",), in_config=False, rerun=False)
 _job = partial(_scenario_key, "Your job")
-_training = partial(declare, "Your job")
+_training = partial(declare, "Its training")
 _check = partial(declare, "What must stay the same", commands=_AND_COMPARE, rerun=False)
 _gate = partial(_check, commands=("run", "plan", "envs build", "qualify", "compare"), refusal=NO_GATES)
 _axis = partial(declare, "The matrix", rerun=False)

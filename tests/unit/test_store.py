@@ -69,6 +69,8 @@ def test_a_format_1_scenario_opens_whole():
         "brings",
         "project",
         "link",
+        "steps",
+        "watch",
         "metrics",
         "max_slowdown",
         "max_memory_growth",

@@ -49,9 +49,7 @@ def first_differences(ruling: Ruling) -> list[Measure]:
 def difference(ruling: Ruling, measure: Measure, names: Names) -> str:
     found, step = ruling.gaps.widest(ruling.at, measure), ruling.gaps.steps[ruling.at]
     noun = "the sum of the groups' learning rates" if found.field == "all_rates" else _NOUNS[measure]
-    change = (
-        f"{(found.new - found.old) / abs(found.old) * 100:+.3g}%" if found.old else "from 0"
-    )
+    change = f"{(found.new - found.old) / abs(found.old) * 100:+.3g}%" if found.old else "from 0"
     if 0 < abs(found.new - found.old) < 1e-5 * abs(found.old):
         change = f"{found.new - found.old:+.2g}"
     values = f"{found.new:.7g} on {names.new}, against {found.old:.7g} on {names.old}"
