@@ -17,13 +17,14 @@ from typing import NamedTuple
 from benchmark.ways import MATRIX
 from packaging.version import Version
 
-from matrix.store.decisions import SEVERITY
+from matrix.store.decisions import SEVERITY, load_qualification
 from matrix.store.folder import QUALIFICATION, load_run
 
 JOBS = Path(__file__).with_name("training_jobs")
 TARGETS = {"2.9.1": "2.7.1", "2.10.0": "2.9.1", "2.13.0": "2.10.0"}  # each with its old side
 _SHARED = ("common", "faults")
-_HEALTHY_FROM = {"fsdp2": "2.9.1"}  # before that, it sums gradients on gloo
+# Before that, they meet the catalogue's fsdp2-grad-not-averaged and pipeline-handshake-dtype-abort.
+_HEALTHY_FROM = {"fsdp2": "2.9.1", "pipeline": "2.10.0"}
 # By target and job. 2.9.1 rounds bfloat16 attention otherwise, and 2.13.0 draws another trunc_normal_.
 _FAULTS = {
     "2.9.1": {
@@ -107,25 +108,23 @@ def _decide(folder: Path, target: str, cases: list[Case], stored: bool) -> Path:
 
 def _print_cases(answer_folder: Path, run_folder: Path, cases: list[Case]) -> Counter[tuple[bool, str]]:
     """Return how many got each decision, by whether they have a fault."""
-    answer, cells = json.loads((answer_folder / QUALIFICATION).read_text()), load_run(run_folder).cells
+    answer, cells = load_qualification(answer_folder), load_run(run_folder).cells
+    assert answer is not None
     counts: Counter[tuple[bool, str]] = Counter()
     for case in cases:
         if not (own := [cell for cell in cells if cell.scenario == case.name]):
             continue
-        changes = [each for each in answer["changes"] if each["scenario"] == case.name]
-        worst = max(changes, key=lambda change: SEVERITY[change["effect"]], default={"effect": "go"})
-        agreement = [
-            each["agreement"] for each in answer.get("training", []) if each["scenario"] == case.name
-        ]
-        attempts = "+".join(str(len(cell.attempts)) for cell in own)
-        detail = worst.get("detail") or worst.get("change") or ""
+        changes = [each for each in answer.changes if each.scenario == case.name]
+        worst = max(changes, key=lambda change: SEVERITY[change.effect], default=None)
+        effect, detail = (worst.effect, worst.detail or worst.change.value) if worst else ("go", "")
+        agreement = [each.agreement for each in answer.training if each.scenario == case.name]
+        attempts, trials = (sum(len(getattr(cell, kind)) for cell in own) for kind in ("attempts", "trials"))
         # A fault that crashes its job would be caught without any watching, so it must not flatter the count.
-        decision = worst["effect"] if all(cell.passing for cell in own) else "failed"
+        decision = effect if all(cell.passing for cell in own) else "failed"
         counts[bool(case.fault), decision] += 1
+        runs = f"{attempts}+{trials}"
         mark = " " if decision == ("no-go" if case.fault else "go") else "!"
-        row = (
-            f"{mark} {case.name:36} {decision:10} {','.join(agreement) or '-':9} {attempts:5} {detail[:200]}"
-        )
+        row = f"{mark} {case.name:36} {decision:10} {','.join(agreement) or '-':9} {runs:6} {detail[:200]}"
         print(f"  {row}".rstrip(), flush=True)
     return counts
 
@@ -138,6 +137,7 @@ def count_decisions(out: Path, names: list[str], targets: list[str], stored: boo
             folder.mkdir(parents=True, exist_ok=True)
             answer_folder = _decide(folder, target, cases, stored)
             print(f"training: {TARGETS[target]} to {target}, in {time.monotonic() - began:.0f} s")
+            print(f"    {'case':36} decision   agreement attempts+trials, of both sides")
             counts += _print_cases(answer_folder, folder / "run", cases)
     for is_faulty, kind, wrong in ((False, "healthy jobs", "no-go"), (True, "planted faults", "go")):
         total = sum(count for (faulty, _), count in counts.items() if faulty is is_faulty)

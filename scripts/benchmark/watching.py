@@ -2,12 +2,14 @@
 
 import json
 import statistics
+import sys
 from pathlib import Path
 from typing import Any
 
 from benchmark.training import Case, write_scenario
 from benchmark.ways import with_matrix
 
+from matrix.store.training import read_training
 from matrix.upgrade.statistics import intervals
 
 _ROUNDS = 12
@@ -17,7 +19,10 @@ Ranks = list[dict[str, Any]]  # what each rank of the job `timed` says of itself
 def _run(scratch: Path, release: str, watch: bool) -> Ranks:
     job = write_scenario(scratch, Case("timed"), release)
     flags = ["--torch", release, "--backend", "gloo", "--world-size", "2", *([] if watch else ["--no-watch"])]
-    logs = sorted(with_matrix(scratch, str(job), *flags).folder.glob("logs/*/attempt1-rank*.log"))
+    run = with_matrix(scratch, str(job), *flags)
+    if bool(read_training(run.folder, run.cells[0].attempts[0])) is not watch:
+        sys.exit(f"{run.folder}: the job {'was not' if watch else 'was'} watched")
+    logs = sorted(run.folder.glob("logs/*/attempt1-rank*.log"))
     return [json.loads(log.read_text().partition("TIMED ")[2].splitlines()[0]) for log in logs]
 
 

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 common.start()
 rank, whole = dist.get_rank(), common.mlp()
 part = whole[2:] if rank else whole[:2]
-# Left to infer the shapes, 2.9.1 aborts on gloo.
 example = torch.zeros(8, 32, requires_grad=True) if rank else torch.zeros(8, 16)
 stage = PipelineStage(part, rank, 2, torch.device("cpu"), input_args=(example,), output_args=(part(example),))
 schedule = ScheduleGPipe(stage, 4, loss_fn=F.mse_loss)
