@@ -56,7 +56,7 @@ def commands(verbose: bool) -> None:
     """Find out whether a PyTorch upgrade changes your training, and which releases have a distributed bug.
 
     \b
-      matrix qualify train.py --from 2.10.0 --to 2.13.0 --world-size 2 --metric loss
+      matrix qualify --from 2.10.0 --to 2.13.0 --steps 20 -- torchrun --nproc-per-node 2 train.py
     """
     if verbose:
         from matrix.core import logs

@@ -49,7 +49,8 @@ class WithOptions(click.Command):
         return rest
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), *(["[-- ARGS]"] if "args" in self._options else [])]
+        rest = "[-- COMMAND... | -- ARGS]" if self.title in RUNNING_COMMANDS else "[-- ARGS]"
+        return [*super().collect_usage_pieces(ctx), *([rest] if "args" in self._options else [])]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}

@@ -66,6 +66,7 @@ class Runner:
         self._connection = contextlib.ExitStack()
         self._connected = False
         self._planned: dict[str, Cell] = {}
+        self._begun: set[Cell] = set()
 
     def run(self, cells: list[Cell]) -> list[Cell]:
         """Run those that the folder has no standing result for, and what they list. Returns all of these."""
@@ -86,8 +87,9 @@ class Runner:
         return [cell for key, lister in listers.items() for cell in cells_listed_by(lister, checks[key])]
 
     def _run_what_is_left(self, cells: list[Cell]) -> None:
-        if not cells:
+        if not (cells := [cell for cell in cells if cell not in self._begun]):
             return
+        self._begun.update(cells)
         stored = self.folder.state.cells
         ids = {cell: cell.id for cell in cells}
         self._planned |= {key: cell for cell, key in ids.items()}

@@ -7,17 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from matrix.core.errors import InfraError, TransientError, Untestable
-from matrix.core.observation import Observation, are_self_started
+from matrix.core.observation import Observation, StopReason, are_self_started
 from matrix.core.place import STAND_IN, Params
 from matrix.core.text import listed, some_of
 from matrix.core.verdicts import Verdict
 from matrix.engine import checkpoint_transfer, leftovers, records
-from matrix.engine.context import RunContext
+from matrix.engine.context import RanAhead, RunContext
 from matrix.engine.gpu_preflight import fault_of_the_box
 from matrix.engine.node_setup import CannotFork
 from matrix.judging.judge import Criteria, Outcome, judge
+from matrix.judging.seen_size import size_seen
 from matrix.planning.cells import Cell
 from matrix.planning.intent import means_a_group, plainly_starts_ranks, uncalled_tests
+from matrix.planning.own_size import may_fix_its_size
 from matrix.planning.steps import Step
 from matrix.store.results import Attempt, Build, CellResult
 from matrix.supervision.in_driver.attempt import run_step
@@ -48,13 +50,17 @@ class StepRunner:
 
     async def start(self, step: Step, checkpoint: Path | None = None) -> tuple[list[Outcome], list[Params]]:
         """The outcomes, and the checks that the step meant to run."""
-        step, seen = await self._observe_patiently(step, checkpoint)
+        asked = step
+        if not (seen := self._seen_ahead(step)):
+            step, seen = await self._observe_patiently(self._open_to_any_size(step), checkpoint)
         others = {version for rank in seen.ranks for version in rank.torch_versions} - {
             self.result.torch_version
         }
         if others and step.project:  # as after `source .venv/bin/activate`
             raise Untestable(f"the job imported torch {listed(sorted(others))}, and not the one under test")
         outcomes = judge(self._criteria(step), seen)
+        if step.any_size_up_to:
+            self._keep_for_its_size(asked, seen, size_seen(outcomes[0].attempt, step.world_size))
         for outcome in outcomes:
             outcome.attempt.launch = "self" if step.program.starts_own_ranks else "ranks"
             outcome.attempt.stage = step.handoff
@@ -62,6 +68,29 @@ class StepRunner:
         self._note_what_the_copy_lacks(outcomes)
         self._note_a_caught_error(outcomes[0])
         return outcomes, [check for rank in seen.ranks for check in rank.announced]
+
+    def _open_to_any_size(self, step: Step) -> Step:
+        """Let a command run on with the ranks that it chose, where our offer made no other difference."""
+        cell = self._cell
+        has_devices = step.gpus_per_rank or step.stand_in_gpus
+        if has_devices or step.program.in_python or step.handoff or cell.nodes or self.result.attempts:
+            return step
+        slots = max((node.cpu_slots for node in self._context.nodes.alive), default=0)
+        return replace(step, any_size_up_to=slots) if may_fix_its_size(cell.scenario, cell.options) else step
+
+    def _keep_for_its_size(self, step: Step, seen: Observation, size: int | None) -> None:
+        took_the_offer = step.world_size in (size, *(group.world_size for group in seen.groups))
+        if size and not took_the_offer and seen.ending is not StopReason.WRONG_GROUP:
+            ahead = RanAhead(step.at_size(size), seen, self.result, dict(self.notes))
+            self._context.ran_ahead[replace(self._cell, world_size=size).id] = ahead
+
+    def _seen_ahead(self, step: Step) -> Observation | None:
+        ahead = self._context.ran_ahead.pop(self._cell.id, None)
+        if not (ahead and ahead.step == step and ahead.where.torch_version and ahead.where.build):
+            return None
+        self._note_where(ahead.where.nodes, ahead.where.torch_version, ahead.where.build)
+        self.notes |= ahead.notes
+        return ahead.seen
 
     def ran_with(self, other: "StepRunner") -> None:
         """For a cell whose check ran in the other's step."""

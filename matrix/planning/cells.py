@@ -13,6 +13,7 @@ from matrix.core.text import counted
 from matrix.core.verdicts import Verdict
 from matrix.environments.request import TorchRequest
 from matrix.planning.capacity import Need
+from matrix.planning.own_size import size_as_written
 from matrix.planning.rows import rows_of
 from matrix.planning.writers import on_one_python
 from matrix.spec.axes import Backend
@@ -231,6 +232,7 @@ def plan_cells(
         each: sorted({*world_sizes, *more.world_sizes}) if more.world_sizes else world_sizes
         for each, more in added.items()
     }
+    sizes |= {each: [size] for each in scenarios if (size := size_as_written(each, options))}
     total = sum(len(builds[each]) * len(axes[each][1]) * len(sizes[each]) for each, _ in rows)
     if total > limits.CELLS:
         raise InputError(f"that is {total:,} cells, and the limit is {limits.CELLS:,}; narrow an axis")

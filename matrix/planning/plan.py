@@ -37,7 +37,7 @@ class Plan:
 
 def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = None) -> Plan:
     """`online`: whether an index may be asked. `pinned`: label to version, from the run being resumed."""
-    options = load_options(given)
+    options = flags.with_a_command(load_options(given))
     scenarios = with_overrides(
         _jobs_and_catalogue(options) if options.relevant else _chosen(options), options
     )
@@ -84,7 +84,7 @@ def _jobs_and_catalogue(options: Options) -> list[Scenario]:
     jobs, named = [each for each in chosen if not each.built_in], {e.name for e in chosen if e.built_in}
     if not jobs:
         raise InputError(
-            "--relevant needs a job of your own: a script, a scenario folder, --command, --module or --pytest"
+            "--relevant needs a job of your own: a script, a scenario folder, a command, --module or --pytest"
         )
     catalogue = [
         each

@@ -59,6 +59,7 @@ class Step:
     probes_patches: tuple[str, ...] = ()  # those among `patches` that its probes carry out
     stand_in_gpus: int = 0  # for each rank, that the CPU stands in for
     may_start_own_ranks: bool = False  # nobody has said that it runs on each rank
+    any_size_up_to: int = 0  # it is not stopped for starting that many ranks in place of its world size
     handoff: Literal["write", "read"] | None = None
     # For a program that reports checks.
     only: Params = field(default_factory=Params)
@@ -105,6 +106,9 @@ class Step:
             probes_patches=(*self.probes_patches, name),
             probes={**self.probes, probe: settings},
         )
+
+    def at_size(self, size: int) -> "Step":
+        return replace(self, world_size=size, placeholders=Params(self.placeholders, world_size=str(size)))
 
     def with_fixed_ports(self) -> "Step":
         return replace(self, fixed_ports=True, takes_turns=True)

@@ -1,5 +1,9 @@
 """The options that stand for the keys of scenario.yaml, for a bare script or a job."""
 
+import os
+import re
+import shlex
+
 from matrix.core import placeholders
 from matrix.core.errors import InputError
 from matrix.spec import fields
@@ -15,6 +19,26 @@ def program(options: Options) -> dict[str, str]:
     if len(given) > 1:
         raise InputError(f"give only one of {' and '.join(f'--{key}' for key in given)}")
     return given
+
+
+def with_a_command(options: Options) -> Options:
+    """With no scenario and no other job, what follows `--` is the command, and its words stay words."""
+    if not options.args or options.scenarios or program(options):
+        return options
+    words, variables = list(options.args), []
+    while words and (found := re.fullmatch(r"([A-Za-z_]\w*=)(.*)", words[0], re.S)):
+        variables.append(found[1] + shlex.quote(found[2]))  # a name in quotes would set nothing
+        del words[0]
+    first = words[0] if words else ""
+    if not first or first.startswith("-"):
+        raise InputError("after `--`, name the program first, as in `-- torchrun train.py --lr 0.1`")
+    if re.search(r"\s", first) and not os.path.exists(os.path.join(options.project or "", first)):
+        raise InputError("after `--`, leave out the quotes around the command, or give it to --command")
+    if first.endswith(".py") and "/" not in first:
+        raise InputError(
+            f"after `--`, name what starts it, as in `-- torchrun {first}` or `-- python {first}`"
+        )
+    return options.model_copy(update={"shell_command": " ".join([*variables, shlex.join(words)]), "args": ()})
 
 
 def words(options: Options) -> list[str]:

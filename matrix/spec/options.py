@@ -71,7 +71,11 @@ class Options(fields.Model):
     read: str | None = _job("ARGS", "Those that make it resume from there, on each torch.")
     no_group: bool = _job(None, "It rightly forms no process group.", commands=_AND_NEW)
     args: fields.Arguments = _job(
-        "ARGS", "Whatever follows `--` goes to the job or the script.", "--", many=True, commands=_AND_NEW
+        "ARGS",
+        "The arguments of the job or the script. With neither, the command of a job.",
+        "--",
+        many=True,
+        commands=_AND_NEW,
     )
 
     steps: Steps | None = _training("N", "End your job cleanly after N optimizer steps.")

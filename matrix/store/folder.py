@@ -163,6 +163,15 @@ class RunFolder:
         self._append_line(f"{journal.CELL}{text}}}")
         self.state.record(cell_from(text))
 
+    def drop(self, ids: list[str]) -> None:
+        """Take cells out of the run, with what they wrote."""
+        if ids:
+            self.state.drop(ids)
+            self._append({"drop": ids})
+        for key in filter(str.isalnum, ids):  # one from a damaged journal must not name another folder
+            for kind in ("logs", "files", "series"):
+                folders.remove(str(self.path / kind / key))
+
     def pin(self, key: str, lock: Any) -> None:
         if self.state.pins.get(key) != lock:
             self.state.pins[key] = lock

@@ -17,7 +17,7 @@ START = b'{"run":{"format"'  # without white space
 
 @dataclass
 class State:
-    """Each line is one of {"run": …}, {"plan": [cell, …]}, {"cell": …} and {"pin": [key, lock]}."""
+    """A line is {"run": …}, {"plan": [cell, …]}, {"cell": …}, {"drop": [id, …]} or {"pin": [key, lock]}."""
 
     info: RunInfo = field(default_factory=RunInfo)
     cells: dict[str, CellResult] = field(default_factory=dict)
@@ -36,6 +36,10 @@ class State:
     def record(self, cell: CellResult) -> None:
         self.cells[cell.id] = cell
         self._with_checks.add(cell.part_of)
+
+    def drop(self, ids: list[str]) -> None:
+        for key in ids:
+            self.cells.pop(key, None)
 
     def as_run(self) -> Run:
         """Make the run. A cell that only ran checks is shown as those, unless it has numbers of its own."""
@@ -95,6 +99,8 @@ def _apply(state: State, entry: dict[str, Any], path: Path, line: int) -> None:
         state.info = RunInfo.model_validate(entry["run"])
     if "pin" in entry:
         state.pins[entry["pin"][0]] = entry["pin"][1]
+    if "drop" in entry:
+        state.drop(entry["drop"])
     if "cell" in entry:
         state.record(cell_from(json.dumps(entry["cell"])))
     if "plan" in entry:

@@ -20,6 +20,7 @@ from matrix.upgrade.evidence import Request, next_step, request
 from matrix.workflows.bisect_numbers import MetricReader
 from matrix.workflows.evidence import gather
 from matrix.workflows.run import started
+from matrix.workflows.world_sizes import at_their_own_sizes
 
 _ATTEMPTS_AT_A_BOUNDARY = 3
 _ATTEMPTS_IF_FLAKY = 20
@@ -30,7 +31,8 @@ def bisect(given: Given, listener: Listener) -> tuple[Bisection, RunFolder]:
         if plan.scenarios[0].definition.is_gated:
             runner.say(NO_GATES)
         every_writer = any(item.partition("=")[0].strip() == WRITER for item in plan.options.param)
-        cells = _checks_of_the_newest(runner, plan.cells) if plan.cells[0].lists_checks else plan.cells
+        cells = at_their_own_sizes(runner, sorted(plan.cells, key=_age))
+        cells = _checks_of_the_newest(runner, cells) if cells[0].lists_checks else cells
         answer = Bisector(runner, cells, every_writer).search(plan.options.exhaustive)
     write_whole(runner.folder.path / BISECTION, answer.model_dump_json(indent=1) + "\n")
     return answer, runner.folder

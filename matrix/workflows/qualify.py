@@ -12,6 +12,7 @@ from matrix.workflows.compare import Decided
 from matrix.workflows.evidence import gather
 from matrix.workflows.recording import cells_that_matter, record
 from matrix.workflows.run import started
+from matrix.workflows.world_sizes import at_their_own_sizes
 
 _BOTH_SIDES = "qualify needs both --from and --to"
 
@@ -20,7 +21,8 @@ def qualify(given: Given, listener: Listener) -> Decided:
     if ("from_" in given) != ("to" in given) or not ("to" in given or given.get("resume")):
         raise InputError(_BOTH_SIDES)
     with started("qualify", given, listener, _check) as (plan, runner):
-        cells, reach, (old, new) = plan.cells, None, (torch.label for torch in plan.torches)
+        cells, reach = at_their_own_sizes(runner, plan.cells), None
+        old, new = (torch.label for torch in plan.torches)
         if plan.options.relevant:
             cells = cells_that_matter(cells, reach := record(runner, cells, new))
             runner.say(f"running both sides of {counted(len({cell.scenario for cell in cells}), 'scenario')}")

@@ -18,13 +18,14 @@ from matrix.planning.plan import Plan, make_plan
 from matrix.spec.options import Given
 from matrix.store.folder import RunFolder, make_folder
 from matrix.workflows.resuming import resumed
+from matrix.workflows.world_sizes import at_their_own_sizes
 
 logger = logging.getLogger(__name__)
 
 
 def run(given: Given, listener: Listener, cluster: Connect | None = None) -> RunFolder:
     with started("run", given, listener, cluster=cluster) as (plan, runner):
-        runner.run(plan.cells)
+        runner.run(at_their_own_sizes(runner, plan.cells))
     return runner.folder
 
 

@@ -116,6 +116,8 @@ def _is_wrong(groups: list[Group], step: Step) -> bool:
     real = [group for group in groups if group.backend != FAKE and group.world_size is not None]
     if any(group.world_size == step.world_size for group in real):
         return False
+    if step.any_size_up_to:
+        return any((group.world_size or 0) > step.any_size_up_to for group in real)
     # A smaller group that has formed may be a reference, after which the real one comes.
     return any(not group.joined or (group.world_size or 0) > step.world_size for group in real)
 
