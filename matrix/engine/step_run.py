@@ -223,7 +223,9 @@ class StepRunner:
 
     def _hint_for_a_long_job(self) -> str | None:
         scenario = self._cell.scenario
-        is_open_ended = scenario.project and scenario.is_watched and not scenario.definition.steps
+        is_open_ended = (
+            (scenario.project or scenario.shell) and scenario.is_watched and not scenario.definition.steps
+        )
         return f"{scenario.name} {_RUNS_TO_ITS_END}" if is_open_ended else None
 
     def _note_survivors(self, seen: Observation, shares: list[NodeShare]) -> None:

@@ -16,7 +16,7 @@ FIELDS = (
     "lr",  # of the first group
     "all_rates",  # a weighted sum over the groups
     "trained",  # the parameters that have a gradient
-    "layout",  # a digest of how their gradients lie on this rank
+    "unreduced",  # a bit for each part that holds a gradient which is yet to be summed over the ranks
     "random_state",  # a digest of torch's generators
     "draws",  # a sum of random numbers from a fixed seed, which tells whether a release draws others
     "hidden_draws",  # 1: compiled code or a GPU draws some, of which `draws` says nothing

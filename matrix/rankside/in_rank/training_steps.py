@@ -39,7 +39,7 @@ scaler_used: list[Callable[[Any, str], None]] = []  # with the name of its metho
 class _Counter:
     def __init__(self) -> None:
         self.is_installed = self.is_unheard = False
-        self.steps = self.backward_steps = 0
+        self.steps = self.losses = 0
         self.in_this_round: set[int] = set()
         self.classes: set[Any] = set()
 
@@ -134,10 +134,11 @@ def _gradients_begun(call: Call) -> None:
     if call.caller is None or call.caller.f_code.co_name != "backward":
         return
     outputs, gradients = call.arguments[:2]
-    losses = [out for out, given in zip(outputs, gradients) if given is None and hasattr(out, "grad_fn")]
+    tensors = [(out, given) for out, given in zip(outputs, gradients) if hasattr(out, "grad_fn")]
+    losses = [out for out, given in tensors if given is None or out.ndim == 0]
     is_a_step = losses and not _counter.steps and not (has_an_optimizer() and are_all_heard())
-    _counter.backward_steps += bool(is_a_step)
-    _tell(before_backward, Backward(tuple(outputs), losses, _counter.backward_steps if is_a_step else None))
+    _counter.losses += bool(losses)
+    _tell(before_backward, Backward(tuple(outputs), losses, _counter.losses if is_a_step else None))
 
 
 def _watch_scaler(module: Any) -> None:

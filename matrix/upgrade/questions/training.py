@@ -1,6 +1,7 @@
 """Does the training itself stay the same: its loss, gradients, weights and rate, step by step?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from matrix.core.probes import Probe, Probes
@@ -24,8 +25,23 @@ def answer(comparison: Comparison) -> Iterator[Answer]:
         if about.training and comparison.before.run.about(pair.old.scenario).training:
             for stage in pair.stages:
                 yield from _compare(pair, stage, comparison)
+            if pair.new.passing and not (pair.old.passing or pair.goes_back):
+                yield from _on_the_target_alone(pair, comparison)
         elif about.project and about.program != "pytest":
             yield NotCovered(f"the training of {pair.new.scenario} (it was not watched)")
+
+
+def _on_the_target_alone(pair: Pair, comparison: Comparison) -> Iterator[Answer]:
+    """For a job that the upgrade fixes. It has no numbers to meet, but they must be numbers."""
+    from matrix.upgrade.training import breaks
+    from matrix.upgrade.training.runs import Runs
+
+    runs = Runs(pair, Stage(None, [], pair.new.passing), comparison)
+    if any(watched := [runs.watched(each) for each in pair.new.passing]):
+        yield NotCovered(f"the training of {pair.new.scenario} (it did not pass on the old side)")
+        if bad := breaks.not_finite([], watched, runs.names):
+            detail = f"{bad[0]}: {bad[1].summary}"
+            yield replace(of_a_number(pair, bad[0], "incomplete", detail, step=bad[1].step), is_drift=False)
 
 
 def _compare(pair: Pair, stage: Stage, comparison: Comparison) -> Iterator[Answer]:

@@ -67,8 +67,8 @@ def answers(runs: Runs, work_differs: bool) -> Iterator[Answer]:
             yield curves.record_of(pair, stage, name, replace(found, position=None), *sides)
     if not series.has_optimizers(old[0]):
         yield NotCovered(f"the gradients and weights of {pair.new.scenario} (no optimizer's hook fired)")
-    elif ruling.gaps.differs("layout").any() and is_sound:
-        yield NotCovered(f"the gradient norms of {pair.new.scenario} (the sides shard them otherwise)")
+    elif ruling.gaps.differs("unreduced").any() and is_sound:
+        yield NotCovered(f"some gradients of {pair.new.scenario} (only one side has summed them by the step)")
 
 
 def _patches_of(ruling: Ruling) -> list[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from matrix.rankside.training_rows import PARTS
 from matrix.store.series import Numbers
 from matrix.store.training import Rows
 
@@ -63,6 +64,7 @@ class Gaps:
             np.concatenate([next(iter(old.values()))[:0], *(side[rank][:n] for rank, n in common.items())])
             for side in (old, new)
         )
+        self._leave_out_what_only_one_side_reduces()
         self._ranks = np.repeat(list(common), list(common.values()))
         self.is_whole = old.keys() == new.keys() and all(len(old[rank]) == len(new[rank]) for rank in old)
         self._atol = atol
@@ -70,6 +72,14 @@ class Gaps:
         self.table = np.column_stack(
             [self._by_step(np.hstack([*map(self._relative, _FIELDS[each])]).max(axis=1)) for each in Measure]
         )
+
+    def _leave_out_what_only_one_side_reduces(self) -> None:
+        """A release may sum a DTensor's gradient sooner or later. To see that sum would take a collective."""
+        masks = self._old["unreduced"].astype(np.int64) ^ self._new["unreduced"].astype(np.int64)
+        left_out, rows = (masks[:, None] >> np.arange(PARTS)) & 1 > 0, masks > 0
+        for side in (self._old, self._new):
+            side["parts"][left_out] = side["unclipped_norm"][rows] = 0
+            side["grad_norm"][rows] = np.linalg.norm(side["parts"][rows], axis=1)
 
     def _by_step(self, values: NDArray[np.generic]) -> Numbers:
         found = np.zeros(len(self.steps))
@@ -92,8 +102,6 @@ class Gaps:
         gaps = np.where(np.isfinite(gaps), gaps, np.isfinite(old) != np.isfinite(new))
         if field == "unclipped_norm":  # some releases do not tell of their clipping
             gaps[(old == 0) | (new == 0)] = 0
-        if field in ("parts", "grad_norm", "unclipped_norm"):
-            gaps[self._old["layout"] != self._new["layout"]] = 0
         return gaps
 
     def differs(self, field: str) -> NDArray[np.bool_]:

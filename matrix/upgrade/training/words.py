@@ -8,6 +8,7 @@ from matrix.upgrade.statistics.series import Names
 from matrix.upgrade.training.gaps import Measure, Widest
 from matrix.upgrade.training.rule import Outcome, Ruling
 
+_TIMES_THE_WHOLE = 10
 _NOUNS = {
     Measure.TRAINED: "the number of parameters with a gradient",
     Measure.WEIGHTS: "the weights' norm",
@@ -35,15 +36,20 @@ _DOUBTS = {
 
 
 def first_differences(ruling: Ruling) -> list[Measure]:
-    """Return the first measure that is beyond its limit, and the rate if that is too. The rest follow."""
+    """Return the rate if it is beyond its limit, and the first measure that is. The rest follow."""
     gaps, limits = ruling.gaps.table[ruling.at], ruling.limits[ruling.at]
     beyond = [each for each in Measure if gaps[each] > limits[each]]
     if ruling.outcome is Outcome.TOO_SENSITIVE:
         return [Measure.GRADIENTS]
     if not beyond:  # only bits that no norm shows
         return [Measure.UPDATE]
-    clear = [each for each in beyond if each is not Measure.WEIGHTS or ruling.at == 0] or beyond
-    return list(dict.fromkeys([clear[0], *(each for each in beyond if each is Measure.RATE)]))
+    # Later on, the weights only carry an earlier difference. And a part may say more than the whole.
+    vague = {Measure.WEIGHTS} if ruling.at else set()
+    vague |= (
+        {Measure.GRADIENTS} if gaps[Measure.PARTS] > _TIMES_THE_WHOLE * gaps[Measure.GRADIENTS] else set()
+    )
+    first = next((each for each in beyond if each not in vague), beyond[0])
+    return list(dict.fromkeys([*(each for each in beyond if each is Measure.RATE), first]))
 
 
 def difference(ruling: Ruling, measure: Measure, names: Names) -> str:

@@ -8,7 +8,6 @@ import math
 import os
 import sys
 import time
-import zlib
 from array import array
 from typing import Any
 
@@ -99,7 +98,7 @@ class _Recorder:
                 "lr": rates[0],
                 "all_rates": sum(rate * (1 + 1 / (2 + at)) for at, rate in enumerate(rates)),
                 "trained": values.pop("trained"),
-                "layout": values.pop("layout"),
+                "unreduced": values.pop("unreduced"),
                 "weight_precision": max(map(tensors.rounding_of, {each.dtype for each in weights})),
             }
             self._record(STEPS, step.number, on_the_host, values, device)
@@ -159,28 +158,27 @@ def _locals(candidates: Any) -> list[Any]:
 
 
 def _gradients(step: Step, device: Any) -> dict[str, Any]:
-    torch, parameters = sys.modules["torch"], step.parameters
-    found = [(at * PARTS // max(PARTS, len(parameters)), each.grad) for at, each in enumerate(parameters)]
-    found = [(part, gradient, tensors.local(gradient)) for part, gradient in found if gradient is not None]  # type: ignore[misc]
-    readable: list[Any] = [each for each in found if each[-1] is not None]
-    squares, counts = tensors.squares([local for _, _, local in readable], device)
-    part_of_each = _spread(tuple(part for part, _, _ in readable), counts, device)
-    parts = squares.new_zeros(PARTS).index_add_(0, part_of_each.long(), squares)
+    parameters, trained, unreduced = step.parameters, 0, 0
+    readable, their_parts = [], []
+    for at, gradient in enumerate(each.grad for each in parameters):
+        part, local = at * PARTS // max(PARTS, len(parameters)), tensors.local(gradient)
+        trained += gradient is not None
+        unreduced |= any(each.is_partial() for each in getattr(gradient, "placements", ())) << part
+        if local is not None:
+            readable.append(local)
+            their_parts.append(part)
+    squares, counts = tensors.squares(readable, device)
+    parts = squares.new_zeros(PARTS).index_add_(
+        0, _spread(tuple(their_parts), counts, device).long(), squares
+    )
     scale = getattr(step.optimizer, "grad_scale", None)  # a fused optimizer unscales them itself
-    if isinstance(scale, torch.Tensor):
+    if isinstance(scale, sys.modules["torch"].Tensor):
         parts /= scale.to(parts).square()
-    layout = [
-        (
-            0 if whole.is_sparse else local.numel(),
-            [each.is_partial() for each in getattr(whole, "placements", ())],
-        )
-        for _, whole, local in readable
-    ]
     return {
         "parts": parts.sqrt(),
         "grad_norm": parts.sum().sqrt(),
-        "trained": len(found),
-        "layout": zlib.crc32(repr(layout).encode()),
+        "trained": trained,
+        "unreduced": unreduced,
     }
 
 
