@@ -77,6 +77,10 @@ def bar_stops_early(is_new, rank, chance):
     return tqdm([loss(step) for step in range(3 if is_new else 30)], chance)
 
 
+def bar_that_never_counts_stops_early(is_new, rank, chance):
+    return (f"\r 0%| | 0/30 [00:00<?, ?it/s, loss={loss(step)}]" for step in range(10 if is_new else 30))
+
+
 def level_bar_stops_early(is_new, rank, chance):
     return tqdm(["0.69"] * (10 if is_new else 30), chance)
 
@@ -120,6 +124,7 @@ def drifts_and_stops_early(is_new, rank, chance):
     "job",
     [
         bar_stops_early,
+        bar_that_never_counts_stops_early,
         level_bar_stops_early,
         seldom_drawn_bar_stops_early,
         nan_in_a_bar_behind_a_line,

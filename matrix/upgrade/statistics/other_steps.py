@@ -70,21 +70,21 @@ def _of_varying_lines(old: Sequence[Curve], new: Sequence[Curve]) -> Iterator[Ot
 
 def _of_bars(old: Sequence[Curve], new: Sequence[Curve]) -> Iterator[OtherSteps]:
     if odd := [bar for bar in new if all(_is_shorter(bar, each) or _is_shorter(each, bar) for each in old)]:
-        was, now = int(ends_of_passes(old[0]).sum()), int(ends_of_passes(odd[0]).sum())
+        was, now = _steps_drawn(old[0]), _steps_drawn(odd[0])
         yield OtherSteps(
-            f"a progress bar that counts to {now:,}", f"{was:,}", len(odd), min(was, now) + 1, None
+            f"about {counted(now, 'step')} in a bar", f"{was:,}", len(odd), min(was, now) + 1, None
         )
 
 
 def _is_shorter(bar: Curve, other: Curve) -> bool:
     ends, others = ends_of_passes(bar), ends_of_passes(other)
-    if ends.sum() >= others.sum():
-        return False
+    counts_less = bool(ends.sum() < others.sum())
     shown, shown_by_the_other = (changes(each).values for each in (bar, other))
     if shows_every_value(other) and shows_every_value(bar):
-        is_far_shorter = _steps_drawn(bar) < _SHARE_OF_A_VARYING_LENGTH * _steps_drawn(other)
-        return len(shown) < len(shown_by_the_other) or is_far_shorter
-    if np.array_equal(shown, shown_by_the_other):
+        is_drawn_less = _steps_drawn(bar) + 1 < _SHARE_OF_A_VARYING_LENGTH * _steps_drawn(other)
+        # A count may lag, and a value may repeat, so one sign is not enough.
+        return sum([counts_less, is_drawn_less, len(shown) < len(shown_by_the_other)]) > 1
+    if not counts_less or np.array_equal(shown, shown_by_the_other):
         return False
     # The clock picks the counts, so the last may lag by as many as are ever skipped, but not by half.
     lag = np.minimum(max(np.diff(each.steps, prepend=0).max() for each in (bar, other)), others / 2)
