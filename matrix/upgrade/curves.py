@@ -131,7 +131,8 @@ def _lacking(
         advice = "" if name in OF_THE_TRAINING else f". {metric.advice(name)}"
         is_lost = any(old) and not all(new)
         is_nan = any(not np.isfinite(curve.values[-1]) for curves in new for curve in curves or ())
-        summary = f"it was never seen on {' or on '.join(unseen)}{advice}"
+        was_seen = any(any(side) for side in (old, new) if not all(side))
+        summary = f"it was {'not always' if was_seen else 'never'} seen on {' or on '.join(unseen)}{advice}"
         return Judgement("incomplete", summary, is_drift=not (is_lost or is_nan), is_of_steps=is_lost)
     return None
 

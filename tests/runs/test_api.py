@@ -42,7 +42,9 @@ def test_the_manuals_example_and_a_second_call_leave_the_process_alone(tmp_path,
 
     exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.S)[1], names)
     assert str(names["answer"]).startswith(f"torch {TORCH} to {NEW_TORCH}: go")
-    assert [each.summary for each in names["answer"].series] == ["identical, in 6 values"]
+    assert [each.summary for each in names["answer"].series] == [
+        "equal to the last printed digit (0.01), in 6 values"
+    ]
 
     async def as_in_a_notebook():
         return matrix.qualify(resume=True, out=tmp_path / "runs/a", progress=seen.append)
