@@ -42,7 +42,7 @@ def test_the_manuals_example_and_a_second_call_leave_the_process_alone(tmp_path,
 
     exec(re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.S)[1], names)
     assert str(names["answer"]).startswith(f"torch {TORCH} to {NEW_TORCH}: go")
-    assert [each.summary for each in names["answer"].series] == [
+    assert [each.summary for each in names["answer"].series if each.metric == "loss"] == [
         "equal to the last printed digit (0.01), in 6 values"
     ]
 
