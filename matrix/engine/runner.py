@@ -44,7 +44,7 @@ _GPU_KIND = "gpu-kind"
 _ANNOUNCEMENTS = {
     Manner.OWN_GROUP: "confirming {}, each in a group of its own",
     Manner.FRESH: "confirming {} with fresh interpreters",
-    Manner.TRIAL: "running {} again with a patch, to explain a difference in the training",
+    Manner.TRIAL: "explaining a difference in the training, with trials of {}",
     Manner.IN_TURNS: "measuring {}: the sides take turns",
     Manner.ANY: "repeating {}, to tell a change from noise",
 }
@@ -115,7 +115,9 @@ class Runner:
                 )
         if not wanted:
             return
-        self.say(_ANNOUNCEMENTS[manner].format(counted(len({each.cell for each in requests}), "cell")))
+        kinds = listed(dict.fromkeys(each.trial.kind for each in requests if each.trial))
+        cells = counted(len({each.cell for each in requests}), "cell")
+        self.say(_ANNOUNCEMENTS[manner].format(f"{cells}: {kinds}" if kinds else cells))
         self._connect()
         if manner is Manner.OWN_GROUP:
             self._work_through(list(wanted), lambda run, _: run.confirm_alone())

@@ -9,6 +9,7 @@ from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from matrix.core.probes import Probe
+from matrix.rankside.in_rank.probes.old_start import DREW_OTHERS
 from matrix.rankside.training_rows import FIELDS, LOSSES, PARTS, STEPS, WIDTH
 from matrix.store.results import Attempt
 
@@ -26,6 +27,13 @@ def read_training(folder: Path | None, attempt: Attempt) -> dict[int, Rows]:
         return {}
     files = list(path.glob(f"*/*{STEPS}")) or list(path.glob(f"*/*{LOSSES}"))
     return _read(frozenset(files))
+
+
+def drew_others(folder: Path | None, attempt: Attempt) -> bool:
+    """Whether a trial with the other side's start had drawn other numbers before, as for its data."""
+    return bool(
+        folder and any((folder / str(attempt.files)).glob(f"{Probe.OLD_START.value}/*/{DREW_OTHERS}"))
+    )
 
 
 @lru_cache(maxsize=32)  # a decision looks at a few attempts again and again. No name comes twice

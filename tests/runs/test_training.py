@@ -11,6 +11,8 @@ NEW, HOW = torch.__version__.startswith("{NEW_TORCH}"), sys.argv[1:]
 def planted(name): return NEW and name in HOW
 
 if "unseeded" not in HOW: torch.manual_seed(0)
+if planted("other-data"): torch.rand(1)
+targets = torch.randn(64, 2) / 10
 model = nn.Sequential(nn.Linear(16, 64), nn.GELU(), nn.Dropout(0.3 * ("dropout" in HOW)), nn.Linear(64, 2))
 if "truncated" in HOW:  # the two releases draw other numbers for it
     nn.init.trunc_normal_(model[0].weight, std=0.4 if planted("wider") else 0.2)
@@ -21,7 +23,7 @@ for step in range(8 if planted("short") else 12):
     if planted("other-masks"): torch.rand(1)
     with torch.autocast("cpu", torch.bfloat16, enabled="bfloat16" in HOW):
         outputs = model(inputs * (1 + 2**-9) if planted("bfloat16") else inputs)
-    loss = (outputs.float() - inputs[:, :2]).square().mean()
+    loss = (outputs.float() - inputs[:, :2] - targets).square().mean()
     (loss * float("nan") if planted("nan") and step == 10 else loss).backward()
     for weight in model.parameters():
         weight.grad *= 1.01 if planted("gradients") else 1
@@ -40,7 +42,7 @@ FAULTY = {
     "rate": "training.lr",
     "rate nan": "training.loss",
 }
-OTHERS = ["unseeded", "dropout other-masks", "short"]
+OTHERS = ["unseeded", "dropout other-masks", "other-data", "short"]
 
 
 def name_of(how):
@@ -90,10 +92,10 @@ def test_an_unseeded_job_is_decided_by_a_named_patch_that_its_own_attempts_lack(
     ]
 
 
-def test_other_dropout_masks_alone_are_never_no_go(judged):
-    changes = of(judged[1], "changes", "dropout other-masks")
-    assert {each["effect"] for each in changes} == {"incomplete"}
-    assert of(judged[1], "training", "dropout other-masks")[0]["agreement"] == "random"
+@pytest.mark.parametrize("how", ["dropout other-masks", "other-data"])
+def test_other_dropout_masks_or_samples_alone_are_never_no_go(judged, how):
+    assert {each["effect"] for each in of(judged[1], "changes", how)} == {"incomplete"}
+    assert of(judged[1], "training", how)[0]["agreement"] == "random"
 
 
 def test_the_old_sides_weights_are_not_left_in_the_run_folder(judged):

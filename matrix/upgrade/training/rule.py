@@ -10,6 +10,7 @@ import numpy as np
 
 from matrix.store.results import Attempt, CellResult, Trial
 from matrix.store.series import Numbers
+from matrix.store.training import drew_others
 from matrix.upgrade.training.gaps import Gaps, Measure
 from matrix.upgrade.training.runs import Runs
 
@@ -81,6 +82,7 @@ def _nudge(runs: Runs, gaps: Gaps, number: int) -> Trial:
 class _Rule:
     def __init__(self, runs: Runs) -> None:
         self._runs, self._repeats = runs, list[Gaps]()
+        self._began_with_other_draws = False
         old, new = runs.first_that_differ()
         self.ruling = Ruling(Outcome.UNTRIED, runs.gaps(old[0], new[0]), old, new, np.zeros(0))
 
@@ -169,6 +171,7 @@ class _Rule:
         starts_elsewhere = gaps.table[0, Measure.WEIGHTS] > gaps.floor[Measure.WEIGHTS]
         if starts_elsewhere or gaps.differs("random_state").any() or gaps.draws_others:
             follower = self._trial(runs.subject, Trial(kind="old-start", only_the_reader=runs.share_a_writer))
+            self._began_with_other_draws = drew_others(runs.folder_of(follower), follower)
             if not runs.gaps(ruling.new[0], follower).are_identical:
                 ruling.took_the_old_start = True
                 self._compare(ruling.old, [follower])
@@ -207,9 +210,12 @@ class _Rule:
 
     def _allow_for_other_draws(self) -> None:
         """Where the sides' random numbers still differ, block only what other seeds could not do."""
+        runs, ruling = self._runs, self.ruling
+        beyond = ruling.gaps.table[0] > ruling.limits[0]
+        if beyond[Measure.LOSS] and not beyond[Measure.WEIGHTS] and self._began_with_other_draws:
+            self._settle(Outcome.OTHER_DRAWS)
         if not self._may_be_other_draws():
             return
-        runs, ruling = self._runs, self.ruling
         limits, at, reseeded = ruling.limits, ruling.at, list[Attempt]()
         for number in range(_MOST_DISTURBED):
             step = int(ruling.gaps.steps[at])

@@ -21,7 +21,7 @@ _NOUNS = {
 _DOUBTS = {
     Outcome.OTHER_DRAWS: (
         "The sides draw other random numbers there, which could explain that, or hide a fault. "
-        "To decide, qualify the job with its dropout or sampling turned off"
+        "To decide, turn its dropout off, and draw its data from a generator of its own"
     ),
     Outcome.TOO_SENSITIVE: (
         "A nudge of the size of rounding does as much to this job, so a fault could not be told from it. "

@@ -21,6 +21,7 @@ from ..release import own_rank
 from . import Context, guarded
 
 FOLDER_VARIABLE = "MATRIX_OLD_START"
+DREW_OTHERS = "drew-others"  # a file: the sides drew other numbers for something else than weights
 _LAST_STEP = 1000
 _MOST_COMPARED = 1 << 20
 _DEVIATIONS = 6  # chance goes beyond that once in a billion
@@ -33,17 +34,20 @@ class _Exchange:
         self._folders: dict[int, str] = {}  # by process, for a forked child is another
         self._met: collections.Counter[object] = collections.Counter()
 
+    def initialising(self, name: str, *_: Any, **__: Any) -> None:
+        self._meet(f"before {name}", [])
+
     def initialised(self, name: str, *args: Any, **kwargs: Any) -> None:
-        self._meet(name, [kwargs["tensor"] if "tensor" in kwargs else args[0]])
+        self._meet(name, [kwargs["tensor"] if "tensor" in kwargs else args[0]], explains_a_gap=True)
 
     def parameters_added(self, optimizer: Any, *_: Any, **__: Any) -> None:
         self._meet("optimizer", optimizer.param_groups[-1]["params"])
 
     def stepped(self, step: training_steps.Step) -> None:
         if step.number <= _LAST_STEP:
-            self._meet("step", [])
+            self._meet("step", [], explains_a_gap=True)  # the rows of the training show it
 
-    def _meet(self, point: str, held: list[Any]) -> None:
+    def _meet(self, point: str, held: list[Any], explains_a_gap: bool = False) -> None:
         with tensors.unnoticed():
             weights = [each for each in map(tensors.local, held) if each is not None]
             # A release may make more calls, so a point is known by its tensors and not by its place alone.
@@ -55,8 +59,8 @@ class _Exchange:
             path = os.path.join(self._folder(), f"{zlib.crc32(repr(key).encode())}-{self._met[key]}")
             if self._gives:
                 _save(path, weights)
-            elif os.path.exists(path):
-                _take_over(path, weights)
+            elif os.path.exists(path) and not _take_over(path, weights) and not explains_a_gap:
+                open(os.path.join(self._claims, DREW_OTHERS), "w").close()
 
     def _folder(self) -> str:
         """One for each process: by its rank, and by how many of that rank came before it."""
@@ -84,8 +88,9 @@ def _save(path: str, weights: list[Any]) -> None:
             file.write(randomness.bytes_of(each))
 
 
-def _take_over(path: str, weights: list[Any]) -> None:
-    torch = sys.modules["torch"]
+def _take_over(path: str, weights: list[Any]) -> bool:
+    """Return whether the generators were in the other side's state already."""
+    torch, were_alike = sys.modules["torch"], True
     with open(path, "rb") as file:
         for own in weights:
             theirs = torch.empty(own.shape, dtype=own.dtype, device="cpu")
@@ -95,7 +100,9 @@ def _take_over(path: str, weights: list[Any]) -> None:
         for generator in randomness.generators():
             state = generator.get_state()
             if file.readinto(randomness.bytes_of(state)) == state.numel():
+                were_alike &= state.equal(generator.get_state())
                 generator.set_state(state)
+    return were_alike
 
 
 def are_other_draws(own: Any, theirs: Any) -> bool:
@@ -122,6 +129,7 @@ def start(context: Context) -> None:
 
     def patch_initialisers(init: Any) -> None:
         for name in [name for name in vars(init) if name.endswith("_") and not name.startswith("_")]:
+            taps.listen(init, name, guarded(context, functools.partial(exchange.initialising, name)))
             taps.after(init, name, guarded(context, functools.partial(exchange.initialised, name)))
 
     added = guarded(context, exchange.parameters_added)

@@ -19,7 +19,7 @@ _seeds_given = [0]
 def start(context: Context) -> None:
     after_import(
         {
-            "random": lambda random: random.seed(_seed("random")),
+            "random": _seed_python,
             "numpy.random": _seed_numpy,
             "torch": _seed_torch,
         }
@@ -36,6 +36,12 @@ def _seed(purpose: object) -> int:
 def _next_seed(*_: object) -> int:
     _seeds_given[0] += 1
     return _seed(_seeds_given[0])
+
+
+def _seed_python(random: Any) -> None:
+    random.seed(_seed("random"))
+    # Python reseeds it in a forked child, from the kernel.
+    os.register_at_fork(before=_next_seed, after_in_child=lambda: random.seed(_seed(("fork", *_seeds_given))))
 
 
 def _seed_numpy(random: Any) -> None:
