@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from matrix.core.place import STAND_IN
 from matrix.core.verdicts import Verdict
 from matrix.store.results import Attempt, CellResult
 
@@ -9,6 +10,9 @@ NOTHING_CHECKED = "finished, nothing checked"
 
 
 def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) -> CellResult:
+    if cell.backend == STAND_IN and not any(attempt.verdict.fails for attempt in attempts):
+        # A failure that the stand-in may have caused must not vanish among passes.
+        attempts = [attempt for attempt in attempts if attempt.cause] or attempts
     # A check that was skipped in some attempts goes by the others.
     attempts = [attempt for attempt in attempts if attempt.verdict is not Verdict.UNTESTED] or attempts
     forked = [attempt for attempt in attempts if not attempt.fresh]

@@ -193,7 +193,7 @@ def _untested(
     if verdict is Verdict.PASSED and lack and wants_one and not joined:
         return lack
     if criteria.backend == STAND_IN:
-        return stand_in.doubt_about(cause, bool(criteria.error))
+        return stand_in.doubt_about(cause, bool(criteria.error), criteria.is_the_users)
     causes = filter(cause.is_of, seen.failures) if cause else ()
     on_a_cpu = criteria.is_the_users and criteria.device == "cpu" and not criteria.any_group
     needs_a_gpu = (

@@ -79,6 +79,8 @@ def _chosen(options: Options) -> list[Scenario]:
 
 def _jobs_and_catalogue(options: Options) -> list[Scenario]:
     """Tags, and any entries that are named, narrow the catalogue alone."""
+    if options.backends and all(backend.is_stand_in for backend in options.backends):
+        raise InputError("--relevant needs another backend: the stand-in says nothing of the catalogue")
     is_named = options.scenarios or flags.program(options)
     chosen = discovery.select(options.scenarios, [], options) if is_named else []
     jobs, named = [each for each in chosen if not each.built_in], {e.name for e in chosen if e.built_in}

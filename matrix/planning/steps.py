@@ -217,6 +217,8 @@ def _probes(cell: Cell) -> Probes:
     from matrix.upgrade.questions import QUESTIONS  # slow to import, and `plan` makes no step
 
     asked = {probe: each for question in QUESTIONS for probe, each in question.probes(cell.scenario).items()}
+    if cell.backend.is_stand_in and not cell.scenario.built_in:
+        asked[Probe.GLOO_FAULTS] = {}
     return asked | {Probe.USES: {}} if cell.is_recorded else asked
 
 

@@ -73,6 +73,9 @@ class Change(_WithFrom):
     reached: bool | None = Field(default=None, description="By a job. Null: that was not asked, or not known")
     calls: list[str] = Field(default=[], description="Those by which a job reaches it")
     at: str | None = Field(default=None, description="The job's file and line")
+    particular_to_gloo: str | None = Field(
+        default=None, description="On the stand-in: the catalogue's fault of gloo that may explain it"
+    )
 
     _upgraded = model_validator(mode="before")(migrations.with_its_question)
 

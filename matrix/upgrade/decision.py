@@ -16,7 +16,7 @@ from matrix.store.decisions import (
     TrainingComparison,
 )
 from matrix.store.results import CellResult
-from matrix.upgrade import evidence, scope
+from matrix.upgrade import evidence, scope, stand_in
 from matrix.upgrade.explanations import how_it_failed
 from matrix.upgrade.pairs import comparison_of
 from matrix.upgrade.question import Caveat, Finding, NotCovered
@@ -48,6 +48,7 @@ def assess(
     for question, finding in ((name, each) for name, each in answers if isinstance(each, Finding)):
         change = finding.kind and _change(question, finding, finding.kind, accepted)
         if change:
+            change = stand_in.marked(change, finding.pair, comparison)
             changes.append(change := exposure.judged(change, reach, after) if reach else change)
         if not change or change.reached is not False:
             confirmations += evidence.to_confirm(finding)

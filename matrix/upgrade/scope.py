@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from matrix.core.place import STAND_IN
 from matrix.core.text import counted, plural, some_of
 from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import was_skipped
 from matrix.judging.sharing import NOT_ALONE
 from matrix.store.decisions import PackageChange
 from matrix.store.results import CellResult, Run
+from matrix.upgrade import stand_in
 from matrix.upgrade.sides import CellPair, Side, differing_builds
 
 
@@ -18,7 +20,7 @@ def scope(run: Run, compared: list[CellResult], pairs: list[CellPair]) -> str:
     places = []
     for name in dict.fromkeys(cell.backend for cell in compared):
         on_gpu = name in run.backends and run.backends[name].device == "cuda"
-        places.append(f"{name} on {'GPU' if on_gpu else 'CPU'}")
+        places.append(stand_in.SCOPE if name == STAND_IN else f"{name} on {'GPU' if on_gpu else 'CPU'}")
     sizes = sorted({cell.world_size for cell in compared})
     nodes = max(cell.nodes for cell in compared)
     parts = [
@@ -38,7 +40,10 @@ def not_covered(pairs: list[CellPair], compared: list[CellPair]) -> list[str]:
     unchecked = {c.place.without("torch") for c in untested if was_skipped(c) and not c.is_a_check}
     lacking = (cell for cell in untested if not (cell.is_a_check or was_skipped(cell)))
     gaps = list(dict.fromkeys(f"{cell.backend} ({cell.reason})" for cell in lacking))
-    if not gaps and not any(new.backend == "nccl" for _, new in compared):
+    backends = {new.backend for _, new in compared}
+    if STAND_IN in backends and "nccl" not in backends:
+        gaps.append(stand_in.NOT_COVERED)
+    elif not gaps and "nccl" not in backends:
         gaps.append("nccl (it did not run)")
     if forked := sum(not any(attempt.fresh for attempt in new.attempts) for _, new in compared):
         gaps.append(f"interpreter teardown in {counted(forked, 'forked cell')} (--fresh covers it)")
@@ -71,10 +76,10 @@ def builds(before: Side, after: Side) -> list[str]:
 
 def warnings(before: Side, after: Side) -> Iterator[str]:
     """Name what else than torch may have made the sides differ."""
-    if after.on_a_stand_in:
-        seen = list(dict.fromkeys(cell.name for cell in after.on_a_stand_in if cell.verdict.fails))
+    if after.catalogue_on_a_stand_in:
+        seen = list(dict.fromkeys(cell.name for cell in after.catalogue_on_a_stand_in if cell.verdict.fails))
         there = f". On the target, it showed the documented error of {some_of(seen)}" if seen else ""
-        yield f"a stand-in decides nothing, so its cells were not compared{there}"
+        yield f"the stand-in says nothing of the catalogue's GPU bugs, so they were not compared{there}"
     old, new = ({cell.scenario for cell in side.cells.values()} for side in (before, after))
     if edited := sorted(n for n in old & new if before.run.about(n).digest != after.run.about(n).digest):
         yield f"the two runs had different versions of {', '.join(edited)}"

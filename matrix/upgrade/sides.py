@@ -26,13 +26,16 @@ class Side:
     @cached_property
     def cells(self) -> dict[Place, CellResult]:
         """By their place on the other axes, which they share with their counterparts in another side."""
-        own = (cell for cell in self.run.cells if cell.torch == self.label and cell.backend != STAND_IN)
+        own = (cell for cell in self.run.cells if cell.torch == self.label and not self._is_left_out(cell))
         return {cell.place.without("torch"): cell for cell in own}
 
     @cached_property
-    def on_a_stand_in(self) -> list[CellResult]:
+    def catalogue_on_a_stand_in(self) -> list[CellResult]:
         """These are kept out of every decision."""
-        return [cell for cell in self.run.cells if cell.torch == self.label and cell.backend == STAND_IN]
+        return [cell for cell in self.run.cells if cell.torch == self.label and self._is_left_out(cell)]
+
+    def _is_left_out(self, cell: CellResult) -> bool:
+        return cell.backend == STAND_IN and self.run.about(cell.scenario).built_in
 
     @cached_property
     def scenarios_that_ran(self) -> set[str]:

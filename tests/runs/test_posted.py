@@ -180,7 +180,7 @@ ON_A_STAND_IN = {
         {"error": "Gloo"},
         "untested",
     ),
-    "needs-real-cuda": ("torch.cuda.get_device_properties(0)", {"error": "AssertionError"}, "untested"),
+    "needs-real-cuda": ("torch.cuda.current_blas_handle()", {"error": "AssertionError"}, "untested"),
     "gloo-blocks": (
         "dist.send(torch.ones(1), 1 - rank)",
         {"error": {"hang": True}, "timeout": 2},
@@ -204,13 +204,13 @@ def test_a_stand_in_is_evidence_of_the_documented_error_alone(tmp_path, torch):
         assert bool(cell["cause"]) == (cell["scenario"] != "clean") and "stand-in" in cell["reason"]
 
 
-def test_a_stand_in_never_decides_an_upgrade(tmp_path):
+def test_a_stand_in_does_not_vouch_for_the_absence_of_a_named_bug(tmp_path):
     code = f"assert not torch.__version__.startswith('{NEW_TORCH}'), 'the new bug'\n{LEAVES}"
     scenario = write_scenario(tmp_path, "job", code, prelude=FOR_GPUS, error="the new bug")
     finished, found = qualified(tmp_path / "run", scenario, backend="stand-in", world_size=1, ray=False)
     assert [cell["verdict"] for cell in finished.cells] == ["untested", "reproduced"]
-    assert (found["decision"], found["changes"], finished.process.returncode) == ("incomplete", [], 3)
-    assert "a stand-in decides nothing" in said(finished)
+    assert (found["decision"], finished.process.returncode) == ("incomplete", 3)
+    assert "shows nothing about CUDA and NCCL" in said(finished)
     for form in ("table", "markdown", "html", "junit", "csv"):
         assert "stand-in" in matrix("report", finished.folder, "--format", form).stdout
 

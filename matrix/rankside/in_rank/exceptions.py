@@ -85,7 +85,13 @@ def _traceback(error: BaseException) -> str:
         entries = traceback.format_exception(type(error), error, error.__traceback__)
     except Exception:
         return ""
-    return shorten("".join(entry for entry in entries if not entry.startswith(f'  File "{OUR_FOLDER}')))
+    return shorten("".join(entry for entry in entries if not _is_only_on_the_way(entry)))
+
+
+def _is_only_on_the_way(entry: str) -> bool:
+    """Whether it is a frame of ours. Those in which the stand-in does work of its own may be the cause."""
+    does_work = "/stand_in/" in entry and "/stand_in/replacing.py" not in entry
+    return entry.startswith(f'  File "{OUR_FOLDER}') and not does_work
 
 
 def shorten(text: str) -> str:

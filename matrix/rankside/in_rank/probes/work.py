@@ -30,7 +30,13 @@ LOADS_BEGUN, LOADS_ENDED = "loads_begun", "loads_ended"
 _WORK = (OPTIMIZER_STEPS, BACKWARD_PASSES, PRINTED_STEPS, COLLECTIVES)
 
 _COLLECTIVE = re.compile(r"(all_|reduce|broadcast|gather|scatter|i?send|i?recv)")
-_ON_THE_WAY = ("torch.distributed.distributed_c10d", "torch.distributed.c10d_logger", "typing_extensions")
+_STAND_IN = __name__.replace("probes.work", "stand_in")
+_ON_THE_WAY = (
+    "torch.distributed.distributed_c10d",
+    "torch.distributed.c10d_logger",
+    "typing_extensions",
+    _STAND_IN,
+)
 _COUNTS_STEPS = re.compile(r"step|epoch|iter", re.I)
 
 
