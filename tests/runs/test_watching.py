@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support import PRELUDE, run, write_scenario
+from support import NEW_TORCH, PRELUDE, run, write_scenario
 
 from matrix.store.folder import load_run
 from matrix.store.training import read_training
@@ -118,7 +118,7 @@ def finished(tmp_path_factory):
     for name, code in ENDLESS.items():
         write_scenario(folder / "s", name, code, PRELUDE, steps=3, timeout=300)
     write_scenario(folder / "s", "long", LONG, timeout=300)
-    return run(folder / "run", folder / "s", ray=False)
+    return run(folder / "run", folder / "s", torch=NEW_TORCH, ray=False)
 
 
 def watched(finished, name):

@@ -59,9 +59,10 @@ def _compare(pair: Pair, stage: Stage, comparison: Comparison) -> Iterator[Answe
         why = "it trained, but its steps were not recorded alike on both sides; see files/ in the run folder"
         yield of_a_number(pair, TRAINING_LOSS, "incomplete", f"{TRAINING_LOSS}: {why}")
     if "loss" not in pair.about.metrics:
-        yield from curves.compare_printed_loss(
+        printed = curves.compare_printed_loss(
             pair, stage, comparison.before, comparison.after, runs.tolerance
         )
+        yield from (each for each in printed if not (work_differs and getattr(each, "is_of_work", False)))
     if not has_stepped and (pair.about.project or any(each.series for each in attempts)):
         yield NotCovered(f"the gradients and weights of {pair.new.scenario} (no hook of torch's fired)")
 
