@@ -109,7 +109,8 @@ def _axis(
     """How a value becomes a place, and ticks at round values."""
     low, high = (min(max(each, -_LARGEST), _LARGEST) for each in (min(values), max(values)))
     if high - low <= 1e-12 * abs(high) + 1e-300:
-        low, high = low - max(1, abs(low) / 10), high + max(1, abs(high) / 10)
+        margin = abs(high) / 10 if abs(high) > 1 / _LARGEST and not whole else 1
+        low, high = low - margin, high + margin
 
     def place(value: float) -> float:
         return round(start + (end - start) * ((min(max(value, low), high) - low) / (high - low)), 1)

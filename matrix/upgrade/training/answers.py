@@ -7,9 +7,9 @@ from matrix.core.text import listed
 from matrix.rankside.in_rank import patches
 from matrix.spec.numbers import GRAD_NORM, LEARNING_RATE, OF_THE_TRAINING, TRAINING_LOSS, WEIGHT_NORM
 from matrix.store.decisions import SEVERITY, Agreement, StepCounts, TrainingComparison
-from matrix.store.results import Attempt, MetricInfo
+from matrix.store.results import MetricInfo
 from matrix.upgrade import curves
-from matrix.upgrade.question import Answer, NotCovered, of_a_number
+from matrix.upgrade.question import Answer, Finding, NotCovered, of_a_number
 from matrix.upgrade.statistics import series as statistics
 from matrix.upgrade.statistics.series import Judgement
 from matrix.upgrade.training import breaks, series, words
@@ -24,61 +24,70 @@ _FEWEST_NOISY, _MOST_NOISY = 3, 10
 
 def answers(runs: Runs, work_differs: bool) -> Iterator[Answer]:
     """`work_differs`: the question of work has said that steps are missing."""
-    pair, stage = runs.pair, runs.stage
-    old, new = ([runs.watched(each) for each in side] for side in (stage.control, stage.subject))
+    old, new = ([runs.watched(each) for each in side] for side in (runs.stage.control, runs.stage.subject))
     missing, bad = breaks.other_steps(old, new, runs.names), breaks.not_finite(old, new, runs.names)
-    broken = [*([bad] if bad else []), *([(TRAINING_LOSS, missing)] if missing and not work_differs else [])]
     ruling = rule_on(runs)
-    is_moot = bad and bad[1].effect == "no-go"  # no waiver accepts that, so no trial is worth its time
-    drift = (
-        {} if is_moot else _through_noise(runs) if ruling.outcome is Outcome.NOISY else _drift(runs, ruling)
-    )
-    context = curves.context_of(pair, stage)
-    for is_drift, name, found in [
-        *((False, *each) for each in broken),
-        *((True, *each) for each in drift.items()),
-    ]:
-        detail = f"{name}{f', {context}' if context else ''}: {found.summary}"
-        finding = of_a_number(pair, name, found.effect, detail, found.attempts_up_to, found.step)
-        wanted = tuple(ruling.wanted) if is_drift and pair.gates else ()
-        yield replace(
-            finding, is_drift=is_drift and found.is_drift, is_of_work=found.is_of_steps, trials=wanted
-        )
-    judged = drift | dict(broken) | ({TRAINING_LOSS: missing} if missing and not bad else {})
+    # No waiver accepts NaN, so beside it no trial is worth its time.
+    judged = {} if bad and bad[1].effect == "no-go" else _drift(runs, ruling)
+    for name, found in judged.items():
+        yield replace(_finding(runs, name, found), trials=tuple(ruling.wanted) if runs.pair.gates else ())
+    if missing:
+        judged[TRAINING_LOSS] = missing
+        yield from [] if work_differs else [_finding(runs, TRAINING_LOSS, missing)]
+    if bad:
+        judged[bad[0]] = bad[1]
+        yield _finding(runs, *bad)
+    yield from _records(runs, ruling, judged)
+    job = runs.pair.new.scenario
+    if not series.has_optimizers(old[0]):
+        yield NotCovered(f"the gradients and weights of {job} (no optimizer's hook fired)")
+    elif ruling.gaps.differs("unreduced").any():
+        yield NotCovered(f"some gradients of {job} (only one side has summed them by the step)")
+
+
+def _finding(runs: Runs, name: str, found: Judgement) -> Finding:
+    label = ", ".join(filter(None, [name, curves.context_of(runs.pair, runs.stage)]))
+    detail = f"{label}: {found.summary}"
+    finding = of_a_number(runs.pair, name, found.effect, detail, found.attempts_up_to, found.step)
+    return replace(finding, is_drift=found.is_drift, is_of_work=found.is_of_steps)
+
+
+def _records(runs: Runs, ruling: Ruling, judged: dict[str, Judgement]) -> Iterator[Answer]:
+    """Yield what qualification.json says of the training as a whole, and each series for its plot."""
+    pair, stage = runs.pair, runs.stage
+    old, new = (runs.watched(side[0]) for side in (stage.control, stage.subject))
     worst = max(judged.values(), key=lambda each: SEVERITY[each.effect], default=None)
-    is_sound = worst is None or worst.effect == "go"
-    what = listed(word for name, word in _WORDS.items() if series.curves_of(old[0], name))
-    summary = worst.summary if worst else words.agreement(ruling, what)
-    steps = [breaks.last_step(side[0]) for side in ((new, old) if pair.goes_back else (old, new))]
+    what = listed(word for name, word in _WORDS.items() if series.curves_of(old, name))
+    whole = worst or Judgement("go", words.agreement(ruling, what))
+    from_, to = map(breaks.last_step, (new, old) if pair.goes_back else (old, new))
+    needed = [*([patches.SEED] if ruling.old[0].trial else []), patches.OLD_START]
     yield TrainingComparison(
         **pair.place_keys,
         stage=stage.name,
-        context=context,
-        effect=worst.effect if worst else "go",
-        steps=StepCounts(from_=steps[0], to=steps[1]),
-        agreement="differs" if bad or missing else _agreement(ruling, worst),
-        summary=summary,
-        patches=[name for name in (patches.SEED, patches.OLD_START) if name in _patches_of(ruling)],
+        context=curves.context_of(pair, stage),
+        effect=whole.effect,
+        steps=StepCounts(from_=from_, to=to),
+        agreement=_agreement(ruling, worst),
+        summary=whole.summary,
+        patches=[name for name in needed if name in (ruling.new[0].patches or ())],
     )
     for name in OF_THE_TRAINING:
         sides = [[series.curves_of(runs.watched(a), name) for a in side] for side in (ruling.old, ruling.new)]
-        found = judged.get(name) or Judgement("go", summary if is_sound else "it is not the first to differ")
+        found = judged.get(name) or (whole if whole.effect == "go" else _of_a_bystander(ruling, name))
         if sides[0][0] and sides[1][0]:
-            yield curves.record_of(pair, stage, name, replace(found, position=None), *sides)
-    if not series.has_optimizers(old[0]):
-        yield NotCovered(f"the gradients and weights of {pair.new.scenario} (no optimizer's hook fired)")
-    elif ruling.gaps.differs("unreduced").any() and is_sound:
-        yield NotCovered(f"some gradients of {pair.new.scenario} (only one side has summed them by the step)")
+            yield curves.record_of(pair, stage, name, found, *sides)
 
 
-def _patches_of(ruling: Ruling) -> list[str]:
-    compared: Attempt = ruling.new[0]
-    needed = [*([patches.SEED] if ruling.old[0].trial else []), patches.OLD_START]
-    return [name for name in compared.patches or () if name in needed]
+def _of_a_bystander(ruling: Ruling, name: str) -> Judgement:
+    """For the plot of a series that was not the first to differ."""
+    own = [measure for measure, its_name in series.NAME_OF.items() if its_name == name]
+    if ruling.outcome is Outcome.NOISY or (ruling.gaps.table > ruling.limits)[:, own].any():
+        return Judgement("incomplete", "it is not judged, since it may only follow the first difference")
+    return Judgement("go", "it stays within rounding")
 
 
 def _agreement(ruling: Ruling, worst: Judgement | None) -> Agreement:
-    if worst and worst.effect == "no-go":
+    if worst and (worst.effect == "no-go" or not worst.is_drift):
         return "differs"
     if ruling.outcome is Outcome.NOISY:
         return "noise"
@@ -92,6 +101,8 @@ def _agreement(ruling: Ruling, worst: Judgement | None) -> Agreement:
 
 
 def _drift(runs: Runs, ruling: Ruling) -> dict[str, Judgement]:
+    if ruling.outcome is Outcome.NOISY:
+        return _through_noise(runs)
     if ruling.outcome in (Outcome.IDENTICAL, Outcome.ROUNDING):
         return {}
     return {

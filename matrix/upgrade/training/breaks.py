@@ -32,12 +32,12 @@ def not_finite(old: list[Watched], new: list[Watched], names: Names) -> tuple[st
         if at_the_end := [each for each in found if each[0] == last_step(watched)]:
             step, _, field, value = at_the_end[0]
             text = f"{_WORDS[field][1]} ends as {value} on {names.old}, which leaves nothing to compare with"
-            return _WORDS[field][0], Judgement("incomplete", text, step)
+            return _WORDS[field][0], Judgement("incomplete", text, step, is_drift=False)
     known = {step for found in was for step, *_ in found}
     if news := [each for found in now for each in found if each[0] not in known]:
         step, _, field, value = min(news)
         text = f"{_WORDS[field][1]} is {value} at step {step} on {names.new} alone"
-        return _WORDS[field][0], Judgement("no-go", text, step)
+        return _WORDS[field][0], Judgement("no-go", text, step, is_drift=False)
     return None
 
 

@@ -80,9 +80,9 @@ def agreement(ruling: Ruling, watched: str) -> str:
     table, limits = ruling.gaps.table.max(axis=0), ruling.limits[-1]
     shown = {Measure.LOSS: "the loss", Measure.GRADIENTS: "the gradients"}
     sizes = [f"{noun} within {_share(table[each])}" for each, noun in shown.items() if table[each]]
-    text = ", ".join(
-        [f"the same but for rounding in {steps} ({', '.join(sizes) or watched})", *_conditions(ruling)]
-    )
+    is_rounding = ruling.nudged or (table <= ruling.gaps.floor).all()
+    how = "the same but for rounding" if is_rounding else "within your tolerance"
+    text = ", ".join([f"{how} in {steps} ({', '.join(sizes) or watched})", *_conditions(ruling)])
     if ruling.nudged and limits[Measure.GRADIENTS] > 0.01:
         text += (
             f". By the last step, rounding could hide a change of {_share(min(1, limits[Measure.GRADIENTS]))}"
@@ -104,8 +104,5 @@ def _part(found: Widest) -> str:
 
 
 def _share(share: float) -> str:
-    return (
-        f"{float(f'{share * 100:.2g}'):.10f}".rstrip("0").rstrip(".") + "%"
-        if share >= 1e-9
-        else f"{share:.0e}"
-    )
+    """As a percentage with two digits. Finer than a ten-thousandth of one says nothing more."""
+    return f"{float(f'{max(share * 100, 1e-4):.2g}'):g}%"
