@@ -140,6 +140,8 @@ class Usage:
     cpu_seconds: float | None = None
     peak_memory: int | None = None
     peak_gpu_memory: int | None = None
+    start_up_memory: int | None = None
+    crowding: float | None = None
 
     @classmethod
     def of_all(cls, usages: "list[Usage]") -> "Usage":
@@ -147,6 +149,8 @@ class Usage:
             sum(each.cpu_seconds or 0 for each in usages),
             max(each.peak_memory or 0 for each in usages) or None,
             max(each.peak_gpu_memory or 0 for each in usages) or None,
+            max(each.start_up_memory or 0 for each in usages) or None,
+            max(each.crowding or 0 for each in usages) or None,
         )
 
 

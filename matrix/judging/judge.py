@@ -302,6 +302,8 @@ def _rank_result(rank: RankObservation, seen: Observation, echoes: list[Failure]
         cpu_seconds=usage.cpu_seconds and round(usage.cpu_seconds, 3),
         peak_memory=usage.peak_memory,
         peak_gpu_memory=usage.peak_gpu_memory,
+        start_up_memory=usage.start_up_memory,
+        crowding=usage.crowding,
         rank=rank.rank,
         node=rank.node,
         gpus=list(rank.gpus),

@@ -109,6 +109,8 @@ class BodyEnded(NamedTuple):
     cpu_seconds: float
     peak_memory: int | None  # in bytes
     peak_gpu_memory: int | None
+    start_up_memory: int | None  # the peak until its first optimizer was made
+    crowding: float | None  # only where it was watched
     work_seconds: float | None  # only where it was timed
 
 

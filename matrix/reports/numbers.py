@@ -21,7 +21,7 @@ def row_name(measured: SeriesComparison | TrainingComparison | Cost) -> str:
 def of_a_qualification(qualification: Qualification, with_the_catalogue: bool = True) -> dict[str, list[str]]:
     """By row. What stands in the upgrade's way is among its changes, and is not said again."""
     rows: dict[str, list[str]] = {}
-    shown: dict[str, list[str]] = {}
+    shown: dict[tuple[str, bool], list[str]] = {}
     watched = {(row_name(each), each.stage, each.context) for each in qualification.training}
     trained = (each for each in qualification.training if each.effect == "go")
     for (name, _, summary), same in grouped(((row_name(t), t.stage, t.summary), t) for t in trained).items():
@@ -43,12 +43,17 @@ def of_a_qualification(qualification: Qualification, with_the_catalogue: bool = 
         rows.setdefault(name, []).append(f"{label}: {summary}")
     for cost in qualification.costs:
         text = cost.in_words(qualification.from_, qualification.to)
-        if cost.limit is None and (with_the_catalogue or cost.scenario != CATALOGUE):
-            shown.setdefault(row_name(cost), []).append(text)
-        elif cost.limit is not None and cost.effect == "go":
-            rows.setdefault(row_name(cost), []).append(f"{text}; no leak" if cost.leak is False else text)
-    for name, amounts in shown.items():
-        rows.setdefault(name, []).append(f"with start-up: {'; '.join(amounts)}")
+        if cost.limit is not None or cost.changed:
+            if cost.effect == "go":
+                rows.setdefault(row_name(cost), []).append(f"{text}; no leak" if cost.leak is False else text)
+        elif with_the_catalogue or cost.scenario != CATALOGUE:
+            shown.setdefault((row_name(cost), cost.has_start_up), []).append(text)
+    for (name, has_start_up), amounts in shown.items():
+        rows.setdefault(name, []).append(
+            f"{'with' if has_start_up else 'without'} start-up: {'; '.join(amounts)}"
+        )
+    changed = {row_name(cost) for cost in qualification.costs if cost.changed}
+    rows = dict(sorted(rows.items(), key=lambda row: row[0] not in changed))
     if (more := len(rows) - _MAX_ROWS) > 0:
         return dict(list(rows.items())[:_MAX_ROWS]) | {f"and {more:,} more in qualification.json": []}
     return rows

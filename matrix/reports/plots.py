@@ -125,7 +125,7 @@ def _axis(
 
 def costs_by_row(qualification: Qualification) -> dict[str, list[Cost]]:
     rows: dict[str, list[Cost]] = {}
-    for cost in sorted(qualification.costs, key=lambda cost: -SEVERITY[cost.effect]):
+    for cost in sorted(qualification.costs, key=lambda cost: (-SEVERITY[cost.effect], not cost.changed)):
         if cost.scenario != CATALOGUE and (row_name(cost) in rows or len(rows) < _MAX_FIGURES):
             rows.setdefault(row_name(cost), []).append(cost)
     return rows

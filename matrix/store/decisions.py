@@ -150,7 +150,11 @@ class Cost(_Measured):
     quantity: Quantity
     from_: float = Field(validation_alias="from", serialization_alias="from", description="Seconds or bytes")
     to: float
-    ratio: float
+    ratio: float | None = Field(default=None, description="Null: it has no limit, and may be noise")
+    changed: bool = Field(default=False, description="The change is large and sure")
+    watched: bool = Field(
+        default=False, description="It is of the watched steps. A GPU's peak includes start-up"
+    )
     limit: float | None = Field(default=None, description="Null: it is only shown. 0.1 is 10%")
     interval: tuple[float, float] | None = Field(default=None, description="Of the ratio, at 95%")
     rounds: int | None = None
@@ -170,15 +174,27 @@ class Cost(_Measured):
     def amount(self, value: float) -> str:
         return bytes_in_words(value) if self.is_memory else seconds_in_words(value)
 
+    @property
+    def has_start_up(self) -> bool:
+        return self.limit is None and not self.watched
+
+    @property
+    def sure_ratio(self) -> float | None:
+        """The ratio, unless it may be noise."""
+        is_sure = self.changed or (self.interval and (self.interval[0] >= 1.005 or self.interval[1] <= 0.995))
+        return self.ratio if is_sure else None
+
     def in_words(self, old: str, target: str) -> str:
         text = f"{self.label} {self.amount(self.from_)} on {old} and {self.amount(self.to)} on {target}"
-        if self.limit is None:
+        if self.limit is None and not self.changed:
             return text
-        spread = (
-            f"95% interval {self.interval[0]:.2f} to {self.interval[1]:.2f} over " if self.interval else ""
-        )
-        rounds = counted(self.rounds or 0, "round")
-        return f"{text}: {self.ratio:.2f}x ({spread}{rounds}; limit {1 + self.limit:.3g}x)"
+        rounds, notes = counted(self.rounds or 0, "round"), []
+        if self.interval:
+            notes.append(f"95% interval {self.interval[0]:.2f} to {self.interval[1]:.2f} over {rounds}")
+        if self.limit is not None:
+            notes += [*([] if notes else [rounds]), f"limit {1 + self.limit:.3g}x"]
+        change = f"{self.sure_ratio:.2f}x" if self.sure_ratio else "no sure change"
+        return f"{text}: {change} ({'; '.join(notes)})" if notes else f"{text}: {change}"
 
 
 class PackageChange(_WithFrom):

@@ -79,6 +79,8 @@ class RankResult(Record):
     cpu_seconds: float | None = Field(default=None, description="Of the rank's own process")
     peak_memory: int | None = Field(default=None, description="Resident, in bytes")
     peak_gpu_memory: int | None = Field(default=None, description="What torch had allocated, in bytes")
+    start_up_memory: int | None = Field(default=None, description="The peak until it made an optimizer")
+    crowding: float | None = Field(default=None, description="Its wait for a core over its time on one")
 
 
 class SeriesInfo(Record):

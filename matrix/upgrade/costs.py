@@ -1,4 +1,4 @@
-"""What both sides cost as they ran, start-up and all. It is shown, and decides nothing."""
+"""What both sides cost where no steps were watched, start-up and all. It is shown, and decides nothing."""
 
 import itertools
 import statistics
@@ -8,6 +8,7 @@ from typing import Any
 from matrix.core.grouping import grouped
 from matrix.store.decisions import Cost, Quantity
 from matrix.store.results import Attempt
+from matrix.upgrade.large_changes import memory_changed
 from matrix.upgrade.pairs import CheckpointFlow, Pair
 
 CATALOGUE = "the catalogue"
@@ -19,9 +20,13 @@ _TOTALS: dict[Quantity, Any] = {
 }
 
 
-def costs_of(pairs: Sequence[Pair], gated: Sequence[Cost]) -> Iterator[Cost]:
-    """For each scenario of the user's, and for the catalogue as a whole. What a gate measured is left out."""
-    measured = {(cost.scenario, cost.backend, cost.world_size, cost.quantity) for cost in gated}
+def costs_of(pairs: Sequence[Pair], better: Sequence[Cost]) -> Iterator[Cost]:
+    """For each scenario of the user's, and for the catalogue as a whole. What is known better is left out."""
+    measured = {
+        (cost.scenario, cost.backend, cost.world_size, quantity)
+        for cost in better
+        for quantity in (_TOTALS if cost.watched else [cost.quantity])
+    }
     shown = {pair.new.id for pair in pairs}
     groups = grouped(
         (
@@ -38,7 +43,10 @@ def costs_of(pairs: Sequence[Pair], gated: Sequence[Cost]) -> Iterator[Cost]:
         was, now = (total(_typical(both[side], quantity) for both in sides) for side in (0, 1))
         if was and now and (name, backend, size, quantity) not in measured:
             place: dict[str, Any] = {"scenario": name, "backend": backend, "world_size": size}
-            yield Cost(**place, quantity=quantity, from_=was, to=now, ratio=now / was)
+            cost = Cost(**place, quantity=quantity, from_=was, to=now)
+            if cost.is_memory and name != CATALOGUE and memory_changed([was], [now]):
+                cost.ratio, cost.changed = now / was, True
+            yield cost
 
 
 def _attempts(pair: Pair, fresh: bool) -> list[list[Attempt]]:

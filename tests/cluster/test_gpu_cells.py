@@ -32,8 +32,18 @@ def test_a_real_cuda_wheel_with_no_driver_is_untested_and_its_log_is_kept(tmp_pa
         assert "torch.cuda.init()" in (finished.folder / log / "attempt1-rank0.log").read_text()
 
 
-def test_the_probe_runs_between_the_cells_ranks_and_is_recorded(tmp_path):
-    cell = (finished := run_double(tmp_path, write_scenario(tmp_path, "sum", SUM, ON_CUDA))).cell("sum")
+RESETS = """
+torch.cuda.peak_of_the_double = 900 + rank
+(torch.cuda.reset_max_memory_allocated if rank else torch.cuda.reset_peak_memory_stats)(0)
+assert torch.cuda.max_memory_allocated(0) == 0
+torch.cuda.peak_of_the_double = 100
+"""
+
+
+def test_the_probe_runs_between_the_cells_ranks_and_is_recorded_as_is_a_peak_that_was_reset(tmp_path):
+    scenario = write_scenario(tmp_path, "sum", SUM + RESETS, ON_CUDA, env={"DOUBLE_ALLOCATOR": "1"})
+    cell = (finished := run_double(tmp_path, scenario)).cell("sum")
+    assert [rank["peak_gpu_memory"] for rank in cell["attempts"][0]["ranks"]] == [900, 901]
     assert (cell["verdict"], cell["build"]["gpu"]) == ("passed", "a double")
     logs = sorted((finished.folder / cell["build"]["probe_log"]).parent.iterdir())
     assert [log.name for log in logs] == ["attempt1-rank0.log", "attempt1-rank1.log"]

@@ -121,6 +121,7 @@ def test_stored_series_costs_and_checkpoints_are_judged_as_they_were(tmp_path):
     assert matrix("compare", *sides, "--out", tmp_path).returncode == 1
     was, now = (json.loads((each / "qualification.json").read_text()) for each in (sample / "run", tmp_path))
     assert [(each["metric"], each["step"]) for each in now["changes"]] == [("loss", 3)]
-    assert [cost["ratio"] for cost in now["costs"]] == pytest.approx([cost["ratio"] for cost in was["costs"]])
+    ratios = [cost["to"] / cost["from"] for cost in now["costs"]]
+    assert ratios == pytest.approx([cost["ratio"] for cost in was["costs"]])
     assert "differs" in matrix("report", sample / "run", "--format", "html").stdout
     assert matrix("plan", sample / "job").returncode == 0

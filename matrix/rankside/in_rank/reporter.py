@@ -14,11 +14,10 @@ import socket
 import sys
 import threading
 import time
-from typing import Any
 
 from .. import processes, wire
 from ..messages import DEEP_SAMPLE, BodyEnded, HasRank, Report
-from . import probes
+from . import crowding, peaks, probes
 from .probes import stopwatch, work
 from .release import torch_version
 from .sampler import Sampler
@@ -98,16 +97,8 @@ def report_end() -> None:
         report_work()
         cuda = sys.modules.get("torch.cuda")
         used_cuda, worked = bool(getattr(cuda, "_initialized", False)), stopwatch.seconds()
-        peak, on_gpu = processes.memory("self", "VmHWM"), _peak_gpu_memory(cuda) if used_cuda else None
-        report(BodyEnded(used_cuda, torch_version(), time.process_time(), peak, on_gpu, worked))
-
-
-def _peak_gpu_memory(cuda: Any) -> int | None:
-    """Read the peak from the allocator's own counters, which asks nothing of the device."""
-    try:
-        return int(sum(map(cuda.max_memory_allocated, range(cuda.device_count()))))
-    except Exception:  # the script may have left CUDA in any state
-        return None
+        memory = processes.memory("self", "VmHWM"), peaks.on_gpus(), peaks.at_start_up()
+        report(BodyEnded(used_cuda, torch_version(), time.process_time(), *memory, crowding.so_far(), worked))
 
 
 def mark_running() -> None:

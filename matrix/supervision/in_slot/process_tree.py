@@ -112,9 +112,9 @@ class ProcessTree:
                 process.logged.append(report)
             case messages.BodyStarted():
                 process.started = True
-            case messages.BodyEnded(used_cuda, torch_version, cpu_seconds, peak, on_gpu, work_seconds):
+            case messages.BodyEnded(used_cuda, torch_version, cpu, peak, on_gpu, early, crowding, worked):
                 process.ended, process.used_cuda, process.torch_version = True, used_cuda, torch_version
-                process.usage, process.work_seconds = Usage(cpu_seconds, peak, on_gpu), work_seconds
+                process.usage, process.work_seconds = Usage(cpu, peak, on_gpu, early, crowding), worked
             case messages.HasRank(rank) if self.is_job:  # the helpers of a rank inherit its number
                 if not any(other.connected and other.rank == rank for other in self.by_pid.values()):
                     process.rank, process.was_given_a_rank = rank, True

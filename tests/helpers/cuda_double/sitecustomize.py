@@ -47,3 +47,8 @@ if os.environ.get("DOUBLE_POSES_AS_NCCL"):
     dist.is_nccl_available = lambda: True
     torch.cuda.nccl.version = lambda: (2, 26, 2)
     dist.init_process_group = lambda backend, real=dist.init_process_group: real("gloo")
+if os.environ.get("DOUBLE_ALLOCATOR"):  # whose peak the script sets, and torch's own functions reset
+    torch.cuda.peak_of_the_double = 0
+    torch.cuda.device_count = lambda: 1
+    torch.cuda.max_memory_allocated = lambda device: torch.cuda.peak_of_the_double
+    torch._C._cuda_resetPeakMemoryStats = lambda device: setattr(torch.cuda, "peak_of_the_double", 0)

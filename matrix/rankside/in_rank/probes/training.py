@@ -13,7 +13,7 @@ from typing import Any
 
 from ... import processes
 from ...training_rows import FIELDS, LOSSES, PARTS, STEPS
-from .. import precision, randomness, taps, tensors, training_steps
+from .. import crowding, peaks, precision, randomness, taps, tensors, training_steps
 from ..imports import after_import
 from ..release import own_rank
 from ..training_steps import Backward, Step
@@ -210,6 +210,8 @@ def start(context: Context) -> None:
     coarsest = precision.Precision()
     _recorder = _Recorder(context.folder, coarsest)
     os.register_at_fork(after_in_child=lambda: _recorder.__init__(context.folder, coarsest))  # type: ignore[misc]
+    peaks.watch_start_up()
+    crowding.watch()
     training_steps.install()
     training_steps.before_backward.append(guarded(context, _recorder.backward))
     training_steps.scaler_used.append(guarded(context, _recorder.scaler_used))
