@@ -13,6 +13,7 @@ _LEAST_BYTES = 100 << 20  # less than this may be what one build's libraries hav
 # Shorter delays are what a busy machine does to a small job.
 _LEAST_SECONDS_A_STEP, _LEAST_SECONDS = 0.01, 0.25
 _LEAST_CPU_SECONDS = 0.5  # switching between processes can double what a small job needs
+_FOR_A_GAIN = 4  # good news must be so many times as many seconds to be worth further attempts
 
 
 class _Pace(NamedTuple):
@@ -44,10 +45,11 @@ def time_may_have_changed(old: "list[WatchedSteps]", new: "list[WatchedSteps]") 
     Load adds little CPU time. A step that sleeps adds none either, but then even the fastest steps are slow,
     and not from waiting for a core.
     """
-    fast, slow = sorted((_typical(old), _typical(new)), key=lambda pace: pace.mean)
+    before, after = _typical(old), _typical(new)
+    fast, slow, weight = (before, after, 1) if after.mean > before.mean else (after, before, _FOR_A_GAIN)
 
     def exceeds(more: float, less: float, factor: float, in_all: float = _LEAST_SECONDS) -> bool:
-        return more >= max(factor * less, less + _LEAST_SECONDS_A_STEP, less + in_all / slow.steps)
+        return more >= max(factor * less, less + _LEAST_SECONDS_A_STEP, less + weight * in_all / slow.steps)
 
     held_up = 2 * slow.queued  # a rank also waits while its peer is queued
     return exceeds(slow.mean, fast.mean, LARGE) and (

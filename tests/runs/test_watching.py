@@ -103,6 +103,7 @@ for step in itertools.count(1):
 """,
 }
 LONG = """
+len(b"x" * (150 << 20 if rank == 0 else 1))
 weight = torch.nn.Parameter(torch.ones(1))
 optimizer = torch.optim.SGD([weight], 1e-3)
 for step in range(2051): weight.sum().backward(); optimizer.step()
@@ -156,3 +157,8 @@ def test_steps_ends_a_job_on_every_rank(finished, name):
 def test_a_long_training_keeps_ever_fewer_steps_and_its_last(finished):
     steps = watched(finished, "long")[0]["step"].tolist()
     assert steps == [*range(1, 1024), *range(1024, 2049, 2), 2051]
+
+
+def test_a_peak_of_start_up_is_told_from_the_memory_of_the_steps(finished):
+    rank = finished.cell("long")["attempts"][0]["ranks"][0]
+    assert rank["start_up_memory"] > watched(finished, "long")[0]["memory"].max() + (50 << 20)
