@@ -9,8 +9,7 @@ from .. import processes
 from . import taps
 from .imports import after_import
 
-# reset_max_memory_allocated and reset_max_memory_cached call the second of these.
-_RESETTERS = ("torch.cuda", "torch.cuda.memory", "torch.accelerator", "torch.accelerator.memory")
+_RESET = "reset_peak_memory_stats"  # reset_max_memory_allocated and reset_max_memory_cached call it
 
 _on_gpus: dict[int, int] = {}
 _at_start_up: int | None = None
@@ -22,8 +21,12 @@ def install() -> None:
 
 def _watch_resets(torch: Any) -> None:
     """Jobs that log their own peak reset the allocator's counter, so it is read just before."""
-    for name in _RESETTERS:
-        taps.tap(sys.modules.get(name), "reset_peak_memory_stats", _before_a_reset)
+    for package in ("torch.cuda", "torch.accelerator"):
+        module, memory = sys.modules.get(package), sys.modules.get(f"{package}.memory")
+        is_alias = getattr(module, _RESET, None) is getattr(memory, _RESET, None)
+        # torch.compile knows the function by its identity, so both names keep meaning the same one.
+        if taps.tap(memory, _RESET, _before_a_reset) and is_alias:
+            setattr(module, _RESET, getattr(memory, _RESET))
 
 
 def _before_a_reset(call: taps.Call) -> None:
