@@ -35,6 +35,8 @@ for step in range(3):
 mean = torch.tensor([1.0 + gpu], device=gpu)
 dist.all_reduce(mean, dist.ReduceOp.AVG)
 assert mean == 1.5
+dist.reduce_scatter_tensor(mean, torch.full((2,), 1.0 + gpu), dist._make_nccl_premul_sum(0.25))
+assert mean == 0.75
 print("ended at", round(loss.item(), 4))
 {EPILOGUE}"""
 

@@ -9,25 +9,43 @@ from ..release import torch_release
 
 
 def supply(c10d: Any) -> None:
-    if hasattr(c10d.ReduceOp, "AVG"):
-        _supply_the_average(c10d)
     if (1, 13) <= torch_release() < (2, 3):
         _supply_the_flat_ones(c10d)
+    if hasattr(c10d.ReduceOp, "AVG"):
+        _supply_scaled_sums(c10d)
 
 
-def _supply_the_average(c10d: Any) -> None:
-    original = c10d.all_reduce
+def _factor_of(op: Any) -> Any:
+    """That of NCCL's PREMUL_SUM, or else None."""
+    state = op.__getstate__() if type(op).__name__ == "ReduceOp" else None
+    return state[1] if isinstance(state, tuple) else None
 
-    @functools.wraps(original)
-    def all_reduce(
-        tensor: Any, op: Any = c10d.ReduceOp.SUM, group: Any = None, async_op: bool = False
-    ) -> Any:
-        if op == c10d.ReduceOp.AVG and tensor.is_floating_point() and c10d.get_world_size(group) > 0:
-            tensor.detach().div_(c10d.get_world_size(group))  # first, so that the work can be left running
-            op = c10d.ReduceOp.SUM
-        return original(tensor, op, group, async_op)
+
+def _supply_scaled_sums(c10d: Any) -> None:
+    """Each is scaled first, so that the work can be left running."""
+    plain, reduce_all = c10d.ReduceOp.SUM, c10d.all_reduce
+
+    @functools.wraps(reduce_all)
+    def all_reduce(tensor: Any, op: Any = plain, group: Any = None, async_op: bool = False) -> Any:
+        factor = 1 / c10d.get_world_size(group) if op == c10d.ReduceOp.AVG else _factor_of(op)
+        if factor is not None and tensor.is_floating_point() and c10d.get_rank(group) >= 0:
+            tensor.detach().mul_(factor)
+            op = plain
+        return reduce_all(tensor, op, group, async_op)
+
+    def scaling(original: Any) -> Any:
+        @functools.wraps(original)
+        def reduce_scatter(output: Any, input: Any, op: Any = plain, *args: Any, **kwargs: Any) -> Any:
+            factor = _factor_of(op)
+            if factor is not None:
+                input, op = input.detach() * factor, plain
+            return original(output, input, op, *args, **kwargs)
+
+        return reduce_scatter
 
     c10d.all_reduce = all_reduce
+    for name in {"reduce_scatter_tensor", "reduce_scatter_single"} & set(vars(c10d)):
+        setattr(c10d, name, scaling(getattr(c10d, name)))
 
 
 def _supply_the_flat_ones(c10d: Any) -> None:
