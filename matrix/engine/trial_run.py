@@ -37,7 +37,9 @@ async def _run(context: RunContext, cell: Cell, control: Cell, trial: Trial, num
             step = trials.altered(step, trial)
             with context.checkpoints.temporary() as start:
                 if Probe.OLD_START in step.probes:
-                    await _start(context, control, trials.giving_its_start(counterpart), checkpoint, start)
+                    await _start(
+                        context, control, trials.giving_its_start(counterpart, trial), checkpoint, start
+                    )
                 outcome = await _start(context, cell, step, checkpoint, start)
             name = f"{cell.id}-trial{'-write' if step.handoff == 'write' else ''}"
             writing, attempt = attempt, records.with_logs(context.folder, outcome, name, number)

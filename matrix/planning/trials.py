@@ -15,13 +15,13 @@ def altered(step: Step, trial: Trial) -> Step:
     if trial.kind == "seeded" or (trial.only_the_reader and step.handoff == "write"):
         return step
     if trial.kind == "old-start":
-        return step.patched(patches.OLD_START, Probe.OLD_START, gives=False)
+        return step.patched(patches.OLD_START, Probe.OLD_START, gives=False, every_draw=trial.number > 0)
     name = patches.NUDGE if trial.kind == "nudged" else patches.RESEED
     return step.patched(name, Probe.NUDGE, step=trial.step, size=trial.size, number=trial.number)
 
 
-def giving_its_start(step: Step) -> Step:
-    return _seeded(step).patched(patches.OLD_START, Probe.OLD_START, gives=True)
+def giving_its_start(step: Step, trial: Trial) -> Step:
+    return _seeded(step).patched(patches.OLD_START, Probe.OLD_START, gives=True, every_draw=trial.number > 0)
 
 
 def _seeded(step: Step) -> Step:

@@ -19,6 +19,7 @@ FIELDS = (
     "unreduced",  # a bit for each part that holds a gradient which is yet to be summed over the ranks
     "random_state",  # a digest of torch's generators
     "draws",  # a sum of random numbers from a fixed seed, which tells whether a release draws others
+    "coarse_draws",  # the same in float16 and bfloat16
     "hidden_draws",  # 1: compiled code or a GPU draws some, of which `draws` says nothing
     "precision",  # the relative rounding error of the coarsest type in which the job computes
     "loss_precision",

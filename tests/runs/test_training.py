@@ -21,6 +21,11 @@ model = nn.parallel.DistributedDataParallel(model)
 optimizer = torch.optim.AdamW(model.parameters(), 0.0101 if planted("rate") else 0.01)
 for step in range(8 if planted("short") else 12):
     if planted("other-masks"): torch.rand(1)
+    if planted("same-masks"): torch.manual_seed(1)
+    if "noise" in HOW:  # the two releases draw other numbers in that type
+        inputs = inputs + torch.randn(64, 16, dtype=torch.bfloat16) / 4
+    if "other-kernel" in HOW:
+        inputs = inputs + torch.empty(64 + NEW, 16).exponential_()[-64:] / 4
     with torch.autocast("cpu", torch.bfloat16, enabled="bfloat16" in HOW):
         outputs = model(inputs * (1 + 2**-9) if planted("bfloat16") else inputs)
     loss = (outputs.float() - inputs[:, :2] - targets).square().mean()
@@ -32,17 +37,20 @@ for step in range(8 if planted("short") else 12):
     optimizer.zero_grad()
     print(f"step {{step}} loss {{loss.item():.7f}}")
 """
-HEALTHY = {"bfloat16": "rounding", "truncated": "random"}
+HEALTHY = {"bfloat16": "rounding"} | dict.fromkeys(
+    ["truncated", "dropout other-masks", "other-data", "bfloat16 noise"], "random"
+)
 FAULTY = {
     "gradients": "training.grad_norm",
     "bfloat16 gradients": "training.grad_norm",
     "truncated gradients": "training.grad_norm",
     "unseeded gradients": "training.grad_norm",
     "truncated wider": "training.weight_norm",
+    "dropout other-masks gradients": "training.grad_norm",
     "rate": "training.lr",
     "rate nan": "training.loss",
 }
-OTHERS = ["unseeded", "dropout other-masks", "other-data", "short"]
+OTHERS = ["unseeded", "other-kernel", "dropout same-masks", "short"]
 
 
 def name_of(how):
@@ -92,10 +100,14 @@ def test_an_unseeded_job_is_decided_by_a_named_patch_that_its_own_attempts_lack(
     ]
 
 
-@pytest.mark.parametrize("how", ["dropout other-masks", "other-data"])
-def test_other_dropout_masks_or_samples_alone_are_never_no_go(judged, how):
-    assert {each["effect"] for each in of(judged[1], "changes", how)} == {"incomplete"}
-    assert of(judged[1], "training", how)[0]["agreement"] == "random"
+def test_other_samples_that_cannot_be_handed_over_are_never_no_go(judged):
+    assert {each["effect"] for each in of(judged[1], "changes", "other-kernel")} == {"incomplete"}
+    assert of(judged[1], "training", "other-kernel")[0]["agreement"] == "random"
+
+
+def test_the_old_sides_numbers_do_not_cover_up_masks_that_repeat(judged):
+    (training,) = of(judged[1], "training", "dropout same-masks")
+    assert training["effect"] == "incomplete" and "draw the same ones" in training["summary"]
 
 
 def test_the_old_sides_weights_are_not_left_in_the_run_folder(judged):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+import itertools
 import sys
 import zlib
 from typing import Any
 
-_DRAWN = 64
+_SIZES = (5, 70)  # short tensors have kernels of their own
+_METHODS = ("uniform_", "normal_", "exponential_", "bernoulli_")
 
 
 def generators() -> list[Any]:
@@ -36,16 +39,15 @@ def state_digest() -> int:
 
 
 @functools.lru_cache(None)
-def sum_of_draws() -> float:
-    """Draw from each of the common kernels, with a generator of our own."""
-    torch = sys.modules["torch"]
+def sum_of_draws(*types: str) -> float:
+    """Draw from each of the common kernels in those types, with a generator of our own."""
+    torch, draws = sys.modules["torch"], []
     own = {"generator": torch.Generator().manual_seed(0)}
-    ones = functools.partial(torch.ones, _DRAWN, dtype=torch.float32, device="cpu")
-    draws = [
-        *(getattr(ones(), name)(**own) for name in ("uniform_", "normal_", "exponential_")),
-        ones().bernoulli_(0.5, **own),
-        ones().random_(_DRAWN, **own),
-        torch.randperm(_DRAWN, device="cpu", **own),
-        torch.multinomial(ones(), _DRAWN // 2, **own),
-    ]
-    return float(sum(at * value for each in draws for at, value in enumerate(each.tolist())))
+    for dtype, size, method in itertools.product(types, _SIZES, _METHODS):
+        with contextlib.suppress(RuntimeError):  # old releases lack some for the coarse types
+            empty = torch.empty(size, dtype=getattr(torch, dtype), device="cpu")
+            draws.append(getattr(empty, method)(**own))
+    even = torch.ones(max(_SIZES), dtype=torch.float32, device="cpu")
+    draws += [torch.randperm(len(even), device="cpu", **own), torch.multinomial(even, min(_SIZES), **own)]
+    draws.append(even.long().random_(len(even), **own))
+    return float(sum(at * value for each in draws for at, value in enumerate(each.tolist(), 1)))

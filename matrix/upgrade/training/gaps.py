@@ -122,7 +122,13 @@ class Gaps:
     @property
     def draws_others(self) -> bool:
         """Whether the sides' random kernels give other numbers from one seed."""
-        return not np.allclose(self._old["draws"], self._new["draws"], rtol=1e-6)
+        fields = ["draws", "coarse_draws"] if self.nudge > _FLOAT32 else ["draws"]
+        return not all(np.allclose(self._old[each], self._new[each], rtol=1e-6) for each in fields)
+
+    @property
+    def repeats_draws(self) -> bool:
+        """Whether the target's steps or ranks share a random state where the old side's do not."""
+        return len(set(self._new["random_state"])) < len(set(self._old["random_state"]))
 
     @property
     def draws_unseen(self) -> bool:

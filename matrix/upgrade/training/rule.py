@@ -27,6 +27,7 @@ class Outcome(Enum):
     DIFFERS = auto()
     NOISY = auto()  # the job does not repeat itself, even when seeded
     OTHER_DRAWS = auto()  # it may be no more than other random numbers
+    REPEATED_DRAWS = auto()
     TOO_SENSITIVE = auto()  # a nudge does as much, but so would a fault
     OTHER_SKIPS = auto()  # a gradient scaler skipped other steps
     UNTRIED = auto()  # a trial is lacking
@@ -166,15 +167,30 @@ class _Rule:
             self._repeats, ruling.has_noise = [own], True
 
     def _give_it_the_old_start(self) -> None:
+        """First its weights and random state, and if that is not enough, each of its draws."""
+        gaps = self.ruling.gaps
+        if gaps.table[0, Measure.WEIGHTS] > gaps.floor[Measure.WEIGHTS] or gaps.differs("random_state").any():
+            self._follow(self._trial(self._runs.subject, self._old_start(0)))
+        gaps = self.ruling.gaps
+        jumps = self.ruling.at == gaps.unequal.argmax()
+        may_have_drawn = jumps and (gaps.draws_others or self._began_with_other_draws)
+        if may_have_drawn or gaps.differs("random_state").any():
+            if not (follower := self._runs.tried(self._runs.subject, self._old_start(1))):
+                self._ask_for([(self._runs.subject, self._old_start(1))])
+            elif self._runs.gaps(self.ruling.new[0], follower).is_whole:  # not every job can bear it
+                self._follow(follower)
+
+    def _old_start(self, number: int) -> Trial:
+        return Trial(kind="old-start", number=number, only_the_reader=self._runs.share_a_writer)
+
+    def _follow(self, follower: Attempt) -> None:
         runs, ruling = self._runs, self.ruling
-        gaps = ruling.gaps
-        starts_elsewhere = gaps.table[0, Measure.WEIGHTS] > gaps.floor[Measure.WEIGHTS]
-        if starts_elsewhere or gaps.differs("random_state").any() or gaps.draws_others:
-            follower = self._trial(runs.subject, Trial(kind="old-start", only_the_reader=runs.share_a_writer))
-            self._began_with_other_draws = drew_others(runs.folder_of(follower), follower)
-            if not runs.gaps(ruling.new[0], follower).are_identical:
-                ruling.took_the_old_start = True
-                self._compare(ruling.old, [follower])
+        self._began_with_other_draws = drew_others(runs.folder_of(follower), follower)
+        if not runs.gaps(ruling.new[0], follower).are_identical:
+            if ruling.gaps.repeats_draws:  # the old side's numbers would cover that up
+                self._settle(Outcome.REPEATED_DRAWS)
+            ruling.took_the_old_start = True
+            self._compare(ruling.old, [follower])
 
     def _hold_it_against_nudges(self) -> None:
         runs, ruling = self._runs, self.ruling

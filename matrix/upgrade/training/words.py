@@ -23,6 +23,10 @@ _DOUBTS = {
         "The sides draw other random numbers there, which could explain that, or hide a fault. "
         "To decide, turn its dropout off, and draw its data from a generator of its own"
     ),
+    Outcome.REPEATED_DRAWS: (
+        "The target draws other random numbers, and some of its steps or ranks draw the same ones. "
+        "Check how the job is seeded there"
+    ),
     Outcome.TOO_SENSITIVE: (
         "A nudge of the size of rounding does as much to this job, so a fault could not be told from it. "
         "To decide, qualify it in a finer type, or with a larger batch"
@@ -94,7 +98,7 @@ def _conditions(ruling: Ruling) -> Iterator[str]:
     if ruling.old[0].trial:
         yield "with both sides seeded by the patch `seed`, since the job does not repeat itself"
     if ruling.took_the_old_start:
-        yield "with the target given the old side's initial weights and random state, since it draws others"
+        yield "with the target given the old side's random numbers, since it draws others"
 
 
 def _part(found: Widest) -> str:

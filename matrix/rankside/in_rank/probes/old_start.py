@@ -1,8 +1,11 @@
 """The patch `old-start`: give one side the random numbers of the other.
 
-One run saves its generators' state and its tensors after each initialiser, as an optimizer gets its
+One run saves its generators' state and its tensors around each initialiser, as an optimizer gets its
 parameters, and after each step. The other takes them over at the same points. It takes only tensors that
 are other draws from the same distribution, so a changed initialisation still shows.
+
+With `every_draw`, torch's random functions are such points too. That can upset torch.compile and
+TorchScript, so it is a trial of its own.
 """
 
 from __future__ import annotations
@@ -15,7 +18,7 @@ import sys
 import zlib
 from typing import Any
 
-from .. import randomness, taps, tensors, training_steps
+from .. import randomness, source, taps, tensors, training_steps
 from ..imports import after_import
 from ..release import own_rank
 from . import Context, guarded
@@ -23,6 +26,9 @@ from . import Context, guarded
 FOLDER_VARIABLE = "MATRIX_OLD_START"
 DREW_OTHERS = "drew-others"  # a file: the sides drew other numbers for something else than weights
 _LAST_STEP = 1000
+_MOST_DRAWS, _MOST_BYTES = 20_000, 1 << 30  # of one process, beside its initialisers
+_DRAWS = "rand randn rand_like randn_like normal bernoulli randint randint_like randperm multinomial".split()
+_DROPOUTS = "dropout dropout2d dropout3d scaled_dot_product_attention".split()
 _MOST_COMPARED = 1 << 20
 _DEVIATIONS = 6  # chance goes beyond that once in a billion
 _SAME_DRAWS, _FEWEST_TO_CORRELATE = 0.99, 12
@@ -31,14 +37,30 @@ _SAME_DRAWS, _FEWEST_TO_CORRELATE = 0.99, 12
 class _Exchange:
     def __init__(self, context: Context) -> None:
         self._gives, self._claims = context.settings["gives"], context.folder
+        self._guarded = functools.partial(guarded, context)
         self._folders: dict[int, str] = {}  # by process, for a forked child is another
         self._met: collections.Counter[object] = collections.Counter()
+        self._is_busy = False  # in one of the functions, which may call others in one release alone
+        self._draws = self._bytes_drawn = 0
 
-    def initialising(self, name: str, *_: Any, **__: Any) -> None:
-        self._meet(f"before {name}", [])
+    def patch(self, owner: Any, name: str, takes_the_result: bool = True, is_a_draw: bool = True) -> None:
+        original, meet = getattr(owner, name), self._guarded(self._meet)
 
-    def initialised(self, name: str, *args: Any, **kwargs: Any) -> None:
-        self._meet(name, [kwargs["tensor"] if "tensor" in kwargs else args[0]], explains_a_gap=True)
+        @functools.wraps(original)
+        def patched(*args: Any, **kwargs: Any) -> Any:
+            is_spent = is_a_draw and (self._draws > _MOST_DRAWS or self._bytes_drawn > _MOST_BYTES)
+            if self._is_busy or is_spent or source.is_ours(sys._getframe(1).f_code.co_filename):
+                return original(*args, **kwargs)
+            self._is_busy = True
+            try:
+                taps.aside(lambda _: meet(f"before {name}", [], False, is_a_draw))
+                result = original(*args, **kwargs)
+                taps.aside(lambda _: meet(name, [result] if takes_the_result else [], True, is_a_draw))
+                return result
+            finally:
+                self._is_busy = False
+
+        setattr(owner, name, patched)
 
     def parameters_added(self, optimizer: Any, *_: Any, **__: Any) -> None:
         self._meet("optimizer", optimizer.param_groups[-1]["params"])
@@ -47,16 +69,22 @@ class _Exchange:
         if step.number <= _LAST_STEP:
             self._meet("step", [], explains_a_gap=True)  # the rows of the training show it
 
-    def _meet(self, point: str, held: list[Any], explains_a_gap: bool = False) -> None:
+    def _meet(
+        self, point: str, held: list[Any], explains_a_gap: bool = False, is_a_draw: bool = False
+    ) -> None:
         with tensors.unnoticed():
             weights = [each for each in map(tensors.local, held) if each is not None]
-            # A release may make more calls, so a point is known by its tensors and not by its place alone.
+            self._draws += is_a_draw
+            self._bytes_drawn += sum(each.numel() * each.element_size() for each in weights if is_a_draw)
+            # A release may make more calls, so a point is known by its tensors, and a draw by its line.
             key = (
                 point,
-                *((tuple(each.shape), str(each.dtype)) for each in weights),
+                [(tuple(each.shape), str(each.dtype)) for each in weights],
+                is_a_draw and _users_line(),
             )
-            self._met[key] += 1
-            path = os.path.join(self._folder(), f"{zlib.crc32(repr(key).encode())}-{self._met[key]}")
+            name = zlib.crc32(repr(key).encode())
+            self._met[name] += 1
+            path = os.path.join(self._folder(), f"{name}-{self._met[name]}")
             if self._gives:
                 _save(path, weights)
             elif os.path.exists(path) and not _take_over(path, weights) and not explains_a_gap:
@@ -71,6 +99,12 @@ class _Exchange:
             self._folders[os.getpid()] = os.path.join(os.environ[FOLDER_VARIABLE], name)
             os.makedirs(self._folders[os.getpid()], exist_ok=True)
         return self._folders[os.getpid()]
+
+
+def _users_line() -> tuple[str, int] | None:
+    frames = reversed(source.stack(sys._getframe()))
+    own = next((each for each in frames if source.is_users(each.f_code.co_filename)), None)
+    return own and (os.path.basename(own.f_code.co_filename), own.f_lineno)
 
 
 def _claim(folder: str, name: str) -> bool:
@@ -129,8 +163,14 @@ def start(context: Context) -> None:
 
     def patch_initialisers(init: Any) -> None:
         for name in [name for name in vars(init) if name.endswith("_") and not name.startswith("_")]:
-            taps.listen(init, name, guarded(context, functools.partial(exchange.initialising, name)))
-            taps.after(init, name, guarded(context, functools.partial(exchange.initialised, name)))
+            exchange.patch(init, name, is_a_draw=False)
+
+    def patch_draws(torch: Any) -> None:
+        for owner, names in ((torch, _DRAWS), (torch.Tensor, ("normal_", "uniform_", "bernoulli_"))):
+            for name in names:
+                exchange.patch(owner, name)
+        for name in filter(vars(torch.nn.functional).__contains__, _DROPOUTS):
+            exchange.patch(torch.nn.functional, name, takes_the_result=False)
 
     added = guarded(context, exchange.parameters_added)
     training_steps.install()
@@ -139,5 +179,6 @@ def start(context: Context) -> None:
         {
             "torch.nn.init": patch_initialisers,
             "torch.optim.optimizer": lambda module: taps.after(module.Optimizer, "add_param_group", added),
+            **({"torch": patch_draws} if context.settings["every_draw"] else {}),
         }
     )
