@@ -65,12 +65,13 @@ def follow(page, folder):
             assert ran.returncode == (int(wanted[1]) if wanted else 0), text + ran.stdout + ran.stderr
             printed.append(ran.stdout)
         else:
-            assert without_the_rank(text) in without_the_rank(printed[-1])
+            assert without_chance(text) in without_chance(printed[-1])
     return printed
 
 
-def without_the_rank(text):
-    """Which of two ranks fails first is a race."""
+def without_chance(text):
+    """Which of two ranks fails first is a race, and whether releases round alike depends on the processor."""
+    text = re.sub(r"(identical|the same but for rounding) (in \d+ steps) \([^)]*\).*", r"\2", text)
     return re.sub(r"[Rr]ank \d", "rank", text)
 
 
@@ -79,4 +80,4 @@ def test_the_tutorial_runs_as_written_and_begins_with_the_readmes_answer(tmp_pat
     job = shutil.copytree(REPOSITORY / "examples" / "trainer", tmp_path / "job")
     printed = follow(REPOSITORY / "docs" / "tutorial.md", job)
     answer = re.search(r"```text\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.S)[1]
-    assert answer in printed[0]
+    assert without_chance(answer) in without_chance(printed[0])

@@ -146,3 +146,35 @@ def test_a_run_folder_that_has_lost_its_rows_is_not_go(judged, tmp_path):
     assert ("training", "incomplete") in {
         (c["question"], c["effect"]) for c in of(decided, "changes", "bfloat16")
     }
+
+
+RESUMES = f"""
+from torch import nn
+NEW, (how, saved) = torch.__version__.startswith("{NEW_TORCH}"), sys.argv[1:3]
+model = nn.Linear(16, 16)  # never seeded
+nn.init.trunc_normal_(model.weight, std=0.2)
+model = nn.parallel.DistributedDataParallel(model)
+optimizer = torch.optim.AdamW(model.parameters(), 0.01)
+if sys.argv[3] == "read":
+    state = torch.load(saved)
+    model.load_state_dict(state["model"])
+    if not (NEW and how == "forgets"): optimizer.load_state_dict(state["optimizer"])
+for step in range(4):
+    optimizer.zero_grad(); model(torch.randn(8, 16)).square().mean().backward(); optimizer.step()
+if sys.argv[3] == "write" and rank == 0:
+    torch.save({{"model": model.state_dict(), "optimizer": optimizer.state_dict()}}, saved)
+"""
+
+
+@pytest.mark.slow
+def test_a_reader_that_drops_the_optimizers_state_blocks_and_a_sound_one_is_go(tmp_path):
+    handoff = {"write": ["write"], "read": ["read"]}
+    for how in ("sound", "forgets"):
+        write_scenario(
+            tmp_path / "s", how, RESUMES, args=[how, "{handoff}/last.pt"], handoff=handoff, timeout=300
+        )
+    finished, decided = qualified(tmp_path / "run", tmp_path / "s", world_size=1, ray=False)
+    assert of(decided, "changes", "sound") == [] and len(of(decided, "training", "sound")) == 4
+    blocking = [each for each in of(decided, "changes", "forgets") if each["effect"] == "no-go"]
+    assert {each["metric"] for each in blocking} == {"training.weight_norm"}
+    assert not (finished.folder / "checkpoints").exists()

@@ -30,7 +30,7 @@ def answers(runs: Runs, work_differs: bool) -> Iterator[Answer]:
     # No waiver accepts NaN, so beside it no trial is worth its time.
     judged = {} if bad and bad[1].effect == "no-go" else _drift(runs, ruling)
     for name, found in judged.items():
-        yield replace(_finding(runs, name, found), trials=tuple(ruling.wanted) if runs.pair.gates else ())
+        yield replace(_finding(runs, name, found), trials=tuple(ruling.wanted))
     if missing:
         judged[TRAINING_LOSS] = missing
         yield from [] if work_differs else [_finding(runs, TRAINING_LOSS, missing)]
