@@ -31,7 +31,7 @@ def bisect(given: Given, listener: Listener) -> tuple[Bisection, RunFolder]:
         if plan.scenarios[0].definition.is_gated:
             runner.say(NO_GATES)
         every_writer = any(item.partition("=")[0].strip() == WRITER for item in plan.options.param)
-        cells = at_their_own_sizes(runner, sorted(plan.cells, key=_age))
+        cells = at_their_own_sizes(runner, sorted(plan.cells, key=_age), all_will_run=False)
         cells = _checks_of_the_newest(runner, cells) if cells[0].lists_checks else cells
         answer = Bisector(runner, cells, every_writer).search(plan.options.exhaustive)
     write_whole(runner.folder.path / BISECTION, answer.model_dump_json(indent=1) + "\n")

@@ -14,12 +14,12 @@ from matrix.planning.own_size import may_fix_its_size
 from matrix.spec.handoff import without_the_writer
 
 
-def at_their_own_sizes(runner: Runner, cells: list[Cell]) -> list[Cell]:
+def at_their_own_sizes(runner: Runner, cells: list[Cell], all_will_run: bool = True) -> list[Cell]:
     """Return the cells to run. Those that it takes to find that out are run here, on the first torch."""
     rows = grouped(
         (_row_of(cell.place), cell) for cell in cells if may_fix_its_size(cell.scenario, cell.options)
     )
-    found = {row: _sizes_of(runner, own) for row, own in rows.items()}
+    found = {row: _sizes_of(runner, own, all_will_run) for row, own in rows.items()}
     moved: dict[Cell, list[Cell]] = {}
     for row, own in rows.items():
         # A backend that showed nothing, as for want of a GPU, follows one that did.
@@ -37,7 +37,7 @@ def _row_of(place: Place) -> Place:
     return replace(place.without("torch", "world_size"), params=without_the_writer(place.params))
 
 
-def _sizes_of(runner: Runner, row: list[Cell]) -> list[int] | None:
+def _sizes_of(runner: Runner, row: list[Cell], all_will_run: bool) -> list[int] | None:
     """Offer one size after the other, until the program takes another. None if it never showed its size."""
     usable = [cell for cell in row if not cell.ruled_out()]
     scouts = [cell for cell in usable if cell.torches == usable[0].torches]
@@ -46,7 +46,11 @@ def _sizes_of(runner: Runner, row: list[Cell]) -> list[int] | None:
         return list(pinned)
     taken: list[int] = []
     for cell in scouts:
-        runner.run([cell])
+        # The readers of one checkpoint must run together, or each would get one of its own.
+        readers = [
+            each for each in usable if (each.writer, each.world_size) == (cell.writer, cell.world_size)
+        ]
+        runner.run(readers if cell.writer and all_will_run else [cell])
         attempts = runner.result(cell).attempts
         size = size_seen(attempts[0], cell.world_size) if attempts else None
         if size == cell.world_size:
