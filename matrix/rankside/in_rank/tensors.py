@@ -21,19 +21,20 @@ def unnoticed() -> Iterator[Any]:
 def local(tensor: Any) -> Any:
     """Return this rank's part as a plain tensor, or None for a kind that cannot be read harmlessly."""
     torch = sys.modules["torch"]
-    tensor = getattr(tensor, "_local_tensor", tensor)  # a DTensor's
-    if tensor is None:
-        return None
-    if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
+    plain = torch.nn.Parameter, torch.Tensor
+    if type(tensor) not in plain:
+        tensor = getattr(tensor, "_local_tensor", tensor)  # a DTensor's
         if type(tensor).__name__ == "AsyncCollectiveTensor":
             return tensor.detach().clone()  # it waits, as the job's own next use of it would
-        if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        if tensor is None or type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
             return None
-    if tensor.is_meta or not (tensor.is_floating_point() or tensor.is_complex()):
+    if tensor.is_meta:
         return None
-    if tensor.layout != torch.strided:
+    if tensor.layout is not torch.strided:
         tensor = tensor.to_sparse().coalesce().values()
-    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+    if tensor.dtype.is_floating_point:
+        return tensor
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.dtype.is_complex else None
 
 
 def rounding_of(dtype: Any) -> float:
@@ -41,36 +42,58 @@ def rounding_of(dtype: Any) -> float:
     return float(sys.modules["torch"].finfo(dtype).eps / 2) if dtype.is_floating_point else 0.0
 
 
-def squares(tensors: Sequence[Any], device: Any) -> tuple[Any, tuple[int, ...]]:
-    """Return the sums of squares of the tensors' rows in float64, and how many rows each tensor has."""
-    torch, norms, counts = sys.modules["torch"], [], []
-    norm = torch.linalg.vector_norm
-    for tensor in tensors:
-        tensor = tensor.contiguous() if tensor.element_size() > 1 else tensor.float().contiguous()
+def squares(tensors: Sequence[Any], device: Any) -> tuple[Any, list[tuple[int, int]]]:
+    """Return the sums of squares of the tensors' rows in float64, and runs of (tensor's place, rows)."""
+    torch = sys.modules["torch"]
+    norms, runs, short, runs_of_short = [], [], [], []
+    for place, tensor in enumerate(tensors):
         rows, rest = divmod(tensor.numel(), _ROW)
-        dtype = torch.float32 if tensor.element_size() < 4 else None
+        is_coarse = tensor.element_size() < 4
         if rows:
-            norms.append(norm(tensor.as_strided((rows, _ROW), (_ROW, 1)), dim=1, dtype=dtype))
+            tensor = tensor.contiguous()
+            table = tensor.as_strided((rows, _ROW), (_ROW, 1))
+            norms.append(torch.linalg.vector_norm(table, 2, 1, dtype=torch.float32 if is_coarse else None))
+            runs.append((place, rows))
         if rest:
-            tail = tensor.as_strided((1, rest), (rest, 1), tensor.storage_offset() + rows * _ROW)
-            norms.append(norm(tail, dim=1, dtype=dtype))
-        counts.append(rows + bool(rest))
-    return _joined(norms, device).square_(), tuple(counts)
+            tail = tensor.view(-1)[-rest:] if rows else tensor
+            short.append(tail.float() if is_coarse else tail)
+            runs_of_short.append((place, 1))
+    if short:  # one call for them all, since most of the cost is Python's
+        norms.append(_together(torch.stack, torch._foreach_norm(short), device))
+    return joined(norms, device).square_(), runs + runs_of_short
 
 
-def sample(tensors: Sequence[Any], device: Any) -> tuple[Any, tuple[int, ...]]:
-    """Return a copy of some elements of each tensor, always the same, and how many each gave."""
-    picks, counts = [], []
-    for tensor in tensors:
-        size = tensor.numel()
-        stride = size // _SAMPLED | 1  # an odd one does not keep to one column
-        counts.append((size + stride - 1) // stride)
-        picks.append(tensor.contiguous().as_strided((counts[-1],), (stride,)))
-    return _joined(picks, device), tuple(counts)
+class Sample:
+    """Some elements of each tensor, always the same."""
+
+    def __init__(self, tensors: Sequence[Any]) -> None:
+        self._picks, self.stands_for = [], []
+        self._addresses = [each.is_contiguous() and each.data_ptr() for each in tensors]
+        for tensor in tensors:
+            size = tensor.numel()
+            stride = size // _SAMPLED | 1  # an odd one does not keep to one column
+            count = (size + stride - 1) // stride
+            is_whole = stride == tensor.ndim == 1
+            self._picks.append(tensor if is_whole else tensor.contiguous().as_strided((count,), (stride,)))
+            self.stands_for.append((size / (count or 1), count))  # for how many elements, so many times
+
+    def still_shows(self, tensors: Sequence[Any]) -> bool:
+        return self._addresses == [each.data_ptr() for each in tensors]
+
+    def read(self, device: Any) -> Any:
+        return joined(self._picks, device)
 
 
-def _joined(pieces: list[Any], device: Any) -> Any:
+def joined(pieces: Sequence[Any], device: Any) -> Any:
+    """Copy them into one vector of float64."""
     torch = sys.modules["torch"]
     if not pieces:
         return torch.zeros(0, dtype=torch.float64, device=device)
-    return torch.cat([each if each.device == device else each.to(device) for each in pieces]).double()
+    return _together(torch.cat, pieces, device).double()  # cat copies even a single piece
+
+
+def _together(join: Any, pieces: Sequence[Any], device: Any) -> Any:
+    try:
+        return join(pieces).to(device)
+    except RuntimeError:  # a model that lies on several devices
+        return join([each.to(device) for each in pieces])

@@ -57,7 +57,7 @@ class _Recorder:
         if method == "update":  # if it skipped the step, they belong to none
             self._forget_the_losses()
         else:
-            self._scale = scaler._scale.clone()
+            self._scale = scaler._scale.double().reshape(())
 
     def clipping(self, call: taps.Call) -> None:
         if call.caller and call.caller.f_code.co_name in _CLIPPERS and not _is_capturing():
@@ -74,10 +74,10 @@ class _Recorder:
         with tensors.unnoticed():
             weights = _locals(step.parameters)
             if weights and not _is_capturing():
-                device = weights[0].device
+                device, sample = weights[0].device, tensors.Sample(weights)
                 self._before = {
                     "weight_norm": tensors.squares(weights, device)[0].sum().sqrt(),
-                    "sample": tensors.sample(weights, device)[0],
+                    "sample": (sample, sample.read(device)),
                     **({} if step.has_closure else _gradients(step, device)),
                 }
 
@@ -89,10 +89,11 @@ class _Recorder:
             weights, groups = _locals(step.parameters), step.optimizer.param_groups
             device = weights[0].device
             values.update(_gradients(step, device) if step.has_closure else {})
-            sample, counts = tensors.sample(weights, device)
-            stands_for = _spread(tuple(w.numel() / (n or 1) for w, n in zip(weights, counts)), counts, device)
-            values["update_norm"] = ((sample - values.pop("sample")).square_() * stands_for).sum().sqrt()
-            values["checksum"] = sample.float().view(torch.int32).sum().double()
+            sample, before = values.pop("sample")
+            after = (sample if sample.still_shows(weights) else tensors.Sample(weights)).read(device)
+            stands_for = _spread(tuple(sample.stands_for), device)
+            values["update_norm"] = (after - before).square_().dot(stands_for).sqrt()
+            values["checksum"] = after.float().view(torch.int32).sum().double()
             rates = [_rate(group) for group in groups]
             on_the_host = {
                 "lr": rates[0],
@@ -119,14 +120,17 @@ class _Recorder:
             precision=max(self._precision.rounding, known.get("weight_precision", 0), self._loss_rounding),
             loss_precision=self._loss_rounding,
         )
-        if self._loss is not None:
-            values["loss"] = self._loss if self._scale is None else self._loss / self._scale.to(self._loss)
-        values.update(loss_scale=self._scale, unclipped_norm=self._unclipped)
-        if self._unclipped is not None:
-            values["unclipped_norm"] = self._unclipped.sqrt()
-        zeros = torch.zeros(PARTS, dtype=torch.float64, device=device)
-        named = [values.get(name) for name in FIELDS[len(_ON_THE_HOST) :]]
-        row = torch.stack([zeros[0] if each is None else each.to(zeros).reshape(()) for each in named])
+        for name, value in (
+            ("loss", self._loss),
+            ("loss_scale", self._scale),
+            ("unclipped_norm", self._unclipped),
+        ):
+            if value is not None:
+                values[name] = value.to(device).sqrt() if name == "unclipped_norm" else value.to(device)
+        if "loss" in values and "loss_scale" in values:
+            values["loss"] = values["loss"] / values["loss_scale"]
+        zero, zeros = _zeros(device)
+        row = torch.stack([values.get(name, zero) for name in FIELDS[len(_ON_THE_HOST) :]])
         entry = (
             kind,
             [known.get(name, 0) for name in _ON_THE_HOST],
@@ -164,14 +168,14 @@ def _gradients(step: Step, device: Any) -> dict[str, Any]:
     for at, gradient in enumerate(each.grad for each in parameters):
         part, local = at * PARTS // max(PARTS, len(parameters)), tensors.local(gradient)
         trained += gradient is not None
-        unreduced |= any(each.is_partial() for each in getattr(gradient, "placements", ())) << part
+        if local is not gradient:
+            unreduced |= any(each.is_partial() for each in getattr(gradient, "placements", ())) << part
         if local is not None:
             readable.append(local)
             their_parts.append(part)
-    squares, counts = tensors.squares(readable, device)
-    parts = squares.new_zeros(PARTS).index_add_(
-        0, _spread(tuple(their_parts), counts, device).long(), squares
-    )
+    squares, runs = tensors.squares(readable, device)
+    part_of_each = _spread(tuple((their_parts[at], rows) for at, rows in runs), device)
+    parts = _zeros(device)[1].index_add(0, part_of_each.long(), squares)
     scale = getattr(step.optimizer, "grad_scale", None)  # a fused optimizer unscales them itself
     if isinstance(scale, sys.modules["torch"].Tensor):
         parts /= scale.to(parts).square()
@@ -184,11 +188,17 @@ def _gradients(step: Step, device: Any) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=16)  # since copying to a GPU waits for it
-def _spread(values: tuple[float, ...], counts: tuple[int, ...], device: Any) -> Any:
+def _spread(runs: tuple[tuple[float, int], ...], device: Any) -> Any:
     """Repeat each value so many times."""
-    torch = sys.modules["torch"]
-    repeats = torch.tensor(counts, dtype=torch.long, device="cpu")
-    return torch.tensor(values, dtype=torch.float64, device="cpu").repeat_interleave(repeats).to(device)
+    table = sys.modules["torch"].tensor(runs, dtype=sys.modules["torch"].float64, device="cpu").reshape(-1, 2)
+    return table[:, 0].repeat_interleave(table[:, 1].long()).to(device)
+
+
+@functools.lru_cache(maxsize=16)
+def _zeros(device: Any) -> tuple[Any, Any]:
+    """One, and one for each part."""
+    zeros = sys.modules["torch"].zeros(PARTS, dtype=sys.modules["torch"].float64, device=device)
+    return zeros[0], zeros
 
 
 def _rate(group: dict[str, Any]) -> float:
