@@ -1,6 +1,7 @@
 """Counting a run's cells as they end, and telling the listener."""
 
 import contextlib
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -41,6 +42,11 @@ class _Running:
     since: float
     hint: str | None
     latest: str = ""
+    begun_at: float = math.inf
+
+    def tell(self, latest: str, has_begun: bool) -> None:
+        self.latest = latest
+        self.begun_at = min(self.begun_at, time.monotonic()) if has_begun else math.inf
 
 
 class Tracker:
@@ -57,12 +63,12 @@ class Tracker:
         self._total += cells
 
     @contextlib.contextmanager
-    def running(self, title: str, hint: str | None = None) -> Iterator[Callable[[str], None]]:
-        """Yields where to tell what the cell is at. The hint is given once, if it takes long."""
+    def running(self, title: str, hint: str | None = None) -> Iterator[Callable[[str, bool], None]]:
+        """Yields where to tell what the cell is at, and whether it has begun. If it takes long, hint once."""
         self._running.append(cell := _Running(title, time.monotonic(), hint))
         self._first_start = self._first_start or cell.since
         try:
-            yield lambda latest: setattr(cell, "latest", latest)
+            yield cell.tell
         finally:
             self._running.remove(cell)
 
@@ -77,7 +83,7 @@ class Tracker:
     def report(self, message: str | None = None) -> None:
         self._reported = now = time.monotonic()
         done, left, waiting_for = self._verdicts.total(), None, None
-        due = {each.hint for each in self._running if now - each.since > _HINT_AFTER_SECONDS}
+        due = {each.hint for each in self._running if now - each.begun_at > _HINT_AFTER_SECONDS}
         if message is None and (hints := due - self._hints_given):
             self._hints_given.add(message := hints.pop())
         if done and self._first_start:

@@ -22,7 +22,7 @@ from matrix.planning.intent import means_a_group, plainly_starts_ranks, uncalled
 from matrix.planning.own_size import may_fix_its_size
 from matrix.planning.steps import Step
 from matrix.store.results import Attempt, Build, CellResult
-from matrix.supervision.in_driver.attempt import run_step
+from matrix.supervision.in_driver.attempt import WAITING_FOR_A_PORT, run_step
 from matrix.supervision.in_driver.share import NodeShare
 
 logger = logging.getLogger(__name__)
@@ -205,7 +205,7 @@ class StepRunner:
 
                 def watcher(idle: bool, latest: str) -> None:
                     reservation.idle = idle
-                    show(latest)
+                    show(latest, latest != WAITING_FOR_A_PORT)
 
                 async with (
                     checkpoint_transfer.carried(checkpoint, step, placement) as delivery,

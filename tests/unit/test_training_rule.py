@@ -161,12 +161,12 @@ def test_a_training_that_ends_as_nan_on_both_sides_is_not_go(tmp_path):
     assert answer.decision == "incomplete"
 
 
-def test_the_hint_for_a_long_job_is_given_once(tmp_path, monkeypatch):
+def test_the_hint_for_a_long_job_is_given_once_and_not_while_it_waits(tmp_path, monkeypatch):
     told = []
     tracker = progress.Tracker(RunFolder(tmp_path, Redactor()), told.append)
-    with tracker.running("old side", "give --steps"), tracker.running("target", "give --steps"):
-        tracker.report()
-        monkeypatch.setattr(progress, "_HINT_AFTER_SECONDS", -1)
-        tracker.report()
-        tracker.report()
+    monkeypatch.setattr(progress, "_HINT_AFTER_SECONDS", -1)
+    with tracker.running("job", "give --steps") as show:
+        for has_begun in (False, True, True):
+            show("step 1", has_begun)
+            tracker.report()
     assert [each.message for each in told] == [None, "give --steps", None]

@@ -22,6 +22,7 @@ from matrix.supervision.remote import Remote, all_of
 logger = logging.getLogger(__name__)
 # Hears whether the ranks are only waiting, so that others can have their cores, and what they are at.
 Watcher = Callable[[bool, str], None]
+WAITING_FOR_A_PORT = "waiting for a cell of another run, which may use the same port"
 
 
 async def run_step(
@@ -53,7 +54,7 @@ async def run_step(
 
 async def _open_workspace(slot: Remote[Slot], order: WorkspaceOrder, watcher: Watcher) -> Workspace:
     while (workspace := await slot.call(Slot.open_workspace, order)) is None:
-        watcher(True, "waiting for a cell of another run, which may use the same port")
+        watcher(True, WAITING_FOR_A_PORT)
     return workspace
 
 
