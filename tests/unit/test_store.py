@@ -15,7 +15,8 @@ from matrix.engine.records import describe_scenario
 from matrix.spec import discovery
 from matrix.store import results_file
 from matrix.store.folder import RunFolder, load_run
-from matrix.store.results import RunInfo
+from matrix.store.results import Attempt, RunInfo
+from matrix.store.training import read_training
 
 SAMPLES = REPOSITORY / "tests" / "samples"
 NAMES = ["one", "twö", "three"]
@@ -59,6 +60,14 @@ def test_a_format_1_run_folder_opens_whole(tmp_path, removed):
     ]
     assert "does not support" in (folder / run.cells[0].attempts[0].ranks[0].log).read_text()
     assert "2.1.2 to 2.7.1: go" in matrix("report", folder).stdout
+
+
+def test_the_stored_rows_of_a_training_read_as_the_job_printed_them():
+    attempt = Attempt(verdict="passed", seconds=0, fresh=True, files="watched")
+    rows = read_training(SAMPLES / "format-1", attempt)[0]
+    assert rows["loss"][[0, -1]].round(4).tolist() == [5.7443, 2.1509]
+    assert (rows["step"][-1], rows["lr"][0], rows["trained"][0]) == (8, 0.05, 3)
+    assert (rows["parts"] ** 2).sum(axis=1) ** 0.5 == pytest.approx(rows["grad_norm"])
 
 
 def test_a_format_1_scenario_opens_whole():
