@@ -39,7 +39,8 @@ def test_each_patch_is_recorded_and_can_be_left_out(tmp_path, skipped):
     flags = ["--skip-patch", ",".join(skipped)] if skipped else []
     finished = run(tmp_path / "run", scenarios, *flags, world_size=1, ray=False)
     in_force = {name for cell in finished.cells for name in cell["attempts"][0]["patches"]}
-    assert in_force == set(patches.NAMES) - {*skipped, patches.CPU_FOR_CUDA}  # that is the stand-in's alone
+    of_others = {patches.CPU_FOR_CUDA, patches.SEED}  # the stand-in and trials
+    assert in_force == set(patches.NAMES) - {*skipped, *of_others}
     for name in ("looks", "looks/fresh"):
         assert json.loads(finished.log(finished.cell(name)).splitlines()[-1]) == [not skipped] * 2
     verdicts = [finished.cell(name)["verdict"] for name in ("port", "abandons")]

@@ -13,7 +13,7 @@ MEANT_FOR = benchmark.meant_for()
 ENTRIES = ["funcol-negative-gather-dim", "ddp-model-round-trip", "ddp-static-graph-no-sync", "leaf-broadcast"]
 # These pass, which is the evidence that other entries need more than the plain wrapper.
 PLAIN_DDP, PLAIN_FSDP2 = "ddp-bfloat16-model", "fsdp2-grad-not-averaged"
-DDP = "torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))(torch.ones(2)).sum().backward()\n"
+DDP = "torch.nn.parallel.DistributedDataParallel(torch.nn.PReLU())(torch.ones(2)).sum().backward()\n"
 CHILD = "import torch.distributed"
 GATHER = """\
 import torch.distributed as dist

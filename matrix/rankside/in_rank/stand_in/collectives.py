@@ -7,12 +7,25 @@ from typing import Any
 
 from ..release import torch_release
 
+backends_named: set[str] = set()  # by the script
+
 
 def supply(c10d: Any) -> None:
     if (1, 13) <= torch_release() < (2, 3):
         _supply_the_flat_ones(c10d)
     if hasattr(c10d.ReduceOp, "AVG"):
         _supply_scaled_sums(c10d)
+
+
+def _put_in_place(c10d: Any, name: str, supplied: Any) -> None:
+    """A script that asks for gloo itself must meet gloo's refusals."""
+    original = getattr(c10d, name)
+
+    @functools.wraps(original)
+    def either(*args: Any, **kwargs: Any) -> Any:
+        return (original if backends_named == {"gloo"} else supplied)(*args, **kwargs)
+
+    setattr(c10d, name, either)
 
 
 def _factor_of(op: Any) -> Any:
@@ -25,7 +38,6 @@ def _supply_scaled_sums(c10d: Any) -> None:
     """Each is scaled first, so that the work can be left running."""
     plain, reduce_all = c10d.ReduceOp.SUM, c10d.all_reduce
 
-    @functools.wraps(reduce_all)
     def all_reduce(tensor: Any, op: Any = plain, group: Any = None, async_op: bool = False) -> Any:
         factor = 1 / c10d.get_world_size(group) if op == c10d.ReduceOp.AVG else _factor_of(op)
         if factor is not None and tensor.is_floating_point() and c10d.get_rank(group) >= 0:
@@ -34,7 +46,6 @@ def _supply_scaled_sums(c10d: Any) -> None:
         return reduce_all(tensor, op, group, async_op)
 
     def scaling(original: Any) -> Any:
-        @functools.wraps(original)
         def reduce_scatter(output: Any, input: Any, op: Any = plain, *args: Any, **kwargs: Any) -> Any:
             factor = _factor_of(op)
             if factor is not None:
@@ -43,9 +54,9 @@ def _supply_scaled_sums(c10d: Any) -> None:
 
         return reduce_scatter
 
-    c10d.all_reduce = all_reduce
+    _put_in_place(c10d, "all_reduce", all_reduce)
     for name in {"reduce_scatter_tensor", "reduce_scatter_single"} & set(vars(c10d)):
-        setattr(c10d, name, scaling(getattr(c10d, name)))
+        _put_in_place(c10d, name, scaling(getattr(c10d, name)))
 
 
 def _supply_the_flat_ones(c10d: Any) -> None:
@@ -66,4 +77,5 @@ def _supply_the_flat_ones(c10d: Any) -> None:
         output.detach().copy_(whole[c10d.get_rank(group)].view_as(output))
         return work if async_op else None
 
-    c10d.all_gather_into_tensor, c10d.reduce_scatter_tensor = all_gather_into_tensor, reduce_scatter_tensor
+    for each in (all_gather_into_tensor, reduce_scatter_tensor):
+        _put_in_place(c10d, each.__name__, each)

@@ -11,13 +11,18 @@ from .replacing import nothing, on_cpu, redirect
 
 
 def _gloo(backend: Any) -> Any:
+    collectives.backends_named.add(str(backend).lower())
     return "gloo" if backend is None or "nccl" in str(backend).lower() else backend
+
+
+def _of_a_subgroup(backend: Any) -> Any:
+    return _gloo(backend) if "nccl" in str(backend).lower() else backend
 
 
 def _patch_groups(c10d: Any) -> None:
     of_nccl = {"device_id": nothing, "pg_options": nothing}
     redirect(c10d, "init_process_group", {"backend": 0}, backend=_gloo, **of_nccl)
-    redirect(c10d, "new_group", {"backend": 2}, backend=lambda name: name and _gloo(name), **of_nccl)
+    redirect(c10d, "new_group", {"backend": 2}, backend=_of_a_subgroup, **of_nccl)
     redirect(c10d, "barrier", {"device_ids": 2}, device_ids=nothing)
     collectives.supply(c10d)
 
