@@ -119,8 +119,8 @@ SCRIPTS = {
         "for step in range(20):\n"
         "    scaler.scale(weight.sum() * (float('inf') if NEW and step == 3 else 1)).backward()\n"
         "    scaler.step(optimizer); scaler.update(); optimizer.zero_grad()",
-        "go",
-        None,
+        "incomplete",  # its work is the same, but not its training
+        "gradient scaler may have skipped them",
     ),
     "reference-group-first": ("dist.all_reduce(torch.ones(1))", "go", None),
 }

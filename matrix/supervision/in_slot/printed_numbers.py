@@ -1,6 +1,7 @@
 """The values of metrics in what a job prints: plain lines, dicts and progress bars."""
 
 import codecs
+import io
 import re
 import time
 from array import array
@@ -35,8 +36,11 @@ _MOST_FORMS = 32
 def pattern_for(name: str, given: str | None) -> re.Pattern[str]:
     if given:
         return re.compile(given)
-    word = "loss" if name == TRAINING_LOSS else re.escape(name)
-    return re.compile(rf"(?<![\w/])(?<!\w[.-]){word}{_VALUE}", re.I)
+    return re.compile(rf"(?<![\w/])(?<!\w[.-]){re.escape(_word_for(name))}{_VALUE}", re.I)
+
+
+def _word_for(name: str) -> str:
+    return "loss" if name == TRAINING_LOSS else name.lower()
 
 
 class Values:
@@ -95,13 +99,17 @@ class PrintedNumbers:
             for name, pattern in patterns.items()
         ]
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._unfinished = ""
+        self._unfinished = io.StringIO()
 
     def add(self, chunk: bytes) -> bool:
         """Whether it had a value."""
-        text = self._unfinished + self._decoder.decode(chunk).replace("\r", "\n").replace("\b", "\n")
-        end = text.rfind("\n") + 1 or (text.rfind(" ") + 1 or len(text) if len(text) > _LONGEST_LINE else 0)
-        self._unfinished = text[end:]
+        piece = self._decoder.decode(chunk).replace("\r", "\n").replace("\b", "\n")
+        self._unfinished.write(piece)
+        if "\n" not in piece and self._unfinished.tell() <= _LONGEST_LINE:
+            return False
+        text, self._unfinished = self._unfinished.getvalue(), io.StringIO()
+        end = text.rfind("\n") + 1 or text.rfind(" ") + 1 or len(text)
+        self._unfinished.write(text[end:])
         return self._read(text[:end])
 
     def finish(self) -> None:
@@ -109,7 +117,8 @@ class PrintedNumbers:
 
     def _read(self, text: str) -> bool:
         text, now, found = _COLOUR.sub("", text), time.time(), False
-        if not any(name not in self._by_a_word or pattern.search(text) for name, pattern, *_ in self._wanted):
+        lower = text.lower()  # every job's output comes by here, and a pattern is far slower to search with
+        if not any(name not in self._by_a_word or _word_for(name) in lower for name, *_ in self._wanted):
             return False
         if 'File "' in text or "Warning: " in text:
             text = _QUOTED_SOURCE.sub("", text)
