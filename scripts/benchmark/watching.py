@@ -12,7 +12,6 @@ from benchmark.ways import with_matrix
 from matrix.store.training import read_training
 from matrix.upgrade.statistics import intervals
 
-_ROUNDS = 12
 Ranks = list[dict[str, Any]]  # what each rank of the job `timed` says of itself
 
 
@@ -26,27 +25,18 @@ def _run(scratch: Path, release: str, watch: bool) -> Ranks:
     return [json.loads(log.read_text().partition("TIMED ")[2].splitlines()[0]) for log in logs]
 
 
-def against_no_watch(scratch: Path, release: str, rounds: int = _ROUNDS) -> bool:
-    """Return whether the numbers of all runs are equal."""
-    runs: dict[bool, list[Ranks]] = {False: [], True: []}
-    for number in range(rounds):
-        for watch in (False, True) if number % 2 else (True, False):
-            runs[watch].append(_run(scratch, release, watch))
-    print(f"watching: a step without and with it, over {rounds} rounds in turns")
-    for name in runs[True][0][0]["seconds"]:
-        plain, watched = (
-            [statistics.fmean(rank["seconds"][name] for rank in run) for run in runs[watch]]
-            for watch in (False, True)
-        )
-        ratio = intervals.ratio(plain, watched, 0.95)
-        was, now = (1000 * statistics.geometric_mean(side) for side in (plain, watched))
+def against_no_watch(scratch: Path, release: str) -> bool:
+    """Return whether the numbers of a watched run equal those of one with --no-watch."""
+    watched, unwatched = (_run(scratch, release, watch) for watch in (True, False))
+    print("watching: the steps of one run, without and with it in turns")
+    for name in watched[0]["seconds"]:
+        steps = [*map(statistics.fmean, zip(*(rank["seconds"][name] for rank in watched), strict=True))]
+        without, with_it = steps[1::2], steps[::2]
+        ratio = intervals.ratio(without, with_it, 0.95)
+        was, now = (1000 * statistics.geometric_mean(side) for side in (without, with_it))
         spread = f"95% interval {ratio.low:.3f} to {ratio.high:.3f}"
         print(f"  {name}: {was:.1f} ms and {now:.1f} ms, {ratio.value:.3f}x ({spread})")
-    everything = runs[False] + runs[True]
-    equal = {
-        key: len({json.dumps([rank[key] for rank in run]) for run in everything}) == 1
-        for key in ("losses", "weights")
-    }
+    equal = {key: [r[key] for r in watched] == [r[key] for r in unwatched] for key in ("losses", "weights")}
     for key, is_equal in equal.items():
-        print(f"  the {key} {'are equal bit for bit' if is_equal else 'DIFFER'} in {len(everything)} runs")
+        print(f"  the {key} {'equal' if is_equal else 'DIFFER from'} those of a run with --no-watch")
     return all(equal.values())

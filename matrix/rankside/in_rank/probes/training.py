@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import functools
 import math
+import mmap
 import os
 import sys
 import time
@@ -22,6 +23,7 @@ from . import Context, guarded
 _EVERY_STEP_UNTIL = 1024  # then every second step until twice as many, and so on
 _ROWS_KEPT_ON_A_GPU = 100  # reading them waits for the device
 _GRAPHS_LOOKED_AT = 2
+_FEW = 5
 _CLIPPERS = ("clip_grad_norm_", "_get_total_norm")
 _ON_THE_HOST = FIELDS[: FIELDS.index("loss")]
 
@@ -36,7 +38,8 @@ class _Recorder:
         self._forget_the_losses()
 
     def _forget_the_losses(self) -> None:
-        self._loss = self._scale = self._unclipped = None
+        self._loss = self._scale = None
+        self._clipped: tuple[list[Any], Any] | None = None  # a few gradients, and their squares before
         self._loss_rounding = 0.0
 
     def backward(self, backward: Backward) -> None:
@@ -60,14 +63,20 @@ class _Recorder:
             self._scale = scaler._scale.double().reshape(())
 
     def clipping(self, call: taps.Call) -> None:
-        if call.caller and call.caller.f_code.co_name in _CLIPPERS and not _is_capturing():
+        """Clipping scales all gradients alike, so a few tell by how much."""
+        if call.caller and call.caller.f_code.co_name in _CLIPPERS and not (self._clipped or _is_capturing()):
             with tensors.unnoticed():
-                gradients = _locals(call.arguments[0][0])
-                if gradients:
-                    total = tensors.squares(gradients, gradients[0].device)[0].sum()
-                    self._unclipped = (
-                        total if self._unclipped is None else self._unclipped + total.to(self._unclipped)
-                    )
+                gradients = call.arguments[0][0]
+                few = _locals(gradients[:: len(gradients) // _FEW + 1])
+                self._clipped = (few, _sum_of_squares(few)) if few else None
+
+    def _gradients(self, step: Step, device: Any) -> dict[str, Any]:
+        found = _gradients(step, device)
+        if self._clipped:
+            few, before = self._clipped
+            factor = (before / _sum_of_squares(few)).sqrt().nan_to_num(1.0, 1.0)
+            found["unclipped_norm"] = found["grad_norm"] * factor.to(device)
+        return found
 
     def before(self, step: Step) -> None:
         self._before = {}
@@ -76,9 +85,9 @@ class _Recorder:
             if weights and not _is_capturing():
                 device, sample = weights[0].device, tensors.Sample(weights)
                 self._before = {
-                    "weight_norm": tensors.squares(weights, device)[0].sum().sqrt(),
+                    "weight_norm": _sum_of_squares(weights).sqrt(),
                     "sample": (sample, sample.read(device)),
-                    **({} if step.has_closure else _gradients(step, device)),
+                    **({} if step.has_closure else self._gradients(step, device)),
                 }
 
     def after(self, step: Step) -> None:
@@ -88,7 +97,7 @@ class _Recorder:
         with tensors.unnoticed() as torch:
             weights, groups = _locals(step.parameters), step.optimizer.param_groups
             device = weights[0].device
-            values.update(_gradients(step, device) if step.has_closure else {})
+            values.update(self._gradients(step, device) if step.has_closure else {})
             sample, before = values.pop("sample")
             after = (sample if sample.still_shows(weights) else tensors.Sample(weights)).read(device)
             stands_for = _spread(tuple(sample.stands_for), device)
@@ -112,7 +121,7 @@ class _Recorder:
             step=step,
             at=time.monotonic(),
             cpu_seconds=time.process_time(),
-            memory=processes.memory("self", "VmRSS") or 0,
+            memory=int(processes.read("/proc/self/statm").split()[1]) * mmap.PAGESIZE,
             random_state=randomness.state_digest(),
             draws=randomness.sum_of_draws("float32", "float64"),
             coarse_draws=randomness.sum_of_draws("float16", "bfloat16"),
@@ -120,13 +129,9 @@ class _Recorder:
             precision=max(self._precision.rounding, known.get("weight_precision", 0), self._loss_rounding),
             loss_precision=self._loss_rounding,
         )
-        for name, value in (
-            ("loss", self._loss),
-            ("loss_scale", self._scale),
-            ("unclipped_norm", self._unclipped),
-        ):
+        for name, value in (("loss", self._loss), ("loss_scale", self._scale)):
             if value is not None:
-                values[name] = value.to(device).sqrt() if name == "unclipped_norm" else value.to(device)
+                values[name] = value.to(device)
         if "loss" in values and "loss_scale" in values:
             values["loss"] = values["loss"] / values["loss_scale"]
         zero, zeros = _zeros(device)
@@ -160,6 +165,10 @@ class _Recorder:
 
 def _locals(candidates: Any) -> list[Any]:
     return [each for each in map(tensors.local, candidates) if each is not None]
+
+
+def _sum_of_squares(some: list[Any]) -> Any:
+    return tensors.squares(some, some[0].device)[0].sum()
 
 
 def _gradients(step: Step, device: Any) -> dict[str, Any]:
