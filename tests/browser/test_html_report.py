@@ -156,6 +156,7 @@ def test_ten_thousand_cells_fold_and_stay_quick(page):
     assert page.one("#count").text == "300 of 501 rows."
     started = time.monotonic()
     page.browser.refresh()
+    page.wait_until_loaded()
     page.one("#map .tile").click()
     assert page.one("#panel h2").text == "sweep[n=odd]" and page.rows[:3] == ["sweep", "n=odd", "n=0"]
     assert time.monotonic() - started < 15  # loose, for busy machines

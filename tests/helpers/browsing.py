@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
 
 from matrix.reports import html_page
 
@@ -46,7 +47,13 @@ class Page:
         file.write_text(html_page.render(run, qualification, self.folder), encoding="utf-8")
         self.browser.get("about:blank")  # or the last test's address would be a step of the history
         self.browser.get(file.as_uri())
+        self.wait_until_loaded()
         return file
+
+    def wait_until_loaded(self):
+        """On a busy machine the driver may return before the page's script has run."""
+        script = "return location.protocol === 'file:' && document.readyState === 'complete'"
+        WebDriverWait(self.browser, 120).until(lambda browser: browser.execute_script(script))
 
     def one(self, selector):
         return self.browser.find_element("css selector", selector)
