@@ -18,8 +18,8 @@ from matrix.upgrade.statistics.digits import Digits
 
 RTOL, MARGIN = 1e-5, 0.05
 _ATOL_OF_THE_MEDIAN = 1e-6
-_ATTEMPTS_TO_CONFIRM, _ATTEMPTS_FOR_A_VARYING_LENGTH, _MOST_ATTEMPTS = 3, 5, 10  # on each side
-_TIMES_THE_NUDGE = 6
+ATTEMPTS_TO_CONFIRM, _ATTEMPTS_FOR_A_VARYING_LENGTH, MOST_ATTEMPTS = 3, 5, 10  # on each side
+TIMES_A_NUDGE = 6  # a difference is rounding up to so many times what a nudge does
 _SKIPPED_BY_A_SCALER = 3  # beyond twice the old side's
 
 
@@ -100,7 +100,7 @@ class _Comparison:
         self._fewest = min(len(old), len(new))
         self._is_given = (metric.rtol, metric.atol) != (None, None)
         self._margin = 0.0 if self._is_given else margin
-        self._to_confirm = 0 if rounding.nudged else _ATTEMPTS_TO_CONFIRM
+        self._to_confirm = 0 if rounding.nudged else ATTEMPTS_TO_CONFIRM
 
     def judgements(self) -> list[Judgement]:
         if found := self._not_finite():
@@ -170,7 +170,7 @@ class _Comparison:
         )
         if other.attempts < len(new) or not (other.old_repeats or len(old) >= _ATTEMPTS_FOR_A_VARYING_LENGTH):
             summary += f", in {other.attempts} of {counted(len(new), 'attempt')}"
-            return replace(found, effect="incomplete", summary=summary, attempts_up_to=_MOST_ATTEMPTS)
+            return replace(found, effect="incomplete", summary=summary, attempts_up_to=MOST_ATTEMPTS)
         return self._unless_unrepeated(found) if other.old_repeats else found
 
     def _effect_of_the_nudge(self) -> Numbers:
@@ -187,7 +187,7 @@ class _Comparison:
         rtol, atol = self._metric.rtol, self._metric.atol
         atol = _ATOL_OF_THE_MEDIAN * float(np.median(np.abs(standard))) if atol is None else atol
         rtol = max(RTOL, self._rounding.share) if rtol is None else rtol
-        return np.maximum(atol + rtol * np.abs(standard), _TIMES_THE_NUDGE * self._nudge)
+        return np.maximum(atol + rtol * np.abs(standard), TIMES_A_NUDGE * self._nudge)
 
     def _beyond(self, standard: Numbers, row: Numbers) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Which values differ, and which would but for being only a last printed digit apart."""
@@ -224,7 +224,7 @@ class _Comparison:
             summary += f"by up to {gaps[largest]:.2g} at {self._table.where(largest)}"
         is_steady = len(differing) == len(beyond)
         summary += "" if is_steady else f", in {len(differing)} of {len(beyond)} attempts"
-        found = self._no_go_at(first, summary, self._to_confirm if is_steady else _MOST_ATTEMPTS)
+        found = self._no_go_at(first, summary, self._to_confirm if is_steady else MOST_ATTEMPTS)
         return self._unless_unrepeated(replace(found, is_drift=bool(np.isfinite(self._new).all())))
 
     def _unless_unrepeated(self, found: Judgement) -> Judgement:
@@ -245,9 +245,9 @@ class _Comparison:
         departure, reach, is_close = noise.weigh(old, new, rounding, self._margin)
         if departure and departure.is_sure:
             return self._shift(usable[departure.columns])
-        if departure and (departure.is_large or self._fewest < _MOST_ATTEMPTS):
+        if departure and (departure.is_large or self._fewest < MOST_ATTEMPTS):
             found = self._shift(usable[departure.columns], "may leave")
-            return replace(found, effect="incomplete", attempts_up_to=_MOST_ATTEMPTS)
+            return replace(found, effect="incomplete", attempts_up_to=MOST_ATTEMPTS)
         scale = np.mean(np.abs(old))
         deviation = np.mean(np.std(old, axis=0, ddof=1)) / scale
         spread = f"it varies by {deviation:.2%} between attempts on {self._names.old}"
@@ -259,7 +259,7 @@ class _Comparison:
             f"too noisy to judge: {spread}, which could hide {hidden}. "
             "Seed the job (torch.manual_seed, and its data's order), or give --rtol to accept that much"
         )
-        return Judgement("incomplete", summary, attempts_up_to=_MOST_ATTEMPTS)
+        return Judgement("incomplete", summary, attempts_up_to=MOST_ATTEMPTS)
 
     def _shift(self, part: NDArray[np.intp], leaves: str = "leaves") -> Judgement:
         old, new = self._old[:, part], self._new[:, part]

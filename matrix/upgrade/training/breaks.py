@@ -8,10 +8,9 @@ import numpy as np
 from matrix.core.text import counted, ranks_in_words
 from matrix.spec.numbers import GRAD_NORM, TRAINING_LOSS, WEIGHT_NORM
 from matrix.store.training import Rows
-from matrix.upgrade.statistics.series import Judgement, Names
+from matrix.upgrade.statistics.series import ATTEMPTS_TO_CONFIRM, MOST_ATTEMPTS, Judgement, Names
 from matrix.upgrade.training.gaps import Watched
 
-_ATTEMPTS_TO_CONFIRM, _MOST_ATTEMPTS = 3, 10
 _SKIPPED_BY_CHANCE = 2  # steps that a gradient scaler may skip on one side alone
 _WORDS = {
     "loss": (TRAINING_LOSS, "the loss"),
@@ -61,12 +60,12 @@ def other_steps(old: list[Watched], new: list[Watched], names: Names) -> Judgeme
     where = "" if {*ranks} == {*was[0]} else f" on {ranks_in_words(ranks)}"
     text = f"it took {counted(after, 'step')}{where} on {names.new}, against {before:,} on {names.old}"
     step = min(before, after) + 1
-    found = Judgement("no-go", text, step, _ATTEMPTS_TO_CONFIRM, is_drift=False, is_of_steps=True)
+    found = Judgement("no-go", text, step, ATTEMPTS_TO_CONFIRM, is_drift=False, is_of_steps=True)
     if abs(before - after) <= _SKIPPED_BY_CHANCE and any(map(_is_scaled, old[0].values())):
         text += ". Its gradient scaler may have skipped them by rounding: give it a lower init_scale"
         return replace(found, effect="incomplete", summary=text, attempts_up_to=0)
     if len(was) == 1 or len(odd) < len(now):
-        text, attempts = f"{text}. That may be the job's own variation", _MOST_ATTEMPTS
+        text, attempts = f"{text}. That may be the job's own variation", MOST_ATTEMPTS
         return replace(found, effect="incomplete", summary=text, attempts_up_to=attempts)
     return found
 

@@ -11,10 +11,10 @@ import numpy as np
 from matrix.store.results import Attempt, CellResult, Trial
 from matrix.store.series import Numbers
 from matrix.store.training import drew_others
+from matrix.upgrade.statistics.series import TIMES_A_NUDGE
 from matrix.upgrade.training.gaps import Gaps, Measure
 from matrix.upgrade.training.runs import Runs
 
-TIMES_A_NUDGE = 6  # a difference is rounding up to so many times what a nudge does
 _MOST_DISTURBED = 4
 _BEYOND_DOUBT = 10  # times the limit: two nudges are enough to tell
 _SUDDEN, _TIMES_WHAT_CAME_BEFORE = 0.005, 20
