@@ -1,5 +1,6 @@
 """Hung or only slow, judged on real ranks by the threads that do the work."""
 
+import itertools
 import json
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from doubles import run_without_ray
 from support import OLD_TORCH, TORCH, run, write_scenario
 
 from matrix.core.observation import StopReason
+from matrix.rankside.in_rank.sampler import _Novelty
 from matrix.spec.programs import Program
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.orders import Heartbeat
@@ -166,6 +168,16 @@ def test_the_end_of_a_long_read_is_progress_whatever_follows_it():
     beats = [replace(still, reads=True)] * 30 + [still] * 30
     endings = [clock.tick(1, [beat], failed=False, wrong_group=False) for beat in beats]
     assert endings.index(StopReason.HANG) == 40
+
+
+@pytest.mark.quick
+def test_a_poll_is_no_progress_in_whichever_order_it_is_seen_in_its_loop_and_in_its_call():
+    def seems_to_get_on(sights):
+        novelty = _Novelty()
+        return any(novelty.add(sight) or novelty.steadily for sight in sights)
+
+    assert not any(map(seems_to_get_on, itertools.product(["loop", "call"], repeat=8)))
+    assert seems_to_get_on(range(3))
 
 
 def test_a_deadlock_inside_destroy_process_group_is_met(tmp_path):

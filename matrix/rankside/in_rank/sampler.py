@@ -41,7 +41,9 @@ class _Novelty:
 
     @property
     def steadily(self) -> bool:
-        return len(self._recent) > 2 and self._recent[-1] and sum(self._recent) * 2 > len(self._recent)
+        """At first all is new, so it takes more sights than a poll has: its loop, and the call in it."""
+        new = sum(self._recent)
+        return new > 2 and self._recent[-1] and new * 2 > len(self._recent)
 
 
 class Sampler:
