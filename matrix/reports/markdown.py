@@ -1,15 +1,16 @@
-"""Markdown to paste into an upstream issue."""
+"""Markdown for a pull request or an upstream issue."""
 
 from operator import attrgetter
 from pathlib import Path
 
 from matrix.core.place import STAND_IN, ScenarioName
-from matrix.core.text import counted, plural
+from matrix.core.text import plural
 from matrix.core.verdicts import Verdict
 from matrix.reports import checkpoint_grid, diagnoses, markdown_summary, numbers, ranges
 from matrix.reports.excerpts import excerpt
 from matrix.reports.grid import rows_of
-from matrix.reports.markup import escape, fenced, folded, link, table
+from matrix.reports.markdown_limit import Fold, Line, Part, Section, fitted
+from matrix.reports.markup import escape, fenced, folded, link, table_head, table_row
 from matrix.reports.standalone import standalone_commands
 from matrix.reports.table import by_reason, tally
 from matrix.reports.target import changes_by_cell, target_side
@@ -17,39 +18,41 @@ from matrix.spec.conditions import release_of
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
 
-# A GitHub issue holds 65,536 characters, so a large run says less about each scenario.
+# Tracebacks and scripts suit a report of one bug, and would bury the reader of a large run.
 _MAX_SCENARIOS_IN_FULL = 3
-_MAX_FINDINGS = 30
 _MAX_MESSAGE, _MAX_TRACEBACK = 500, 4_000
 _SHOWS_BEST = [Verdict.UNSUPPORTED, Verdict.OTHER_FAILURE, Verdict.FLAKY, Verdict.REPRODUCED]
 
 
 def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
-    blocks = []
+    parts: list[Part] = []
     if run.cells:
-        blocks += [*_results(run), *([] if qualification else map(escape, numbers.of_a_run(run)))]
-        blocks += [*_checkpoints(run, qualification), *_findings(run, qualification), *_environment(run)]
+        measured = [] if qualification else [Line(escape(line)) for line in numbers.of_a_run(run)]
+        parts += [*_results(run), Section("lines of measurements", measured)]
+        parts += [*_checkpoints(run, qualification), *_findings(run, qualification), *_environment(run)]
     if qualification:
-        evidence = [folded("Every result, with reproductions", "\n\n".join(blocks))] if blocks else []
-        blocks = [*markdown_summary.blocks_of(qualification, target_side(run, qualification)), *evidence]
-    return "\n\n".join(blocks or ["The run stopped before it had a plan."]) + "\n"
+        summary = markdown_summary.parts_of(qualification, target_side(run, qualification))
+        parts = [*summary, Fold("Every result, with reproductions", parts)]
+    return fitted(parts or ["The run stopped before it had a plan."])
 
 
-def _results(run: Run) -> list[str]:
-    rows = [[row.name, row.backends, row.world_sizes, *row.texts()] for row in rows_of(run)]
+def _results(run: Run) -> list[Part]:
+    head = table_head(["scenario", "backend", "ranks", *run.labels])
+    rows = [table_row([row.name, row.backends, row.world_sizes, *row.texts()]) for row in rows_of(run)]
     lines = [tally(run)]
     for title, verdict in (("Not tested", Verdict.UNTESTED), ("Our side failed", Verdict.INFRA_ERROR)):
         if reasons := by_reason(run.having(verdict)):
             lines.append(excerpt(f"{title}: {'; '.join(reasons)}.", _MAX_TRACEBACK))
-    return ["## Results", table(["scenario", "backend", "ranks", *run.labels], rows), *map(escape, lines)]
+    totals = Section("lines of totals", [Line(escape(line)) for line in lines])
+    return ["## Results", Section("rows of results", rows, head, "\n"), totals]
 
 
-def _checkpoints(run: Run, qualification: Qualification | None) -> list[str]:
+def _checkpoints(run: Run, qualification: Qualification | None) -> list[Part]:
     grids = checkpoint_grid.grids_of(run, changes_by_cell(qualification))
-    return ["## Checkpoints", *markdown_summary.grid_blocks(grids, _MAX_FINDINGS)] if grids.all else []
+    return ["## Checkpoints", *markdown_summary.grid_sections(grids)] if grids.all else []
 
 
-def _findings(run: Run, qualification: Qualification | None) -> list[str]:
+def _findings(run: Run, qualification: Qualification | None) -> list[Section]:
     scenarios = run.by_scenario
     few = len({name.family for name in scenarios}) <= _MAX_SCENARIOS_IN_FULL
     changes = changes_by_cell(qualification)
@@ -61,19 +64,18 @@ def _findings(run: Run, qualification: Qualification | None) -> list[str]:
     names = [name for name, cells in scenarios.items() if few or any(cell.verdict.fails for cell in cells)]
     if not few:
         names = [name for name in scenarios if name in news] + [name for name in names if name not in news]
-    blocks: list[str] = []
-    for name in names[:_MAX_FINDINGS]:
+    entries = []
+    for name in names:
         cells, about = scenarios[name], run.about(name)
-        blocks.append(f"### {escape(name)}" + (f" ({escape(about.role)})" if about.role else ""))
+        blocks = [f"### {escape(name)}" + (f" ({escape(about.role)})" if about.role else "")]
         if about.title != name and not about.role:
             blocks.append(escape(about.title) + (f" ({link(about.source)})" if about.source else ""))
         if ranges.has_one(about, cells):
             blocks.append(f"**Range:** {escape(ranges.in_words(cells))}")
         if failing := [cell for cell in cells if cell.verdict.fails]:
             blocks += _example(run, max(failing, key=lambda cell: (cell.id in changes, *_merit(cell))), few)
-    if (more := len(names) - _MAX_FINDINGS) > 0:
-        blocks.append(f"The table has {counted(more, 'more scenario')} that failed.")
-    return blocks + (_scripts(run, names) if few else [])
+        entries.append("\n\n".join(blocks))
+    return [Section("scenarios' details", entries), _scripts(run, names if few else [])]
 
 
 def _merit(cell: CellResult) -> tuple[object, ...]:
@@ -100,7 +102,7 @@ def _example(run: Run, cell: CellResult, in_full: bool) -> list[str]:
     return blocks
 
 
-def _scripts(run: Run, names: list[ScenarioName]) -> list[str]:
+def _scripts(run: Run, names: list[ScenarioName]) -> Section:
     """Once each: variants mostly share their script."""
     scripts: dict[tuple[str, str], str] = {}
     for name in names:
@@ -109,10 +111,10 @@ def _scripts(run: Run, names: list[ScenarioName]) -> list[str]:
             if code:
                 scripts.setdefault((file, code), name)
     blocks = [folded(f"{file} of {name}", fenced(code, "python")) for (file, code), name in scripts.items()]
-    return [f"## {plural(len(blocks), 'Script')}", *blocks] if blocks else []
+    return Section("scripts", blocks, f"## {plural(len(blocks), 'Script')}")
 
 
-def _environment(run: Run) -> list[str]:
+def _environment(run: Run) -> list[Part]:
     keys = {"CUDA": "cuda", "NCCL": "nccl", "GPU": "gpu", "driver": "driver", "transport": "transport"}
     headers, of_a_gpu = ["torch", "imported as", "Python", "build", *keys], attrgetter(*keys.values())
     builds = dict.fromkeys(
@@ -121,9 +123,13 @@ def _environment(run: Run) -> list[str]:
         if (b := cell.build)
     )
     used = [at for at in range(len(headers)) if any(build[at] for build in builds)]
-    blocks = []
-    if builds:
-        blocks.append(table([headers[at] for at in used], ([b[at] or "" for at in used] for b in builds)))
+    rows = [table_row([build[at] or "" for at in used]) for build in builds]
     facts = {"Platform": run.platform, "Ran on": run.cluster, "Started": run.started}
-    blocks.append("\n".join(f"- {name}: {escape(value)}" for name, value in facts.items() if value))
-    return ["## Environment", *filter(None, blocks)] if any(blocks) else []
+    lines = [Line(f"- {name}: {escape(value)}") for name, value in facts.items() if value]
+    if not (rows or lines):
+        return []
+    return [
+        "## Environment",
+        Section("rows of builds", rows, table_head([headers[at] for at in used]), "\n"),
+        Section("lines about the machine", lines, gap="\n"),
+    ]

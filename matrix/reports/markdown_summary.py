@@ -1,9 +1,12 @@
 """A decision in Markdown: one screen, with what did not fit folded below it."""
 
+from collections.abc import Sequence
+
 from matrix.reports import checkpoint_grid, terminal
-from matrix.reports.entries import Item
+from matrix.reports.entries import BLOCKERS, Item
 from matrix.reports.excerpts import excerpt
-from matrix.reports.markup import escape, folded, link, table
+from matrix.reports.markdown_limit import Fold, Line, Part, Section
+from matrix.reports.markup import escape, link, table
 from matrix.reports.summary import Length, Summary, in_a_line, summary_of
 from matrix.store.decisions import Qualification
 from matrix.upgrade.sides import Side
@@ -11,54 +14,64 @@ from matrix.upgrade.sides import Side
 _MAX_DETAIL, _MAX_LINE = 500, 160
 
 
-def blocks_of(qualification: Qualification, after: Side) -> list[str]:
+def parts_of(qualification: Qualification, after: Side) -> list[Part]:
     shown = terminal.fitting(qualification, after)
-    blocks = [f"## {escape(shown.headline)}", escape(shown.why), _list(shown.what_ran)]
-    blocks += [_section(title, items, shown.length_of(title)) for title, items in shown.blockers.items()]
-    blocks += _own_numbers(shown)
-    blocks += [_section(title, items, shown.length_of(title)) for title, items in shown.rest.items()]
-    blocks += [f"### Builds\n{_list(shown.builds)}"] if shown.builds else []
-    left_out = [
+    decision = [Line(f"## {escape(shown.headline)}"), Line(escape(shown.why))]
+    in_full = [
         _section(title, items, Length.FULL)
         for title, items in summary_of(qualification, after).sections.items()
         if shown.length_of(title) is not Length.FULL or items != shown.sections[title]
     ]
-    blocks += [folded("Each entry in full", "\n\n".join(left_out))] if left_out else []
-    return list(filter(None, blocks))
+    return [
+        Section("lines of the decision", decision, decides=True),
+        Section("lines of scope and warnings", _bullets(shown.what_ran), gap="\n"),
+        *(_section(title, items, shown.length_of(title)) for title, items in shown.blockers.items()),
+        *_own_numbers(shown),
+        *(_section(title, items, shown.length_of(title)) for title, items in shown.rest.items()),
+        Section("lines of builds and packages", _bullets(shown.builds), "### Builds", "\n"),
+        Fold("Each entry in full", in_full),
+    ]
 
 
-def _list(texts: list[str], indent: str = "") -> str:
-    return "\n".join(f"{indent}- {escape(text)}" for text in texts)
+def _bullets(texts: list[str], indent: str = "") -> list[Line]:
+    return [Line(f"{indent}- {escape(text)}") for text in texts]
 
 
-def _section(title: str, items: list[Item], length: Length) -> str:
+def _section(title: str, items: list[Item], length: Length) -> Section:
+    name, decides = f'entries under "{title}"', title in BLOCKERS
     if length is Length.NAMES:
-        return f"**{title} ({len(items)}):** {escape(terminal.names_among(items))}"
+        names = Line(f"**{title} ({len(items)}):** {escape(terminal.names_among(items))}")
+        return Section(name, [names], decides=decides)
+    entries: Sequence[str]
     if length is Length.LINE:
         texts = [in_a_line(item) for item in items]
-        lines = [_list([text if len(text) <= _MAX_LINE else f"{text[:_MAX_LINE]}…" for text in texts])]
+        entries = _bullets([text if len(text) <= _MAX_LINE else f"{text[:_MAX_LINE]}…" for text in texts])
     else:
-        lines = list(map(_in_full, items))
-    return "\n".join([f"### {title} ({len(items)})", *lines])
+        entries = list(map(_in_full, items))
+    return Section(name, entries, f"### {title} ({len(items)})", "\n", decides)
 
 
 def _in_full(item: Item) -> str:
     first = [f"- **{escape(item.scenario)}**", item.where and f"({escape(item.where)})"]
     details = [f"reached by {item.reached}"] if item.reached else []
     details += [excerpt(detail, _MAX_DETAIL) for detail in item.details]
-    lines = [" ".join(filter(None, [*first, item.source and link(item.source)])), _list(details, "  ")]
-    return "\n".join(filter(None, lines))
+    name = " ".join(filter(None, [*first, item.source and link(item.source)]))
+    return "\n".join([name, *_bullets(details, "  ")])
 
 
-def _own_numbers(summary: Summary) -> list[str]:
-    rows = [f"{_list([name])}\n{_list(texts, '  ')}".rstrip() for name, texts in summary.measured.items()]
-    blocks = ["\n".join(["### Measured", *rows])] if rows else []
-    return [*blocks, *grid_blocks(summary.grids)]
+def _own_numbers(summary: Summary) -> list[Section]:
+    rows = ["\n".join(_bullets([name]) + _bullets(texts, "  ")) for name, texts in summary.measured.items()]
+    return [Section('entries under "Measured"', rows, "### Measured", "\n"), *grid_sections(summary.grids)]
 
 
-def grid_blocks(grids: checkpoint_grid.Grids, most: int | None = None) -> list[str]:
-    blocks = []
-    for grid in grids.all[:most]:
-        blocks += [escape(grid.title), table([checkpoint_grid.CORNER, *grid.readers], grid.texts())]
-    causes = (f"{number}. {escape(cause)}" for number, cause in enumerate(grids.causes[:most], 1))
-    return list(filter(None, [*blocks, "\n".join(causes), *map(escape, grids.footnotes)]))
+def grid_sections(grids: checkpoint_grid.Grids) -> list[Section]:
+    tables = [
+        f"{escape(grid.title)}\n\n{table([checkpoint_grid.CORNER, *grid.readers], grid.texts())}"
+        for grid in grids.all
+    ]
+    causes = [Line(f"{number}. {escape(cause)}") for number, cause in enumerate(grids.causes, 1)]
+    return [
+        Section("tables of checkpoints", tables),
+        Section("causes of failed checkpoints", causes, gap="\n"),
+        Section("notes on checkpoints", [Line(escape(note)) for note in grids.footnotes]),
+    ]

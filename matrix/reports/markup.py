@@ -39,5 +39,12 @@ def folded(summary: str, body: str) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    first, *others = (f"| {' | '.join(map(escape, row))} |" for row in [headers, *rows])
-    return "\n".join([first, "|" + "---|" * len(headers), *others])
+    return "\n".join([table_head(headers), *map(table_row, rows)])
+
+
+def table_head(headers: Sequence[str]) -> str:
+    return f"{table_row(headers)}\n|{'---|' * len(headers)}"
+
+
+def table_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(escape, cells))} |"

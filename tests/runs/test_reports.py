@@ -186,7 +186,7 @@ def test_markdown_of_many_scenarios_starts_with_the_decision_and_leaves_scripts_
         "## torch 2.7.1 to 2.10.0: no-go (gloo on CPU only)\n\nThe target is worse in s40."
     )
     assert text.index("### s40") < text.index("### s0")
-    assert "the_script" not in text and "11 more scenarios" in text
+    assert "the_script" not in text and "### s39" in text
 
 
 @pytest.mark.quick

@@ -128,7 +128,10 @@ def test_the_summary_fits_a_screen_and_the_rest_is_at_hand(count, tmp_path):
         assert text.count("\n") < terminal.SCREEN_LINES
         assert sorted(titles, key=text.index) == titles
     assert (terminal.SHORTENED in short) == (short != whole) == (count > 1)
-    assert all(f"{name}{count - 1}" in text for name in ways for text in (whole, page))
+    assert all(f"{name}{count - 1}" in whole for name in ways)
+    fits_a_comment = count < 300
+    assert ("Left out" not in page) == fits_a_comment
+    assert all(f"{name}{count - 1}" in page for name in (ways if fits_a_comment else ["gained"]))
 
 
 def test_a_shortened_summary_still_names_each_test():
