@@ -101,5 +101,8 @@ def index(tmp_path, monkeypatch):
     """A server on the loopback, whose /simple stands for PyPI, and a cache of the test's own."""
     with served(tmp_path / "served") as server:
         monkeypatch.setenv("UV_DEFAULT_INDEX", f"{server.url}/simple")
+        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        for name in ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "VIRTUAL_ENV", "CONDA_PREFIX"):
+            monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("MATRIX_CACHE_DIR", str(tmp_path / "cache"))
         yield server

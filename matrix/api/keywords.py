@@ -49,6 +49,9 @@ class _Shared(TypedDict, total=False):
     isolate: bool
     skip_patches: Sequence[str]
     strict: bool
+    python: str
+    extra: Sequence[str]
+    group: Sequence[str]
     source: str
     cuda: str
     gpu: str
@@ -68,5 +71,6 @@ class RunKeywords(_Shared, total=False):
 class QualifyKeywords(_Shared, total=False):
     from_: StrPath
     to: StrPath
+    upgrade: Sequence[str]
     relevant: bool
     waivers: StrPath

@@ -15,7 +15,7 @@ from matrix.cluster.address import choose_address
 from matrix.cluster.nodes import Nodes
 from matrix.core.errors import ExitCode, InfraError
 from matrix.core.text import counted, listed, printable, wrap
-from matrix.environments import sources
+from matrix.environments import reachability
 from matrix.environments.cache import Cache
 from matrix.environments.cards import Card
 from matrix.planning.capacity import Node, shortfall
@@ -66,7 +66,7 @@ def _cluster(given: str | None) -> Iterator[Remark]:
     except InfraError as error:
         problem, _, command = str(error).partition("\n")
         yield Remark("FAULT", problem, command=command.strip())
-        yield from _sources("here", sources.problems(Cache()))
+        yield from _sources("here", reachability.problems(Cache()))
 
 
 def _capacity(nodes: list[Node]) -> Iterator[Remark]:
@@ -138,6 +138,6 @@ def _sources(where: str, problems: dict[str, str | None]) -> Iterator[Remark]:
         if problem is None:
             yield Remark("ok", f"{where}: {name} answers")
         else:
-            mirror = sources.MIRROR_VARIABLES[name]
+            mirror = reachability.MIRROR_VARIABLES[name]
             fix = f"set HTTPS_PROXY, or {mirror} to a mirror, or give --torch the path of a Python"
             yield Remark("limit", f"{where}: no new build can come from {name}: {problem}", fix)

@@ -1,28 +1,23 @@
 """matrix envs"""
 
 import contextlib
-import tempfile
 import time
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 import click
 from tabulate import tabulate
 
 from matrix.cli.options import WithOptions
 from matrix.cluster import local
-from matrix.core.errors import ExitCode, InfraError, InputError
-from matrix.core.redaction import Redactor
+from matrix.core.errors import ExitCode, InputError
 from matrix.core.text import counted, printable, wrap
-from matrix.environments import builder, packages
 from matrix.environments.cache import Cache, Entry
-from matrix.environments.request import PackageSet, TorchRequest
-from matrix.planning.downloads import build_of
 from matrix.planning.forecast import without_asking_ray
 from matrix.planning.plan import make_plan
-from matrix.planning.steps import packages_of
+from matrix.planning.software import software_of
 from matrix.spec.options import Given
-from matrix.spec.project import Project, write_entries
+from matrix.workflows.prebuilding import Prebuilder
 
 
 @click.group()
@@ -32,54 +27,38 @@ def envs_command() -> None:
 
 @envs_command.command("build", cls=WithOptions)
 def build_command(given: Given) -> int:
-    """Build what that run would need on this machine. Afterwards it needs no network.
+    """Build what that run or qualification would need on this machine. Afterwards it needs no network.
 
     \b
+      matrix envs build --to 2.13.0 --relevant -- torchrun train.py
       matrix envs build --torch 2.10.0,2.13.0 --backend gloo
 
     On a login node, --gpu and --driver describe the GPU nodes that share its cache.
     """
     plan = make_plan(given, online=True)
     ahead = without_asking_ray(plan, local.this_machine(), local.cards())
-    wanted: dict[TorchRequest, dict[PackageSet, Project | None]] = {}
-    for cell in ahead.runnable:
-        for torch in cell.torches:
-            wanted.setdefault(torch, {})[packages_of(cell)] = cell.scenario.project
+    cells = [
+        replace(cell, torch=torch) for cell in ahead.runnable if not cell.listed_by for torch in cell.torches
+    ]
+    alike = {(cell.scenario, cell.torch, tuple(cell.params.items())): cell for cell in cells}
+    wanted = dict.fromkeys(map(software_of, alike.values()))
+    cuda = {torch.key: choice.build for torch, choice in ahead.choices.items()}
     for problem in dict.fromkeys(choice.problem for choice in ahead.choices.values() if choice.problem):
         click.echo(wrap(f"Not built for the GPU: {problem}."))
     if not ahead.choices and any(cell.need.gpu for cell in ahead.untested):
         click.echo("There is no GPU here. To build for nodes that have some, give --gpu and --driver.")
-    for torch in (torch for torch in plan.torches if torch.label not in {each.label for each in wanted}):
+    for torch in (
+        torch for torch in plan.torches if torch.label not in {each.torch.label for each in wanted}
+    ):
         click.echo(f"torch {torch.label}: not built, since none of its cells can run on this machine")
     with contextlib.closing(Cache()) as cache:
-        failed = [
-            t for t, layers in wanted.items() if not _build(cache, t, build_of(t, ahead.choices), layers)
-        ]
-    asked_for = {torch for cell in ahead.runnable if not cell.torch_is_extra for torch in cell.torches}
-    return ExitCode.INCOMPLETE if asked_for & set(failed) else ExitCode.OK
-
-
-def _build(
-    cache: Cache, request: TorchRequest, cuda: str | None, layers: dict[PackageSet, Project | None]
-) -> bool:
-    def say(text: str) -> None:
-        click.echo(
-            printable(Redactor({"index": request.index or ""}).name(f"torch {request.label}: {text}")),
-            err=True,
-        )
-
-    try:
-        base = builder.build(cache, request, cuda, None, say)
-        for layer, project in {**layers, PackageSet(builder.label_overlay(request, base)): None}.items():
-            with tempfile.TemporaryDirectory(prefix="matrix-project-") as copy:
-                write_entries(Path(copy), project.entries if project else ())
-                if layer:
-                    packages.install(cache, base, request, layer, copy, None, say)
-    except InfraError as error:
-        say(f"cannot build it: {error}")
-        return False
-    click.echo(f"torch {request.label} ({base.source}): {base.python}")
-    return True
+        ahead_of_need = Prebuilder(cache, cuda, lambda text: click.echo(printable(text), err=True))
+        built = {software: ahead_of_need.build(software) for software in wanted}
+    for line in dict.fromkeys(line for each in built.values() if each for line in each.lines):
+        click.echo(printable(line))
+    asked_for = {torch.label for cell in ahead.runnable if not cell.torch_is_extra for torch in cell.torches}
+    failed = {software.torch.label for software, each in built.items() if each is None}
+    return ExitCode.INCOMPLETE if asked_for & failed else ExitCode.OK
 
 
 @envs_command.command("list")

@@ -17,7 +17,7 @@ def qualify_command(given: Given) -> int:
     """Decide whether an upgrade is safe: exit 0 for go, 1 for no-go, 3 for incomplete.
 
     \b
-      matrix qualify --from 2.10.0 --to 2.13.0 --steps 20 -- torchrun --nproc-per-node 2 train.py
+      matrix qualify --to 2.13.0 --steps 20 -- torchrun --nproc-per-node 2 train.py
 
     What follows `--` is your job's command, or the arguments of a job or script that you name otherwise. A
     SCENARIO is a catalogue name or glob, a scenario folder or a .py file. With none, and no job of your

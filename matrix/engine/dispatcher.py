@@ -82,7 +82,7 @@ class Dispatcher:
         )
 
     async def _build_in_order(self, cells: list[Cell]) -> None:
-        distinct = {(cell.torch.label, self._own_step(cell).packages): cell for cell in cells}
+        distinct = {(cell.torch.label, self._own_step(cell).software.packages): cell for cell in cells}
         labels = list(dict.fromkeys(label for label, _ in distinct))
         for cell in sorted(distinct.values(), key=lambda cell: labels.index(cell.torch.label)):
             await self._build(cell)
@@ -92,7 +92,7 @@ class Dispatcher:
         if node := self._likely_node(cell):
             with contextlib.suppress(InfraError, Untestable):
                 for step in steps_of(cell):
-                    await self._context.environments.provide(self._context.nodes.host(node), step)
+                    await self._context.environments.provide(self._context.nodes.host(node), step.software)
 
     async def _warm_up(self, cell: Cell) -> None:
         if node := self._likely_node(cell):

@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from matrix.core.digests import digest
 from matrix.core.errors import BuildError, Conflict, InfraError, TransientError, Untestable
+from matrix.core.url_secrets import hidden
 from matrix.engine.once import Once
-from matrix.environments.builder import label_overlay, serves
-from matrix.environments.request import Environment, Installed, Lock, PackageSet, TorchRequest
-from matrix.planning.steps import Step
+from matrix.environments.builder import serves
+from matrix.environments.packages import Layer
+from matrix.environments.request import Environment, Installed, Lock, TorchRequest
+from matrix.planning.software import Software
 from matrix.spec.project import Project
 from matrix.store.folder import RunFolder
 from matrix.supervision.in_host.host import Host
@@ -32,7 +34,9 @@ class Provided:
     import_path: tuple[str, ...]
     project: str | None  # a snapshot
     versions: dict[str, str]  # of what was installed for it; for a job, of everything
-    notes: list[str]
+    lock: Lock = field(default_factory=lambda: Lock())  # of what was installed for it
+    notes: list[str] = field(default_factory=list)
+    target_lock: str | None = None  # its folder in the run's
 
 
 class NodeEnvironments:
@@ -45,44 +49,57 @@ class NodeEnvironments:
     async def environment(self, host: Remote[Host], request: TorchRequest) -> Environment:
         return await self._once((host, request.key), lambda: self._build(host, request))
 
-    async def provide(self, host: Remote[Host], step: Step) -> Provided:
-        key = (host, step.torch, step.packages, step.project)
-        return await self._once(key, lambda: self._provide(host, step.torch, step.packages, step.project))
+    async def provide(self, host: Remote[Host], software: Software) -> Provided:
+        return await self._once((host, software), lambda: self._provide(host, software))
 
-    async def _provide(
-        self, host: Remote[Host], request: TorchRequest, wanted: PackageSet, project: Project | None
-    ) -> Provided:
-        snapshot = (
-            await self._once((host, project), lambda: _send_project(host, project)) if project else None
-        )
+    async def _provide(self, host: Remote[Host], software: Software) -> Provided:
+        request, wanted, project, old_side = software
+        snapshot = await self._snapshot(host, project)
         base = await self.environment(host, request)
-        # Where torch's build cannot hold the label's packages, they go beside it too.
-        both = [wanted, PackageSet(label_overlay(request, base))]
-        layers = [await self._install(host, base, request, each, snapshot) for each in both if each]
-        python = next((layer.python for layer in layers), base.python)
-        versions = await host.call(Host.versions, python) if project else {}
-        for layer in reversed(layers):
-            versions |= layer.versions
-            if snapshot and layer.lock.get("local"):
-                snapshot, own = await host.call(Host.install_from_project, layer, wanted, snapshot)
-                versions |= own
-        notes = [note for layer in layers for note in layer.lock.get("notes", ())]
-        return Provided(base, python, tuple(layer.folder for layer in layers), snapshot, versions, notes)
+        if not (layer := Layer.of(base, request, wanted)):
+            return Provided(
+                base,
+                base.python,
+                (),
+                snapshot,
+                await host.call(Host.versions, base.python) if project else {},
+            )
+        installed = await self._install(host, layer, snapshot, await self._lock_of(host, old_side))
+        versions = await host.call(Host.versions, installed.python) if project or wanted.files else {}
+        versions |= installed.versions
+        notes, folder = list(installed.lock.get("notes", ())), None
+        if wanted.is_a_target and wanted.files:
+            files, problem = await host.call(Host.target_lock, layer, installed, snapshot)
+            folder = self._folder.write_target_lock(files)
+            notes += [hidden(problem)] if problem else []
+        if snapshot and installed.lock.get("local"):
+            snapshot, own = await host.call(Host.install_from_project, layer, installed, snapshot)
+            versions |= own
+        return Provided(
+            base, installed.python, (installed.folder,), snapshot, versions, installed.lock, notes, folder
+        )
 
-    async def _install(
-        self,
-        host: Remote[Host],
-        base: Environment,
-        request: TorchRequest,
-        wanted: PackageSet,
-        snapshot: str | None,
-    ) -> Installed:
+    async def _snapshot(self, host: Remote[Host], project: Project | None) -> str | None:
+        return await self._once((host, project), lambda: _send_project(host, project)) if project else None
+
+    async def _lock_of(self, host: Remote[Host], software: Software | None) -> Lock:
+        """If the old side cannot be had, its own cells say so."""
+        if software and software.packages:
+            with contextlib.suppress(BuildError, Untestable):
+                base = await self.environment(host, software.torch)
+                if layer := Layer.of(base, software.torch, software.packages):
+                    return (
+                        await self._install(host, layer, await self._snapshot(host, software.project), {})
+                    ).lock
+        return {}
+
+    async def _install(self, host: Remote[Host], layer: Layer, snapshot: str | None, old: Lock) -> Installed:
         async def build(lock: Lock | None) -> tuple[Installed, Lock]:
-            installed = await host.call(Host.install, base, request, wanted, snapshot, lock)
+            installed = await host.call(Host.install, layer, snapshot, lock, old)
             return installed, installed.lock
 
-        subject = f"{', '.join(wanted.names)} for torch {request.label}"
-        key = digest(request.key, *wanted.identity)
+        subject = f"{', '.join(layer.wanted.names)} for torch {layer.request.label}"
+        key = digest(layer.request.key, *layer.wanted.identity, old.get("resolved"))
         return await self._once((host, key), lambda: self._from_pin(host, key, subject, build))
 
     async def _build(self, host: Remote[Host], request: TorchRequest) -> Environment:

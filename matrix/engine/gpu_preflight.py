@@ -12,7 +12,6 @@ from matrix.core.observation import Observation
 from matrix.core.text import counted, listed
 from matrix.core.verdicts import Verdict
 from matrix.engine.once import Once
-from matrix.environments.request import PackageSet
 from matrix.judging.judge import Criteria, judge
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
@@ -56,10 +55,8 @@ _FAULTS_OF_THE_BOX = {
 def preflight_step(step: Step) -> Step:
     """With the column's variables, and nothing of the scenario's."""
     return replace(
-        step.started_fresh(),
+        step.started_fresh().on_torch_alone(),
         program=Script("probe.py"),
-        packages=PackageSet(),
-        project=None,
         quiet_seconds=None,
         variables=(*step.column_variables, *_VERBOSE_NCCL),
         gpus_per_rank=1,

@@ -12,11 +12,12 @@ from matrix.engine.environments import NodeEnvironments
 from matrix.engine.fork_servers import WarmForkServers
 from matrix.engine.gpu_preflight import GpuPreflight, preflight_step
 from matrix.engine.once import Once
-from matrix.environments.request import PackageSet
+from matrix.environments import torch_family
 from matrix.planning.folders import WorkingFolder, working_folder_of
 from matrix.planning.steps import Step
 from matrix.rankside.messages import TorchFacts
 from matrix.spec.conditions import release_of
+from matrix.spec.needs import Need
 from matrix.spec.scenario import Scenario
 from matrix.store.results import Build
 from matrix.supervision.in_driver.share import NodeShare, Placement, Runtime
@@ -56,7 +57,11 @@ class NodeSetup:
     async def proven_build(self, placement: Placement, step: Step) -> tuple[str, Build]:
         """Return torch's version and build. On CUDA, only once the preflight has passed on these nodes."""
         share, runtime = next(iter(placement.items()))
-        provided, torch = await self._environments.provide(share.host, step), runtime.fork_server.facts
+        provided, torch = (
+            await self._environments.provide(share.host, step.software),
+            runtime.fork_server.facts,
+        )
+        extras = (*step.torch.packages, *step.software.packages.extras)
         build = Build(
             source=provided.environment.source,
             python=torch.python,
@@ -64,6 +69,17 @@ class NodeSetup:
             cuda=torch.cuda,
             packages=dict(sorted(provided.versions.items())),
             overrides=provided.notes,
+            declared_in=_declared_in(step),
+            not_installed={
+                pin.name: pin.version
+                for pin in map(Need.parse, provided.lock.get("resolved", ()))
+                if pin.name and pin.version and torch_family.is_a_cuda_wheel(pin.name)
+                if pin.name not in provided.versions and step.torch.dependencies
+            },
+            upgraded=[
+                str(extra.need.name) for extra in extras if extra.is_an_upgrade and "@" not in extra.spec
+            ],
+            target_lock=provided.target_lock,
         )
         if step.device == "cuda":
             build = build.model_copy(update=await self._prove(placement, preflight_step(step)))
@@ -90,7 +106,10 @@ class NodeSetup:
         fork_server, interpreter = await stack.enter_async_context(self._fork_server(host, step))
         _check_build(step, fork_server.facts)
         return Runtime(
-            interpreter, fork_server, facts.interface, (await self._environments.provide(host, step)).project
+            interpreter,
+            fork_server,
+            facts.interface,
+            (await self._environments.provide(host, step.software)).project,
         )
 
     async def _prove(self, placement: Placement, probe: Step) -> dict[str, str | None]:
@@ -104,7 +123,7 @@ class NodeSetup:
 
     async def _interpreter(self, host: Remote[Host], step: Step) -> Interpreter:
         request = step.torch
-        provided = await self._environments.provide(host, step)
+        provided = await self._environments.provide(host, step.software)
         environment, import_path = provided.environment, provided.import_path
         borrowed = environment.folder is None
         if borrowed:  # the user's own PYTHONPATH may be how that interpreter finds its torch
@@ -112,13 +131,16 @@ class NodeSetup:
                 map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(":")))
             )
         key = (host, "compile cache", request.key)
+        compiled = await self._once(key, lambda: host.call(Host.compile_cache, environment, request))
+        # Linked packages lie in the user's own environment, which is never written to.
+        elsewhere = (("PYTHONPYCACHEPREFIX", f"{compiled}/bytecode"),) if "inherits" in provided.lock else ()
         return Interpreter(
             python=provided.python,
             import_path=import_path,
-            env=step.variables,
+            env=(*elsewhere, *step.variables),
             tuning=self._tuning,
             borrowed=borrowed,
-            compile_cache=await self._once(key, lambda: host.call(Host.compile_cache, environment, request)),
+            compile_cache=compiled,
         )
 
     @contextlib.asynccontextmanager
@@ -128,9 +150,7 @@ class NodeSetup:
         """Hold the step's fork server. A plain one starts fresh ranks, and serves their rendezvous."""
         own = served = await self._interpreter(host, step)
         if step.fresh:
-            served = await self._interpreter(
-                host, replace(step, packages=PackageSet(), project=None, variables=step.torch.env)
-            )
+            served = await self._interpreter(host, replace(step.on_torch_alone(), variables=step.torch.env))
         async with contextlib.AsyncExitStack() as stack:
             try:
                 server = await stack.enter_async_context(self._fork_servers.use(host, served, step.preload))
@@ -139,6 +159,14 @@ class NodeSetup:
                     raise
                 raise CannotFork from error
             yield server, own
+
+
+def _declared_in(step: Step) -> list[str]:
+    torch = step.torch
+    is_the_projects_own = torch.project and torch.source == "python" and not torch.dependencies
+    if is_the_projects_own:
+        return [os.path.relpath(os.path.dirname(os.path.dirname(str(torch.location))))]
+    return torch.dependencies.names if torch.dependencies else []
 
 
 def _check_build(step: Step, facts: TorchFacts) -> None:

@@ -3,13 +3,19 @@
 import datetime
 import os
 import platform
+import re
+from dataclasses import replace
 
 from matrix.core import url_secrets
 from matrix.core.redaction import Redactor, storable
 from matrix.engine import records
+from matrix.environments import pip_conf
 from matrix.planning.plan import Plan
+from matrix.spec.commits import project_at
 from matrix.spec.secrets import learn_from
 from matrix.store.results import BackendInfo, RunInfo, TorchInfo
+
+_SETTING_WITH_A_URL = re.compile(r"\b(?:url|git) *=.*")
 
 
 def redactor_for(plan: Plan) -> Redactor:
@@ -17,7 +23,19 @@ def redactor_for(plan: Plan) -> Redactor:
     for torch in plan.torches:
         redactor.learn(dict(torch.env))
         url_secrets.teach(redactor, " ".join([torch.index or "", *(each.spec for each in torch.packages)]))
-    learn_from(plan.scenarios, redactor)
+    met = dict.fromkeys((cell.scenario, cell.torch) for cell in plan.cells if not cell.scenario.built_in)
+    texts = {torch.dependencies.declared.text for _, torch in met if torch.dependencies}
+    for text in (*texts, *plan.options.upgrade, *pip_conf.indexes().lines):
+        url_secrets.teach(redactor, text)
+    projects = {(each, project_at(each.project, torch.project)) for each, torch in met if each.project}
+    for entry in (entry for _, project in projects for entry in project.entries):
+        if entry.name in ("pyproject.toml", "uv.toml"):  # its indexes are copied into the target's lock
+            url_secrets.teach(
+                redactor,
+                "\n".join(_SETTING_WITH_A_URL.findall((entry.content or b"").decode(errors="replace"))),
+            )
+    at_commits = [replace(each, project=project) for each, project in projects if project is not each.project]
+    learn_from([*plan.scenarios, *at_commits], redactor)
     return redactor
 
 

@@ -1,8 +1,8 @@
 """A torch request to a cached environment on this machine."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +10,22 @@ from packaging.utils import parse_wheel_filename
 
 from matrix.core.digests import digest
 from matrix.core.errors import InfraError
-from matrix.environments import local_paths, pypi, releases, sealing
+from matrix.environments import existing, local_paths, pypi, releases, sealing
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cuda_builds import PYPI
-from matrix.environments.request import Environment, Extra, Lock, Site, TorchRequest
+from matrix.environments.request import Environment, Extra, Index, Lock, Site, TorchRequest
+from matrix.environments.uv import NoSolution
 from matrix.spec.conditions import dotted
-from matrix.spec.requirements import name_in
+from matrix.spec.needs import Need
 
 _INDEX_MEGABYTES = 100
-_ANOTHER_INDEX = re.compile(r"(-i|--index-url)(?![ \t=]*https://pypi\.(python\.)?org/)")
 _WHEEL = "<wheel>"  # in a lock, where the node's own copy of the wheel goes
 
 
 def pin_key(request: TorchRequest, cuda: str | None) -> str:
     """Name a request's pin. `cuda`, here and below, is from `cuda_builds.choose`; None if a CPU will do."""
     kind = cuda if _is_pytorchs(cuda) else bool(cuda) and request.source == "auto"
-    return digest(request.key, kind, local_paths.stamps_outside(request.specs, None))
+    return digest(request.key, kind, local_paths.stamps_outside(request.needs, None))
 
 
 def serves(lock: Lock, request: TorchRequest, cuda: str | None) -> bool:
@@ -39,20 +39,20 @@ def _is_pytorchs(cuda: str | None) -> bool:
 
 
 def folder_name(request: TorchRequest, lock: Lock) -> str:
-    among_torchs = local_paths.stamps_outside(request.specs, None) if lock["wheels"] else []
+    among_torchs = local_paths.stamps_outside(request.needs, None) if lock["wheels"] else []
     return f"torch-{request.version}-{lock['source']}-{digest(lock, *among_torchs, length=8)}"
 
 
-def site_for(request: TorchRequest, lock: Lock, lines: Sequence[str], project: str | None = None) -> Site:
-    """Say where uv installs those lines beside that build. uv misses that a local wheel has changed."""
-    builds = digest(request.key, lock, local_paths.stamps_outside(lines, project))
+def site_for(request: TorchRequest, python: str, builds: str, index: Index | None) -> Site:
+    """Say where uv builds packages for that interpreter's torch."""
     release = dotted(request.release) if request.release and not request.is_prerelease else None
-    return Site(project, builds, release, any(map(_ANOTHER_INDEX.match, lines)))
+    import_path = tuple(existing.site_folders(python))
+    return replace(pypi.plain_site(index), builds=builds, torch=release, import_path=import_path)
 
 
 def isolation_options(extras: Sequence[Extra]) -> list[str]:
     return [
-        f"--no-build-isolation-package={name_in(extra.spec)}" for extra in extras if not extra.build_isolation
+        f"--no-build-isolation-package={extra.need.name}" for extra in extras if not extra.build_isolation
     ]
 
 
@@ -81,15 +81,16 @@ def pinned(cache: Cache, key: str, resolve: Callable[[], Lock], say: Say) -> Loc
         return lock
 
 
-def index_of(request: TorchRequest, cuda: str | None, alone: bool = False) -> pypi.Index | None:
+def index_of(request: TorchRequest, cuda: str | None, alone: bool = False) -> Index | None:
     if _is_pytorchs(cuda):
         return pypi.pytorch_index(str(cuda))
-    return pypi.Index(request.index, alone) if request.index else None
+    return Index(request.index, alone) if request.index else None
 
 
 def _pythons(request: TorchRequest) -> tuple[str, ...]:
     if request.python_version:
-        return (request.python_version,)
+        minor = ".".join(request.python_version.split(".")[:2])  # if there is no such patch
+        return tuple(dict.fromkeys([request.python_version, minor]))
     if request.source == "wheel":
         tags = parse_wheel_filename(os.path.basename(str(request.location)))[3]
         if named := [f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3")]:
@@ -111,7 +112,9 @@ def _resolve(cache: Cache, request: TorchRequest, cuda: str | None) -> Lock:
         if request.source == "conda":
             raise InfraError(f"conda-forge has no CPU build of torch {request.version} for this machine")
     python, pins = _resolve_wheels(cache, request, cuda)
-    records = conda.solve(cache, [f"python {python}.* *_cp*"]) or conda.solve(cache, [f"python {python}.*"])
+    choices = (each for each in _pythons(request) if each.split(".")[:2] == python.split(".")[:2])
+    specs = [f"python {each}.*{build}" for each in choices for build in (" *_cp*", "")]
+    records = next(filter(None, (conda.solve(cache, [spec]) for spec in specs)), None)
     if not records:
         raise InfraError(f"conda-forge has no Python {python} for this machine")
     package = next(pin for pin in pins if pin.startswith(("torch==", "torch @")))
@@ -137,17 +140,16 @@ def _resolve_wheels(cache: Cache, request: TorchRequest, cuda: str | None) -> tu
             raise InfraError(f"{request.location} has no torch {request.version}")
         torch = f"torch=={found}"
     # The label's packages override torch's own pins: that is how it gets another NCCL.
-    extras = request.specs
-    local_paths.check(extras, None)
-    wanted = [torch, *releases.companions(request.release or releases.KNOWN[-1]), *extras]
-    errors = []
+    local_paths.check(request.needs, None)
+    wanted = [torch, *releases.companions(request.release or releases.KNOWN[-1]), *request.specs]
+    site, errors = pypi.plain_site(index_of(request, cuda)), []
     for python in _pythons(request):
         options = [*pypi.for_python(python), "--only-binary", "torch"]
         options += ["--prerelease", "if-necessary-or-explicit" if not request.is_prerelease else "allow"]
         try:
-            pins = pypi.resolve(cache, wanted, options, index_of(request, cuda), overrides=extras)
-            return python, [pin.partition(pypi.FROM)[0] for pin in pins]  # the index is given again
-        except pypi.NoSolution as error:
+            pins = pypi.resolve(cache, site, wanted, options, overrides=request.needs)
+            return python, list(map(str, pins))  # without their index, which is given again
+        except NoSolution as error:
             errors.append(error)
     raise errors[0]
 
@@ -163,24 +165,28 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
     conda.install(cache, lock["conda"], prefix, say)
     if pins:
         say(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
-        options, cuda = ["--python", str(prefix / "bin" / "python")], lock.get("cuda")
-        specs = request.specs
-        pins = sealing.opened(pins, "\n".join(specs), lambda: _resolve_wheels(cache, request, cuda)[1])
-        # The label's come last, as they may be built against this torch.
-        labels = [pin for pin in pins if name_in(pin) in map(name_in, specs)]
-        # An index's torch must come from it alone, since PyPI may have another build of that version.
-        torch = [lock["package"]] if request.source == "index" else []
-        index = index_of(request, cuda)
-        pypi.install(cache, [pin for pin in pins if pin not in (*labels, *torch)], options, index, say)
-        pypi.install(cache, torch, options, index_of(request, cuda, alone=True), say)
-        options += isolation_options(request.packages)
-        pypi.install(cache, labels, options, index, say, site_for(request, lock, specs))
+        _install_wheels(cache, request, lock, pins, str(prefix / "bin" / "python"), say)
         for site_packages in prefix.glob("lib/python*/site-packages"):
             sealing.seal_records(site_packages)
     python = next(record["version"] for record in lock["conda"] if record["name"] == "python")
     return {"torch": request.version, "source": lock["source"], "python": python, "cuda": lock.get("cuda")}
 
 
-def label_overlay(request: TorchRequest, base: Environment) -> tuple[Extra, ...]:
-    """Return the label's packages that go beside the build. One made of wheels has them inside."""
-    return request.packages if base.source in ("conda", "python") else ()
+def _install_wheels(
+    cache: Cache, request: TorchRequest, lock: Lock, pins: list[str], python: str, say: Say
+) -> None:
+    options, cuda = ["--python", python], lock.get("cuda")
+    pins = sealing.opened(pins, "\n".join(request.specs), lambda: _resolve_wheels(cache, request, cuda)[1])
+    needs, named = list(map(Need.parse, pins)), {need.name for need in request.needs}
+    # The label's come last, as they may be built against this torch.
+    labels = [need for need in needs if need.name in named]
+    # An index's torch must come from it alone, since PyPI may have another build of that version.
+    torch = [need for need in needs if need.name == "torch" and request.source == "index"]
+    index = index_of(request, cuda)
+    pypi.install(
+        cache, pypi.plain_site(index), [n for n in needs if n not in (*labels, *torch)], options, say
+    )
+    pypi.install(cache, pypi.plain_site(index_of(request, cuda, alone=True)), torch, options, say)
+    builds = digest(request.key, lock, local_paths.stamps_outside(request.needs, None))
+    site = site_for(request, python, builds, index)
+    pypi.install(cache, site, labels, [*options, *isolation_options(request.packages)], say)

@@ -97,6 +97,9 @@ def choose(request: TorchRequest, cards: Sequence[Card], machine: str) -> Choice
     if request.cuda:
         return _named(request, builds, machine)
     fitting = [build for build in builds if all(map(build.runs_on, cards))]
+    preferred = (build for build in fitting if build.name == request.cuda_preferred and not build.on_pypi)
+    if request.source == "auto" and any(preferred):
+        return Choice(request.cuda_preferred)
     if any(build.on_pypi for build in fitting):
         return Choice(PYPI)
     if fitting and request.source == "auto":

@@ -5,6 +5,7 @@ import os
 import subprocess
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
@@ -19,9 +20,14 @@ folder = spec and spec.origin and os.path.dirname(spec.origin)
 about = {}
 if folder:
     exec(open(os.path.join(folder, "version.py")).read(), about)
-files = glob.glob(folder + "/lib/libtorch*") + glob.glob(folder + "/../*-info") if folder else []
-print(json.dumps([about.get("__version__"), sys.version_info[:2],
+files = glob.glob(folder + "/lib/libtorch*") if folder else []
+files += [file for entry in sys.path[1:] for file in glob.glob(entry + "/*-info")]
+print(json.dumps([about.get("__version__"), sys.version_info[:3],
                   sorted((os.path.basename(f), os.stat(f).st_size, os.stat(f).st_mtime) for f in files)]))
+"""
+_SITE_FOLDERS = """
+import glob, json, sys
+print(json.dumps([entry for entry in sys.path[1:] if glob.glob(entry + "/*-info")]))
 """
 
 
@@ -34,8 +40,21 @@ def interpreter_in(path: Path) -> Path:
     raise InputError(f"{path}: not a Python, nor an environment with bin/python")
 
 
-def describe_interpreter(python: Path) -> tuple[str, str]:
-    """Its torch version, and a digest that changes when its packages do."""
+class Described(NamedTuple):
+    torch: str
+    python: str  # such as 3.12.1
+    contents: str  # a digest that changes when its packages do
+
+
+def site_folders(python: str) -> list[str]:
+    """The folders in which an interpreter finds installed packages."""
+    said = subprocess.run(
+        [python, "-B", "-c", _SITE_FOLDERS], capture_output=True, text=True, cwd="/", check=True
+    )
+    return list(json.loads(said.stdout.splitlines()[-1]))
+
+
+def describe_interpreter(python: Path) -> Described:
     try:
         said = subprocess.run(
             [python, "-B", "-c", _DESCRIBE], capture_output=True, text=True, timeout=60, cwd="/", check=True
@@ -47,7 +66,7 @@ def describe_interpreter(python: Path) -> tuple[str, str]:
         raise InputError(f"{python}: has no torch; install one there, or name a release such as 2.7.1")
     if python_version < [3, 7]:
         raise InputError(f"{python}: ranks need Python 3.7 or later")
-    return version, digest(version, files)
+    return Described(version, ".".join(map(str, python_version)), digest(version, files))
 
 
 def describe_wheel(path: Path) -> tuple[str, str]:

@@ -3,10 +3,11 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from matrix.core.errors import InfraError
-from matrix.spec.requirements import folder_in_option, moved, path_in
+from matrix.spec.needs import PROJECT_VARIABLE, Need, as_path
 
 
 def refusal(path: str) -> InfraError:
@@ -31,30 +32,32 @@ def is_usable(path: str, project: str | None) -> bool:
     return not leaves_the_copy and not os.path.isdir(os.path.join(project or "/", path))
 
 
-def check(lines: Iterable[str], project: str | None) -> None:
-    for path in filter(None, map(path_in, lines)):
+def check(needs: Iterable[Need], project: str | None) -> None:
+    for path in (need.path for need in needs if need.path):
         if not is_usable(path, project):
             raise refusal(path)
 
 
-def portable(pin: str, project: str | None) -> str:
-    """Give the pin a path that holds for any copy of the project."""
-    if (path := path_in(pin)) is None:
+def portable(pin: Need, project: str | None) -> Need:
+    """Give the pin a path, or an index, that holds for any copy of the project."""
+    if pin.index and (inside := within(as_path(pin.index) or "/", project)) is not None:
+        return replace(pin, index=f"${{{PROJECT_VARIABLE}}}/{inside}")
+    if pin.path is None:
         return pin
-    inside = within(path, project)
-    if inside is None:
-        return moved(pin, os.path.realpath(os.path.join(project or "/", path)))
-    return moved(pin, "." if inside == Path() else f"./{inside}")
+    inside = within(pin.path, project)
+    return replace(pin, path=str(inside or os.path.realpath(os.path.join(project or "/", pin.path))))
 
 
-def is_in_the_project(pin: str) -> bool:
+def is_in_the_project(pin: Need) -> bool:
     """Whether a pin that is `portable` names a path in the project."""
-    return (path_in(pin) or "").startswith(".")
+    return pin.path is not None and not os.path.isabs(pin.path)
 
 
-def stamps_outside(lines: Iterable[str], project: str | None) -> list[tuple[str, int, int]]:
-    """Return the size and time of each file outside the copy that the lines name or find in a folder."""
-    named = filter(None, (path_in(line) or folder_in_option(line) for line in lines))
+def stamps_outside(
+    needs: Iterable[Need], project: str | None, indexes: Iterable[str | None] = ()
+) -> list[tuple[str, int, int]]:
+    """Return the size and time of each file outside the copy that the needs name or an index holds."""
+    named = filter(None, [*(need.path for need in needs), *map(as_path, filter(None, indexes))])
     places = [Path(project or "/", path).resolve() for path in named if within(path, project) is None]
     files = sorted(file for place in places for file in _archives_at(place))
     return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]

@@ -1,43 +1,25 @@
-"""Wheels through uv."""
+"""Wheels through uv's pip interface."""
 
-import contextlib
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
-from matrix.core import url_secrets
-from matrix.core.errors import InfraError, InputError
-from matrix.core.redaction import Redactor
-from matrix.environments import project_sources
+from matrix.core.errors import InfraError
+from matrix.environments import pip_conf, project_sources, uv
 from matrix.environments.cache import Cache, Say
-from matrix.environments.request import Site
-from matrix.spec.requirements import PROJECT_VARIABLE, Requirements, requirement_in
+from matrix.environments.request import Index, Site
+from matrix.environments.uv import NoSolution
+from matrix.spec.declared import Indexes
+from matrix.spec.needs import Need
 
-FROM = "  # from "  # after a pin, the index that alone may supply it
-_ANYWHERE = Site()
-
-
-class NoSolution(InfraError):
-    """The index answered, and has nothing that fits."""
-
-
-@dataclass(frozen=True)
-class Index:
-    """One that the user names: a URL, or a folder."""
-
-    location: str
-    alone: bool = False  # otherwise PyPI supplies what it lacks
-
-    def settings(self) -> tuple[list[str], dict[str, str]]:
-        """Return uv's flags and variables. In a flag, the address would show its password to everyone."""
-        if os.path.isdir(self.location) and not os.path.isdir(os.path.join(self.location, "torch")):
-            return ["--no-index"] if self.alone else [], {"UV_FIND_LINKS": self.location}
-        return [], {"UV_DEFAULT_INDEX" if self.alone else "UV_INDEX": self.location}
+_IN_BUILDS = str(Path(__file__).with_name("in_builds"))
+# The user's own settings may ask for another form of output.
+_PLAIN_PINS = "--no-header --no-annotate --no-generate-hashes --quiet --format=requirements.txt".split()
+_WITH_ORIGINS = ["--emit-index-url", "--emit-find-links", "--emit-index-annotation"]
 
 
 class _TorchBackend(Index):
@@ -52,134 +34,103 @@ def pytorch_index(cuda: str) -> Index:
     return Index(f"{mirror.rstrip('/')}/{cuda}") if mirror else _TorchBackend(cuda)
 
 
-def _uv(
-    cache: Cache, arguments: list[str], index: Index | None, say: Say | None = None, site: Site = _ANYWHERE
-) -> str:
-    from uv import find_uv_bin
+def plain_site(index: Index | None = None) -> Site:
+    """For torch's own builds, which no project has a say in. pip's mirror of PyPI is used."""
+    return Site(indexes=Indexes(pip_conf.indexes().default), index=index)
 
+
+def run_at(cache: Cache, site: Site, arguments: Sequence[str], say: Say | None = None) -> str:
     cache.store("uv").mkdir(mode=0o700, exist_ok=True)  # uv keeps whole URLs there
-    cwd = site.project or "/"  # or else away from any project's uv settings
-    env = {
-        **os.environ,
-        "UV_CACHE_DIR": str(cache.store("uv") / site.builds),
-        "UV_NO_WRAP": "1",  # a URL on two lines would keep its token
-        "UV_PYTHON_DOWNLOADS": "never",
-        "NO_COLOR": "1",
-        PROJECT_VARIABLE: cwd,
-    }
+    variables: dict[str, str | None] = {"UV_CACHE_DIR": str(cache.store("uv") / site.builds)}
     if site.replaces_pypi:  # to uv, a mirror of PyPI is stronger than the file's --index-url
-        env = {name: value for name, value in env.items() if name not in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")}
-    flags, variables = index.settings() if index else ([], {})
-    env |= variables
-    said = []
-    with (
-        tempfile.TemporaryFile("w+") as output,
-        subprocess.Popen(
-            [find_uv_bin(), "pip", arguments[0], *flags, *arguments[1:]],
-            env=env,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-        ) as process,
-        contextlib.ExitStack() as leaving,
-    ):
-        leaving.callback(process.kill)  # a stop must not leave it downloading
-        for line in process.stderr or ():
-            said.append(url_secrets.hidden(line.strip(" ×│├╰─▶\n")))
-            if say and re.match(r"Downloading .*\(\d{3,}[.\d]*MiB\)|Building ", said[-1]):
-                say(said[-1][0].lower() + said[-1][1:])
-        if process.wait() == 0:
-            output.seek(0)
-            return output.read()
-    message = " ".join(filter(None, said[-25:]))
-    unreachable = re.search(r"network was disabled|could not be queried|Failed to fetch", message)
-    kind = NoSolution if "No solution found" in message and not unreachable else InfraError
-    raise kind(Redactor(env).name(message))
+        variables |= {"UV_DEFAULT_INDEX": None, "UV_INDEX_URL": None}
+    if site.import_path:
+        variables |= {"PYTHONPATH": _IN_BUILDS, "MATRIX_BUILD_PATH": os.pathsep.join(site.import_path)}
+        variables |= {"PYTHONDONTWRITEBYTECODE": "1"}  # that path may be the user's own environment
+    flags, of_the_index = site.index.settings() if site.index else ([], {})
+    flags = list(dict.fromkeys([*flags, *site.indexes.flags]))
+    # Without a project, it runs away from any project's settings.
+    return uv.run([*arguments, *flags], site.project or "/", variables | of_the_index, say)
+
+
+def compiled(
+    cache: Cache,
+    site: Site,
+    needs: Sequence[Need | str],
+    options: Sequence[str],
+    preferred: Sequence[Need] = (),
+    **lists: Sequence[Need],
+) -> str:
+    """Return what `uv pip compile` writes. `lists` are its `constraints`, `overrides` and `excludes`."""
+    with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
+        arguments = ["pip", "compile", *options, *_as_files(needs, site, folder)]
+        arguments += _as_options(lists, site, folder)
+        if preferred:  # uv keeps to the versions that it finds in its output file
+            arguments += ["--output-file", _written(folder, "output.txt", list(map(str, preferred)))]
+        try:
+            said = run_at(cache, site, arguments)
+        except InfraError as error:
+            raise type(error)(re.sub(rf"(\.\./)*/?{re.escape(folder[1:])}", "", str(error))) from None
+        return Path(folder, "output.txt").read_text(encoding="utf-8") if preferred else said
 
 
 def resolve(
     cache: Cache,
-    requirements: Sequence[str],
+    site: Site,
+    needs: Sequence[Need | str],
     options: Sequence[str],
-    index: Index | None = None,
-    *,
-    site: Site = _ANYWHERE,
-    files: Requirements | None = None,
-    preferred: Sequence[str] = (),
-    **lists: Sequence[str],
-) -> list[str]:
-    """Resolve to exact requirements. `lists` are uv's `constraints`, `overrides` and `excludes`."""
-    with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
-        arguments = ["compile", "--no-header", "--no-annotate", "--quiet", *options]
-        arguments += ["--emit-index-url", "--emit-find-links", "--emit-index-annotation"]
-        arguments += [*_as_files(requirements, site, folder), *_as_options(lists, site, folder)]
-        arguments += files.write_under(folder) if files else []
-        if preferred:  # uv keeps to the versions that it finds in its output file
-            Path(folder, "output.txt").write_text("\n".join(preferred))
-            arguments += ["--output-file", os.path.join(folder, "output.txt")]
-        try:
-            said = _uv(cache, arguments, index, site=site)
-        except InfraError as error:
-            raise type(error)(re.sub(rf"(\.\./)*/?{re.escape(folder[1:])}", "", str(error))) from None
-        return _pins_in(Path(folder, "output.txt").read_text() if preferred else said, site.project)
-
-
-def _pins_in(compiled: str, project: str | None) -> list[str]:
-    """Read uv's pins. Each is tied to its index, unless every node searches that or has a mirror of it."""
-    locations = re.findall(r"^--(?:(?:extra-)?index-url|find-links) (.+)", compiled, re.M)
-    searched = {project_sources.address(each, project) for each in locations}
-    searched -= set(project_sources.indexes(project))
-    pins: list[str] = []
-    for line in compiled.splitlines():
-        if origin := re.fullmatch(r" +# from (.+)", line):
-            if project_sources.address(origin[1], project) not in searched:
-                pins[-1] += FROM + origin[1]
+    preferred: Sequence[Need] = (),
+    **lists: Sequence[Need],
+) -> list[Need]:
+    """Resolve to exact needs. Each is tied to its index, unless every node searches that or a mirror."""
+    options = [*_PLAIN_PINS, *_WITH_ORIGINS, *options]
+    lines = compiled(cache, site, needs, options, preferred, **lists).splitlines()
+    addresses = _indexes_in(lines)
+    searched = {project_sources.address(each.split(maxsplit=1)[1], site.project) for each in addresses.lines}
+    searched -= set(project_sources.indexes(site.project))
+    pins: list[Need] = []
+    for line in lines:
+        if (origin := line.strip().removeprefix("# from ")) != line.strip():
+            if project_sources.address(origin, site.project) not in searched:
+                pins[-1] = replace(pins[-1], index=origin)
         elif line and not line.startswith(("#", "--", " ")):
-            pins.append(line)
-    return pins
+            pins.append(Need.parse(line))
+    tied = {need.name: need.index for need in needs if isinstance(need, Need) and need.index}
+    return [replace(pin, index=tied.get(pin.name, pin.index)) if pin.specifier else pin for pin in pins]
 
 
-def _as_files(lines: Sequence[str], site: Site, folder: str) -> list[str]:
-    """Write the lines into files. As arguments they would show a URL's secrets to the whole machine."""
-    origins = {
-        requirement.name: project_sources.expanded(line.partition(FROM)[2], site.project)
-        for line in lines
-        if FROM in line and (requirement := requirement_in(line))
-    }
-    files = {"requirements.txt": "\n".join(lines)}
-    files |= {"pyproject.toml": project_sources.tying(origins, site.project)} if origins else {}
-    return [_written(folder, name, text) for name, text in files.items() if text]
+def searched(cache: Cache, site: Site) -> Indexes:
+    """Ask uv where it would look, with all of its own settings."""
+    options = [*_PLAIN_PINS, *_WITH_ORIGINS, "--offline", "--python", sys.executable]
+    return _indexes_in(compiled(cache, site, ["# nothing"], options).splitlines())
 
 
-def _as_options(lists: Mapping[str, Sequence[str]], site: Site, folder: str) -> list[str]:
-    lists = {**lists, "build-constraints": [f"torch=={site.torch}"] if site.torch else []}
-    texts = {name: "\n".join(lines) for name, lines in lists.items() if lines}
-    return [f"--{name}={_written(folder, f'{name}.txt', text)}" for name, text in texts.items()]
+def _indexes_in(lines: Sequence[str]) -> Indexes:
+    default, extra, links = (
+        tuple(line.removeprefix(option) for line in lines if line.startswith(option))
+        for option in ("--index-url ", "--extra-index-url ", "--find-links ")
+    )
+    return Indexes(next(iter(default), None), extra, links)
 
 
-def _written(folder: str, name: str, text: str) -> str:
-    Path(folder, name).write_text(text, encoding="utf-8")
+def _as_files(needs: Sequence[Need | str], site: Site, folder: str) -> list[str]:
+    """Write the needs into files. As arguments they would show a URL's secrets to the whole machine."""
+    lines = [need if isinstance(need, str) else need.line for need in needs]
+    files = [_written(folder, "requirements.txt", [*site.indexes.lines, *lines])]
+    if tied := [need for need in needs if isinstance(need, Need) and need.index]:
+        files.append(_written(folder, "pyproject.toml", [project_sources.tying(tied, site.project)]))
+    return files
+
+
+def _as_options(lists: Mapping[str, Sequence[Need]], site: Site, folder: str) -> list[str]:
+    lists = {**lists, "build-constraints": [Need("torch", f"=={site.torch}")] if site.torch else []}
+    lines = {name: list(map(str, needs)) for name, needs in lists.items() if needs}
+    return [f"--{name}={_written(folder, f'{name}.txt', each)}" for name, each in lines.items()]
+
+
+def _written(folder: str, name: str, lines: Sequence[str]) -> str:
+    Path(folder, name).write_text("\n".join(lines), encoding="utf-8")
     return os.path.join(folder, name)
-
-
-def check_syntax(files: Requirements) -> None:
-    """Have uv parse them offline, running nothing: it reads overrides, but resolves only those in use."""
-    with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
-        overrides = [f"--overrides={path}" for path in files.write_under(folder) if os.path.isabs(path)]
-        options = ["--offline", "--no-build", "--no-cache", "--python", sys.executable]
-        try:
-            _uv(Cache(Path(folder)), ["compile", *options, *overrides, "-"], None, site=Site(folder))
-        except InfraError as error:
-            if found := re.search(
-                r"(?:Couldn't parse|Unexpected|Unsupported|Unrecognized|Expected) .*", str(error)
-            ):
-                message = found[0].replace(folder, "").replace(" cause: ", ": ").rstrip(" ^")
-                # uv prints a file's path from the folder that it ran in.
-                message = re.sub(r"`(?=[^`/][^`]*` at position)", "`/", message)
-                raise InputError(re.sub(r" at position \d+", "", message)) from None
 
 
 def for_python(version: str) -> list[str]:
@@ -187,25 +138,24 @@ def for_python(version: str) -> list[str]:
     return ["--python", sys.executable, "--python-version", version]
 
 
-def install(
-    cache: Cache,
-    lines: Sequence[str],
-    options: Sequence[str],
-    index: Index | None,
-    say: Say,
-    site: Site = _ANYWHERE,
-) -> None:
-    """Install the lines as a requirements file has them, with its options."""
-    if not lines:
+def install(cache: Cache, site: Site, pins: Sequence[Need], options: Sequence[str], say: Say) -> None:
+    if not pins:
         return
     with tempfile.TemporaryDirectory(prefix="matrix-uv-") as folder:
-        files = [f"--requirements={file}" for file in _as_files(lines, site, folder)]
-        arguments = ["install", "--no-deps", *options, *files, *_as_options({}, site, folder)]
-        _uv(cache, arguments, index, say, site)
+        files = [f"--requirements={file}" for file in _as_files(pins, site, folder)]
+        run_at(
+            cache,
+            site,
+            ["pip", "install", "--no-deps", *options, *files, *_as_options({}, site, folder)],
+            say,
+        )
 
 
-def installed(cache: Cache, python: str) -> list[str]:
-    return _uv(cache, ["list", "--format", "freeze", "--python", python], None).split()
+def installed(cache: Cache, python: str) -> dict[str, str]:
+    """The version of each package that the interpreter has."""
+    said = run_at(cache, Site(), ["pip", "list", "--format", "freeze", "--python", python])
+    pins = (line.partition("==") for line in said.split())
+    return {str(Need.parse(name).name): version for name, _, version in pins}
 
 
 def find_torch(
@@ -214,14 +164,9 @@ def find_torch(
     """Find the version that an index has for `torch<condition>`, on any Python."""
     for python in ("3.13", "3.12", "3.11", "3.14", "3.10", "3.9", "3.8", "3.7"):
         try:
-            (pin,) = resolve(
-                cache, [f"torch{condition}"], ["--no-deps", *for_python(python), *options], index
-            )
+            alone = ["--no-deps", *for_python(python), *options]
+            (pin,) = resolve(cache, plain_site(index), [Need("torch", condition)], alone)
         except NoSolution:
             continue
-        return version_in(pin)
+        return pin.version
     return None
-
-
-def version_in(pin: str) -> str:
-    return pin.partition(FROM)[0].partition("==")[2]

@@ -17,6 +17,7 @@ def _releases(text: str) -> list[Release]:
 ON_CONDA_FORGE = frozenset(_releases(_ON_CONDA_FORGE))
 KNOWN = sorted([*ON_CONDA_FORGE, *_releases(_ONLY_ON_PYPI)])
 
+PYTHONS = ("3.11", "3.12", "3.13", "3.10", "3.14", "3.9", "3.8", "3.7")  # the most widely built for first
 # A Python of the release's own time comes first: torch 1.13.1 installs on 3.11, but breaks there.
 _PYTHONS = [
     ((2, 14, 0), ("3.12", "3.13", "3.14", "3.11")),
@@ -30,9 +31,9 @@ _PYTHONS = [
 _WHEELS_FOR = [
     ((2, 15, 0), range(11, 15)),
     ((2, 9, 0), range(10, 15)),
-    ((2, 5, 0), range(10, 14)),
-    ((2, 2, 0), range(10, 13)),
-    ((2, 0, 0), range(9, 12)),
+    ((2, 5, 0), range(9, 14)),
+    ((2, 2, 0), range(8, 13)),
+    ((2, 0, 0), range(8, 12)),
 ]
 _ON_CONDA_FORGE_FOR: dict[Release, range] = {
     (2, 9, 1): range(10, 14),

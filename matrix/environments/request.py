@@ -2,12 +2,16 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from matrix.core.digests import digest
 from matrix.core.url_secrets import hidden
 from matrix.spec.conditions import Release, is_prerelease, release_of
-from matrix.spec.requirements import Requirements
+from matrix.spec.declared import Declared, Indexes
+from matrix.spec.needs import Need
+
+if TYPE_CHECKING:
+    from matrix.environments.sources import Dependencies
 
 
 class CondaRecord(TypedDict):
@@ -34,6 +38,9 @@ class Lock(TypedDict, total=False):
     conda: list[CondaRecord]
     wheels: list[str]  # exact requirements, without secrets; `# from URL` ties one to an index
     local: list[str]  # those that name a path in the project, such as `-e .`
+    resolved: list[str]  # every pin, also those that torch's build brings or has no use for
+    is_blind: bool  # no index has this torch, so it was resolved without torch's metadata
+    inherits: str  # the interpreter whose other packages are linked in
     notes: list[str]  # where the user's requirements were overridden
 
 
@@ -44,34 +51,43 @@ class Extra:
     spec: str
     no_deps: bool = False
     build_isolation: bool = True
+    is_an_upgrade: bool = False  # it is to move, where any other package is to stay
+
+    @property
+    def need(self) -> Need:
+        return Need.parse(self.spec)
 
 
 @dataclass(frozen=True)
 class PackageSet:
-    """All that a step needs beside torch."""
+    """All that a step needs beside torch. The extras win over what the files say of the same packages."""
 
     extras: tuple[Extra, ...] = ()
-    files: Requirements | None = None
+    files: "Dependencies | None" = None
     for_a_job: bool = False
     project_metadata: str | None = None  # changes when what `-e .` requires may have
+    has_its_own_torch: bool = False  # the torch under test is the one that the files lead to
+    is_a_target: bool = False  # so it is no news that its pins move
 
     def __bool__(self) -> bool:
         return bool(self.extras or self.files)
 
     @property
     def names(self) -> list[str]:
-        files = self.files.named if self.files else ()
-        specs = (hidden(extra.spec) for extra in self.extras)
-        return [*(f"-r {os.path.basename(path)}" for path in files), *specs]
+        return [*(self.files.names if self.files else ()), *(hidden(extra.spec) for extra in self.extras)]
 
     @property
-    def lines(self) -> list[str]:
-        return [*(extra.spec for extra in self.extras), *(self.files.lines() if self.files else ())]
+    def declared(self) -> Declared:
+        return self.files.declared if self.files else Declared()
+
+    @property
+    def needs(self) -> list[Need]:
+        return [*(extra.need for extra in self.extras), *self.declared.needs]
 
     @property
     def identity(self) -> tuple[object, ...]:
-        texts = [text for _, text in self.files.texts] if self.files else []
-        return self.extras, texts, self.project_metadata, self.for_a_job
+        roles = self.for_a_job, self.has_its_own_torch, self.is_a_target
+        return self.extras, self.files and self.files.digest, self.project_metadata, roles
 
 
 @dataclass(frozen=True)
@@ -87,6 +103,12 @@ class TorchRequest:
     index: str | None = field(default=None, repr=False)  # may hold a password
     cuda: str | None = None  # the CUDA build that the user named, such as cu126
     python_preferred: str | None = None  # unlike `python_version`, it yields if there is no such build
+    cuda_preferred: str | None = None  # the project's, which is taken if a GPU is used and it fits
+    # The rest is about what the user's own scenarios get beside the build.
+    project: str | None = None  # the state of the project that decides this side: `project`, or `git:REF`
+    dependencies: "Dependencies | None" = None
+    upgrades: tuple[str, ...] = ()
+    old_side: "TorchRequest | None" = None  # on a target: whose versions it keeps where it can
 
     @property
     def release(self) -> Release | None:
@@ -101,11 +123,23 @@ class TorchRequest:
         return [package.spec for package in self.packages]
 
     @property
+    def needs(self) -> list[Need]:
+        return [package.need for package in self.packages]
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Changes when a result on it no longer stands."""
+        beside = self.dependencies and self.dependencies.digest, self.upgrades
+        return self.key, self.env, beside, self.old_side and self.old_side.identity
+
+    @property
     def key(self) -> str:
         """The same for requests that one build serves, whatever their labels."""
         where = self.contents if self.source == "wheel" else (self.location, self.contents)
         pythons = self.python_version, self.python_preferred
-        return digest(self.version, self.source, where, pythons, self.packages, self.cuda)
+        return digest(
+            self.version, self.source, where, pythons, self.packages, self.cuda, self.cuda_preferred
+        )
 
 
 @dataclass(frozen=True)
@@ -118,12 +152,29 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Index:
+    """One that torch comes from: a URL, or a folder."""
+
+    location: str
+    alone: bool = False  # otherwise PyPI supplies what it lacks
+
+    def settings(self) -> tuple[list[str], dict[str, str]]:
+        """Return uv's flags and variables. In a flag, the address would show its password to everyone."""
+        if os.path.isdir(self.location) and not os.path.isdir(os.path.join(self.location, "torch")):
+            return ["--no-index"] if self.alone else [], {"UV_FIND_LINKS": self.location}
+        return [], {"UV_DEFAULT_INDEX" if self.alone else "UV_INDEX": self.location}
+
+
+@dataclass(frozen=True)
 class Site:
-    """Where uv works, and for which torch it builds."""
+    """Where uv works, where it looks for packages, and for which torch it builds."""
 
     project: str | None = None  # a copy
     builds: str = "shared"  # uv would reuse a wheel that it built for any torch, so each has a cache
     torch: str | None = None  # the release for a build that installs a torch of its own
+    import_path: tuple[str, ...] = ()  # where any other build finds torch
+    index: Index | None = None
+    indexes: Indexes = Indexes()
     replaces_pypi: bool = False  # the requirements name another index in its place
 
 
@@ -135,4 +186,4 @@ class Installed:
     folder: str  # for PYTHONPATH, so that the packages reach neither torch nor another scenario
     lock: Lock
     versions: dict[str, str]
-    site: Site
+    builds: str  # as in a site

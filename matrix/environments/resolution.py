@@ -1,167 +1,247 @@
-"""Which versions of the wanted packages go with the torch under test. Nothing may replace that torch."""
+"""Which versions of the wanted packages go beside a build of torch. Nothing may replace that torch."""
 
 import re
-import tempfile
-import zipfile
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from matrix.core.errors import InfraError
+from matrix.core.errors import Conflict
 from matrix.core.text import listed, some_of
-from matrix.core.url_secrets import with_login
-from matrix.environments import builder, local_paths, project_sources, pypi
+from matrix.environments import builder, existing, local_paths, project_sources, pypi, search, torch_family
 from matrix.environments.cache import Cache
-from matrix.environments.hashes import Hashes
-from matrix.environments.request import CondaRecord, Environment, Lock, PackageSet, Site, TorchRequest
+from matrix.environments.fitting import Fitting
+from matrix.environments.inheriting import Inheritance
+from matrix.environments.request import CondaRecord, Environment, Index, Lock, PackageSet, Site, TorchRequest
+from matrix.environments.uv import NoSolution
 from matrix.spec.conditions import dotted, release_of
-from matrix.spec.requirements import PROJECT_VARIABLE, name_in, path_in
-
-# Each release of these loads only with the torch that it was compiled against.
-BUILT_AGAINST_TORCH = ("torchvision", "torchaudio", "torchtext", "xformers")
-# `pip freeze` lists them, but they belong to whichever torch was installed then.
-_TORCHS_OWN = re.compile(
-    r"nvidia-(cublas|cuda-(cupti|nvrtc|runtime)|cudnn|cufft|cufile|curand|cusolver|cusparse(lt)?|nccl|nvjitlink|nvshmem|nvtx)(-cu\d+)?"
-)
+from matrix.spec.declared import Declared
+from matrix.spec.needs import Need
 
 
-def follows_torch(name: str) -> bool:
-    return name in ("torch", *BUILT_AGAINST_TORCH) or bool(_TORCHS_OWN.fullmatch(name))
+def index_for(request: TorchRequest, base: Environment) -> Index | None:
+    """The one that torch came from, where its followers are too."""
+    return builder.index_of(request, base.lock.get("cuda") or _tag_of(request, base))
 
 
-def index_for(request: TorchRequest, base: Environment) -> pypi.Index | None:
-    """The one that torch came from, where its companions are too."""
-    local_tag = (request.version or "").partition("+")[2]
-    tagged = local_tag if base.source == "python" and re.fullmatch(r"cpu|cu\d+", local_tag) else None
-    return builder.index_of(request, base.lock.get("cuda") or tagged)
+def _tag_of(request: TorchRequest, base: Environment) -> str | None:
+    tag = (request.version or "").partition("+")[2]
+    return tag if base.source == "python" and re.fullmatch(r"cpu|cu\d+", tag) else None
 
 
-def resolve(cache: Cache, base: Environment, request: TorchRequest, wanted: PackageSet, site: Site) -> Lock:
-    """Choose versions. The lock still has its secrets, and the project's copy is written to."""
+def resolve(
+    cache: Cache,
+    base: Environment,
+    request: TorchRequest,
+    wanted: PackageSet,
+    site: Site,
+    old: Sequence[Need],
+) -> Lock:
+    """Choose versions, and keep the `old` side's where that is possible. The lock still has its secrets."""
     present = pypi.installed(cache, base.python)
     options = ["--python", base.python, *builder.isolation_options(wanted.extras)]
-    named = {name_in(extra.spec) for extra in wanted.extras}
-    whole = [extra.spec for extra in wanted.extras if not extra.no_deps]
-    alone = [extra.spec for extra in wanted.extras if extra.no_deps]
-    with project_sources.prepared(site.project, alone, follows_torch) as sources:
-        pins = pypi.resolve(cache, alone, [*options, *sources, "--no-deps"], site=site) if alone else []
-    if wanted.for_a_job or wanted.files or named & {*BUILT_AGAINST_TORCH}:
-        return _Fitting(cache, base, request, wanted, present, options, site).lock(whole, pins)
+    alone = [extra.need for extra in wanted.extras if extra.no_deps]
+    with project_sources.prepared(site.project, alone) as sources:
+        pins = search.resolve(cache, site, alone, [*options, *sources, "--no-deps"]) if alone else []
+    whole = [extra.need for extra in wanted.extras if not extra.no_deps]
+    if wanted.for_a_job or wanted.files or any(torch_family.follows_torch(need.name) for need in whole):
+        return _Resolution(cache, base, request, wanted, site, present).lock(options, old, pins)
     # A scenario's author chose these for old releases too, so what they ask of torch is ignored.
     # torch was built against this numpy, so only naming numpy outright replaces it.
-    kept = [pin for pin in present if name_in(pin) == "numpy" and "numpy" not in named]
+    keeps_numpy = "numpy" in present and "numpy" not in {need.name for need in wanted.needs}
     if whole:
-        pins += pypi.resolve(cache, whole, options, site=site, constraints=kept, excludes=["torch"])
+        kept = _as_pins({"numpy": present["numpy"]} if keeps_numpy else {})
+        pins += search.resolve(cache, site, whole, options, constraints=kept, excludes=[Need("torch")])
     local_paths.check(pins, None)
-    return {"wheels": sorted(set(pins) - set(present))}
+    return {"wheels": sorted({pin.pin for pin in pins if not _is_among(pin, present)})}
 
 
-class _Fitting:
-    """The resolver sees an empty wheel in torch's place, with its version and none of its dependencies."""
+def with_hashes(pin: Need, declared: Declared) -> Need:
+    """Put back the hashes that the files give for that very version. uv's resolver drops them."""
+    if torch_family.follows_torch(pin.name):  # which build of those is taken is our choice
+        return pin
+    hashed = (need for need in declared.needs + declared.constraints if need.hashes)
+    same = (need for need in hashed if (need.file or need.name) == (pin.file or pin.name))
+    found = {each for need in same if not pin.version or need.admits(pin.version) for each in need.hashes}
+    return replace(pin, hashes=tuple(sorted(found)))
 
+
+def _as_pins(versions: Mapping[str, str]) -> list[Need]:
+    return [Need(name, f"=={version}") for name, version in versions.items()]
+
+
+def _is_among(pin: Need, versions: Mapping[str, str]) -> bool:
+    return bool(pin.specifier) and versions.get(str(pin.name)) == pin.version
+
+
+class _Resolution:
     def __init__(
         self,
         cache: Cache,
         base: Environment,
         request: TorchRequest,
         wanted: PackageSet,
-        present: list[str],
-        options: list[str],
         site: Site,
+        present: dict[str, str],
     ) -> None:
-        self._cache, self._base, self._files, self._present = cache, base, wanted.files, present
-        self._has = {name_in(pin): pin.partition("==")[2] for pin in present}
-        self._version = self._has.get("torch") or str(request.version)
+        self._cache, self._base, self._request, self._wanted = cache, base, request, wanted
+        self._site, self._present, self._declared = site, present, wanted.declared
+        self._version = (
+            str(request.version) if base.source == "conda" else present.get("torch", str(request.version))
+        )
         self._release = release_of(self._version) or (0, 0, 0)
-        if base.source == "conda":  # whose versions end as in 2.1.2.post104
-            self._version = dotted(self._release)
-        self._options = [*options, "--prerelease", "allow"] if request.is_prerelease else options
-        self._site = site
-        self._index = index_for(request, base)
-        self._notes = [
-            f"{file} asks for {line}, and the matrix overrides that with the torch under test"
-            for file, line in (wanted.files.torch_pins if wanted.files else ())
+        self._python = existing.describe_interpreter(Path(base.python)).python
+        self._written = self._declared.torch_on(self._python)
+        pinned = self._written and self._written.version
+        self._is_its_own_torch = wanted.has_its_own_torch or bool(
+            pinned and release_of(pinned) == self._release
+        )
+        self._inheritance = Inheritance(self._declared.interpreter) if self._declared.interpreter else None
+        self._is_in_place = self._declared.interpreter == base.python
+
+    def lock(self, options: list[str], old: Sequence[Need], without_dependencies: list[Need]) -> Lock:
+        found = [*self._fitting(options, old).pins(), *without_dependencies]
+        local_paths.check(found, self._site.project)
+        pins = list(dict.fromkeys(local_paths.portable(pin, self._site.project) for pin in found))
+        is_blind = all(pin.name != "torch" for pin in pins)
+        pins += [Need("torch", f"=={self._version}")] if is_blind else []
+        inherited = self._check_inheritance(pins)
+        wheels = [pin for pin in pins if self._goes_beside_torch(pin) and not self._is_there(pin, inherited)]
+        lock: Lock = {
+            "resolved": sorted(pin.pin for pin in pins),
+            "local": sorted(pin.pin for pin in wheels if local_paths.is_in_the_project(pin)),
+            "notes": list(self._notes(pins)),
+        }
+        if is_blind and not (self._declared.is_complete and self._is_its_own_torch):
+            lock["is_blind"] = True
+        if self._inheritance and not self._is_in_place:
+            lock["inherits"] = str(self._declared.interpreter)
+        followers = [pin for pin in wheels if pin.name in torch_family.OF_TORCHS_OWN_BUILD and pin.specifier]
+        if followers and self._base.source == "conda":
+            lock["conda"] = self._from_conda(followers)
+            wheels = [pin for pin in wheels if pin not in followers]
+        return lock | {"wheels": sorted(pin.pin for pin in wheels if not local_paths.is_in_the_project(pin))}
+
+    def _fitting(self, options: list[str], old: Sequence[Need]) -> Fitting:
+        declared, extras = self._declared, [extra for extra in self._wanted.extras if not extra.no_deps]
+        earlier = [*old, *_as_pins(self._inheritance.versions if self._inheritance else {})]
+        if self._inheritance:
+            declared = Declared.merged([declared, self._inherited(self._inheritance)])
+        declared = replace(
+            declared, needs=tuple(need for need in declared.needs if need.holds_on(self._python))
+        )
+        written = (need for need in declared.needs if need.name and need.specifier and need.version)
+        earlier += [Need(need.name, f"=={str(need.version).partition('+')[0]}") for need in written]
+        earlier = [
+            need for need in (*earlier, *_as_pins(self._present)) if need.specifier and _is_valid(need)
         ]
-
-    def lock(self, extras: list[str], pinned: list[str]) -> Lock:
-        project, asked = self._site.project, [*extras, *(self._files.lines() if self._files else ())]
-        with (
-            tempfile.TemporaryDirectory(prefix="matrix-torch-") as folder,
-            project_sources.prepared(project, asked, follows_torch) as sources,
-        ):
-            found = [*self._resolve(extras, _empty_torch(folder, self._version), sources), *pinned]
-        local_paths.check(found, project)
-        pins = {self._portable(pin) for pin in found}
-        names = {pin: name_in(pin) for pin in pins}
-        replacing = sorted(
-            pin for pin, name in names.items() if name and self._would_replace_part_of_torch(name)
-        )
-        absent = (pin for pin in replacing if pin.partition(pypi.FROM)[0] not in self._present)
-        if self._files and (theirs := [pin for pin in absent if names[pin] != "torch"]):
-            self._notes.append(
-                f"the torch under test brings its own libraries, in place of {some_of(theirs)}"
-            )
-        hashes = Hashes(self._files, BUILT_AGAINST_TORCH)
-        # Only a file that we install can be checked against its hash.
-        pins -= {*replacing, *(pin for pin in self._present if not hashes.of(pin))}
-        wheels = {pin for pin in pins if not local_paths.is_in_the_project(pin)}
-        lock: Lock = {"local": sorted(pins - wheels)}
-        if companions := sorted(pin for pin in wheels if names[pin] in BUILT_AGAINST_TORCH):
-            chosen = listed(str(names[pin]) for pin in companions)
-            self._notes.append(f"{chosen} must match torch, so the matrix chose the version for each release")
-            if self._base.source == "conda":  # PyPI's are compiled against PyPI's torch
-                lock["conda"], wheels = self._from_conda(companions), wheels - {*companions}
-        return lock | {"wheels": sorted(wheels), "notes": self._notes}
-
-    def _portable(self, pin: str) -> str:
-        requirement, _, index = pin.partition(pypi.FROM)
-        inside = local_paths.within(path_in(index) or "/", self._site.project)
-        if inside is not None:
-            return f"{requirement}{pypi.FROM}${{{PROJECT_VARIABLE}}}/{inside}"
-        return local_paths.portable(pin, self._site.project)
-
-    def _resolve(self, extras: list[str], torch: str, sources: list[str]) -> list[str]:
-        companions = [self._companion(name) for name in BUILT_AGAINST_TORCH]
-        numpy = ["numpy<2"] if self._release < (2, 3, 0) else []  # those releases cannot use a later one
-        compile = partial(
-            pypi.resolve,
+        upgraded = {extra.need.name for extra in extras if extra.is_an_upgrade}
+        firm = [_upward(extra.need, earlier) if extra.is_an_upgrade else extra.need for extra in extras]
+        limits = [Need("numpy", "<2")] if self._release < (2, 3, 0) else []  # they cannot use a later one
+        return Fitting(
             self._cache,
-            index=self._index,
-            site=self._site,
-            preferred=self._present,
-            constraints=numpy,
-            overrides=companions,
+            self._site,
+            [*options, "--prerelease", "allow"] if self._request.is_prerelease else options,
+            declared,
+            [need for need in firm if not torch_family.is_a_cuda_library(need.name)],
+            limits + self._followers_in_the_build({need.name for need in firm}),
+            [replace(need, index=None) for need in earlier if need.name not in upgraded],
+            self._torch(),
+            self._release,
+            self._is_its_own_torch,
         )
-        all_asked = partial(compile, [*extras, torch], [*self._options, *sources], files=self._files)
-        try:
-            return all_asked()
-        except pypi.NoSolution:
-            if not self._files:
-                raise
-        except InfraError as error:
-            if "conflicting URLs for package `torch`" not in str(error):  # as a repository's sources give
-                raise
-            return all_asked(overrides=[*companions, torch])
-        # The project itself may pin torch. That is overridden too, but what other packages ask still holds.
-        pins = all_asked(overrides=[*companions, torch])
-        local = [pin for pin in pins if path_in(pin) and name_in(pin) != "torch"]
-        given = "\n".join([*extras, *self._files.lines(), *project_sources.texts(self._site.project)])
-        others = [with_login(pin, given) for pin in pins if not path_in(pin)]
-        self._notes.append("the project asks for another torch, and the matrix overrides that")
-        # As overrides, the paths are not asked what they need, but nobody else is asked for their names.
-        compile([*self._files.index_options, *others, torch], self._options, overrides=[*companions, *local])
-        return [*others, *local]
 
-    def _companion(self, name: str) -> str:
-        if name in self._has:
-            return f"{name}=={self._has[name].partition('+')[0]}"
-        # Its later releases no longer say which torch they need, but it is numbered as torch is.
-        return f"{name}<{self._release[0]}.{self._release[1] + 1}" if name == "torchaudio" else name
+    def _torch(self) -> Need | None:
+        """The requirement under which uv finds this build's metadata. For conda's, that is PyPI's."""
+        request, base = self._request, self._base
+        if base.source == "wheel":
+            return Need("torch", path=str(request.location))
+        if base.source == "python" and request.is_prerelease:
+            return None
+        is_of_an_index = base.source in ("index", "pytorch") or _tag_of(request, base)
+        return Need("torch", f"==={self._version if is_of_an_index else dotted(self._release)}")
 
-    def _would_replace_part_of_torch(self, name: str) -> bool:
-        is_tied = name in ("triton", "pytorch-triton", *BUILT_AGAINST_TORCH) and name in self._has
-        return name == "torch" or is_tied or bool(_TORCHS_OWN.fullmatch(name))
+    def _followers_in_the_build(self, but_for: set[str | None]) -> list[Need]:
+        names = (
+            name for name in torch_family.OF_TORCHS_OWN_BUILD if name in self._present and name not in but_for
+        )
+        versions = {name: self._present[name].partition("+")[0] for name in names}
+        return list(filter(_is_valid, _as_pins(versions))) if self._base.source != "conda" else []
 
-    def _from_conda(self, companions: list[str]) -> list[CondaRecord]:
+    def _inherited(self, inheritance: Inheritance) -> Declared:
+        if str(self._declared.python).split(".")[:2] != self._python.split(".")[:2]:
+            raise Conflict(
+                f"the target has Python {self._python}, so it cannot use the packages of Python "
+                f"{self._declared.python}; name your project's files with -r"
+            )
+        asked = {need.name for need in self._wanted.needs}
+        needs = () if self._is_in_place else tuple(inheritance.needs_for_another_torch(asked))
+        demands = (need for name, need in inheritance.demands(self._python) if name not in asked)
+        return Declared(needs, tuple(demands))
+
+    def _check_inheritance(self, pins: list[Need]) -> Mapping[str, str]:
+        """Return the versions that are inherited."""
+        if not self._inheritance:
+            return {}
+        has = self._inheritance.versions
+        asked = {need.name for need in self._wanted.needs}
+        moved = {
+            pin.name: pin.version or "0" for pin in pins if pin.name and (pin.version or pin.name in asked)
+        }
+        moved = {
+            name: version for name, version in moved.items() if has.get(name) != version or name in asked
+        }
+        self._inheritance.check(moved, self._python)
+        is_rebuilt = {extra.need.name for extra in self._wanted.extras if extra.is_an_upgrade}
+        return {
+            n: version for n, version in has.items() if not (n in is_rebuilt or torch_family.follows_torch(n))
+        }
+
+    def _goes_beside_torch(self, pin: Need) -> bool:
+        if pin.name in torch_family.IMPORTABLE_CUDA_WHEELS:
+            is_named = any(need.name == pin.name for need in self._wanted.needs)
+            is_inherited = bool(self._inheritance and pin.name in self._inheritance.versions)
+            return pin.name not in self._present and (is_named or is_inherited)
+        if pin.name in torch_family.OF_TORCHS_OWN_BUILD and pin.name in self._present:
+            return any(extra.need.name == pin.name for extra in self._wanted.extras)
+        return pin.name != "torch" and not torch_family.is_a_cuda_library(pin.name)
+
+    def _is_there(self, pin: Need, inherited: Mapping[str, str]) -> bool:
+        """Only a file that we install can be checked against its hash."""
+        has = {**self._present, **inherited}
+        return _is_among(pin, has) and not with_hashes(pin, self._declared).hashes
+
+    def _notes(self, pins: list[Need]) -> Iterator[str]:
+        """Say where the environment is not what the files ask for."""
+        files = listed(self._wanted.files.names) if self._wanted.files else ""
+        written = self._written if self._written and not self._declared.interpreter else None
+        build = (written.url or written.path or written.index or written.specifier) if written else ""
+        has_cuda = any(torch_family.is_a_cuda_library(pin.name) for pin in pins) or "+cu" in build
+        if files and self._base.source == "conda" and has_cuda and "cpu" not in build:
+            yield "no cell uses a GPU, so a CPU build of torch stands in for the project's CUDA build"
+        elif written and self._is_its_own_torch and (written.url or written.path or written.index):
+            if self._base.source == "conda" or not search.is_pytorchs(written.url or written.index):
+                yield f"a public build of torch stands in for the one that {files} names"
+        if self._wanted.is_a_target or not files:
+            return
+        if written and not (
+            self._is_its_own_torch or (written.admits(self._version) and not written.version)
+        ):
+            yield f"{files} asks for {replace(written, marker='')}, and the matrix overrides that"
+        now = {pin.name: pin.version for pin in pins if pin.version and pin.name != "torch"}
+        now |= {
+            name: version for name, version in self._present.items() if torch_family.is_a_cuda_wheel(name)
+        }
+        asked = (need for need in self._declared.needs if need.name in now and need.holds_on(self._python))
+        firm = {extra.need.name for extra in self._wanted.extras}
+        moved = [
+            f"{need.name}{need.specifier} to {now[need.name]}"
+            for need in asked
+            if not (need.admits(str(now[need.name])) or "+" in need.specifier or need.name in firm)
+        ]
+        if moved:
+            yield f"to fit torch {dotted(self._release)}, pins of {files} moved: {some_of(moved, 5)}"
+
+    def _from_conda(self, followers: list[Need]) -> list[CondaRecord]:
         """The whole environment again, with the same Python and Python packages."""
         from matrix.environments import conda
 
@@ -170,21 +250,27 @@ class _Fitting:
             for record in self._base.lock["conda"]
             if record["name"] == "python" or any(each.split()[0] == "python" for each in record["depends"])
         ]
-        parts = [pin.partition(pypi.FROM)[0].partition("==") for pin in companions]
-        paired = [f"{name} {'.'.join(version.split('.')[:2])}.*" for name, _, version in parts]
-        for specs in (paired, [name for name, _, _ in parts]):
+        names = [str(pin.name) for pin in followers]
+        paired = [f"{pin.name} {'.'.join(str(pin.version).split('.')[:2])}.*" for pin in followers]
+        for specs in (paired, names):
             if solved := conda.solve(self._cache, [*same, *specs]):
                 return solved
-        raise pypi.NoSolution(
-            f"conda-forge has no {listed(name for name, _, _ in parts)} for its torch {self._version}; "
+        lacking = [name for name in names if not conda.solve(self._cache, [*same, name])] or names
+        raise NoSolution(
+            f"conda-forge has no {listed(lacking)} for its torch {self._version} on Python {self._python}; "
             "--source pypi takes both from PyPI"
         )
 
 
-def _empty_torch(folder: str, version: str) -> str:
-    path, info = Path(folder, f"torch-{version}-py3-none-any.whl"), f"torch-{version}.dist-info"
-    with zipfile.ZipFile(path, "w") as wheel:
-        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "")
-    return f"torch @ {path.as_uri()}"
+def _upward(need: Need, earlier: Sequence[Need]) -> Need:
+    """A bare name asks for a newer version, and would otherwise be content with the old one."""
+    was = next((each.version for each in earlier if each.name == need.name), None)
+    is_bare = not (need.specifier or need.url or need.path)
+    return replace(need, specifier=f">{was.partition('+')[0]}") if is_bare and was else need
+
+
+def _is_valid(pin: Need) -> bool:
+    try:
+        return bool(pin.version)
+    except ValueError:
+        return False

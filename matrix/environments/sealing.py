@@ -8,7 +8,7 @@ from matrix.core.errors import InfraError
 from matrix.core.redaction import HIDDEN
 from matrix.core.url_secrets import hidden, with_login
 from matrix.environments.request import Lock
-from matrix.spec.requirements import name_in
+from matrix.spec.needs import name_in
 
 _ADDRESS = re.compile(r"\S+://\S+?(?=@[0-9a-f]{40}|\s|$)")  # without the commit, which must stay
 
@@ -19,6 +19,8 @@ def sealed(lock: Lock) -> Lock:
         lock["package"] = hidden(lock["package"])
     if "notes" in lock:
         lock["notes"] = list(map(hidden, lock["notes"]))
+    if "resolved" in lock:
+        lock["resolved"] = list(map(hidden, lock["resolved"]))
     return lock
 
 

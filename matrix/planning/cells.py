@@ -1,7 +1,7 @@
 """Scenarios, torch builds, backends and world sizes to cells. Pure."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -17,10 +17,12 @@ from matrix.planning.own_size import size_as_written
 from matrix.planning.rows import rows_of
 from matrix.planning.writers import on_one_python
 from matrix.spec.axes import Backend
+from matrix.spec.commits import project_at
 from matrix.spec.expectations import Row
 from matrix.spec.handoff import WRITER
 from matrix.spec.in_place import code_digest
 from matrix.spec.options import NO_OPTIONS, Options
+from matrix.spec.project import Project
 from matrix.spec.scenario import Claim, Scenario
 
 
@@ -53,6 +55,10 @@ class Cell:
     @property
     def torches(self) -> tuple[TorchRequest, ...]:
         return (self.torch, self.writer) if self.writer else (self.torch,)
+
+    @property
+    def project(self) -> Project | None:
+        return self.scenario.project and project_at(self.scenario.project, self.torch.project)
 
     @property
     def lists_checks(self) -> bool:
@@ -163,7 +169,8 @@ class Cell:
             scenario_digest(scenario),
             scenario.shell and (scenario.shell.folder, scenario.shell.variables),
             scenario.expectations and scenario.expectations.digest,
-            [(torch.key, torch.env) for torch in self.torches],
+            [torch.identity for torch in self.torches],
+            self.project and self.project.digest,
             (backend.library, backend.tensors, backend.env, backend.needs_gpus and options.startup_timeout),
             (options.timeout, options.fresh, options.repeat, options.skip_patches),
             options.isolate and scenario.definition.share_group,
@@ -194,18 +201,17 @@ class ExtraAxes:
 @cache
 def scenario_digest(scenario: Scenario) -> str:
     """Digest all of a scenario that can change its results, alike on any machine."""
-    definition, project, requirements = scenario.definition, scenario.project, scenario.requirements
+    definition, project = scenario.definition, scenario.project
     cosmetic = {"title", "source", "notes", "tags", "variants", "brings", "group_by", "expectations"}
     # These change what is made of a result, and not the result. Of a metric, only the pattern does that.
     gates = {"max_slowdown", "max_memory_growth", "require_rollback", "metrics"}
     keys = definition.model_dump(exclude=cosmetic | gates | {"project", "link"})
-    del keys["requires"]["requirements"]  # as with the project, what counts is the content and not the path
+    del keys["requires"]["requirements"]  # what counts is their content, which each torch has
     return digest(
         keys,
         {name: metric.pattern for name, metric in definition.metrics.items()},
         scenario.bundle.digest,
         project and (project.digest, sorted(definition.model_fields_set & {"launch", "timeout"})),
-        requirements and [text for _, text in requirements.texts],
         code_digest(scenario.paths_in_place),
     )
 
@@ -220,6 +226,9 @@ def plan_cells(
     extra_axes: Mapping[Scenario, ExtraAxes] | None = None,
     options: Options = NO_OPTIONS,
     writers: Sequence[TorchRequest] = (),
+    as_met_by: Callable[[Scenario, Sequence[TorchRequest]], Sequence[TorchRequest]] = lambda _, builds: (
+        builds
+    ),
 ) -> list[Cell]:
     """Make a cell of each combination. Without `writers`, each torch reads the checkpoints of each."""
     rows, for_listers = rows_of(scenarios, only_params or {})
@@ -227,7 +236,11 @@ def plan_cells(
     axes = {
         scenario: ([*more.torches, *torches], [*backends, *more.backends]) for scenario, more in added.items()
     }
-    builds = {each: _readers_and_writers(each, axes[each][0], writers) for each in scenarios}
+    builds = {
+        each: _readers_and_writers(each, as_met_by(each, axes[each][0]), as_met_by(each, writers))
+        for each in scenarios
+    }
+    brought = {each: {torch.label for torch in more.torches} for each, more in added.items()}
     sizes = {
         each: sorted({*world_sizes, *more.world_sizes}) if more.world_sizes else world_sizes
         for each, more in added.items()
@@ -245,7 +258,7 @@ def plan_cells(
             size,
             nodes,
             options,
-            torch in added[scenario].torches,
+            torch.label in brought[scenario],
             writer,
             for_listers[scenario],
         )

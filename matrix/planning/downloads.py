@@ -11,7 +11,7 @@ from matrix.environments.cards import Card
 from matrix.environments.cuda_builds import PYPI, Choice
 from matrix.environments.request import TorchRequest
 from matrix.planning.cells import Cell
-from matrix.planning.steps import packages_of
+from matrix.planning.software import packages_of
 
 Choices = Mapping[TorchRequest, Choice]
 
@@ -30,7 +30,9 @@ class Download:
 
 def choose_builds(runnable: Iterable[Cell], cards: Sequence[Card], one_kind: bool = False) -> Choices:
     """Choose a CUDA build for each torch that needs one. `one_kind`: the torches are to be compared."""
-    torches = dict.fromkeys(t for c in runnable for t in c.torches if c.backend.tensors == "cuda" or t.cuda)
+    # A target's old side may have to be built first, for its versions.
+    used = ((each, cell) for cell in runnable for t in cell.torches for each in (t.old_side, t) if each)
+    torches = dict.fromkeys(torch for torch, cell in used if cell.backend.tensors == "cuda" or torch.cuda)
     if one_kind and len({card.capability for card in cards}) > 1:
         problem = (
             f"both sides must run on one kind of card, and there are {listed(cards)}. "
@@ -46,16 +48,18 @@ def build_of(torch: TorchRequest, choices: Choices) -> str | None:
 
 
 def downloads_for(runnable: list[Cell], choices: Choices) -> list[Download]:
-    packages: dict[TorchRequest, set[str]] = {}
+    builds: dict[tuple[str, str], tuple[TorchRequest, set[str]]] = {}
     for cell in runnable:
         wants_some = (
-            cell.scenario.definition.requires.packages or cell.scenario.project or cell.scenario.requirements
+            cell.scenario.definition.requires.packages or cell.scenario.project or cell.torch.dependencies
         )
         for torch in cell.torches:
-            packages.setdefault(torch, set()).update(packages_of(cell).names if wants_some else ())
+            first, packages = builds.setdefault((torch.label, torch.key), (torch, set()))
+            packages.update(packages_of(cell).names if wants_some else ())
+            builds[torch.label, torch.key] = torch if torch in choices else first, packages
     return [
         describe_download(request, build_of(request, choices), sorted(specs))
-        for request, specs in sorted(packages.items(), key=lambda item: item[0].release or ())
+        for request, specs in sorted(builds.values(), key=lambda item: item[0].release or ())
     ]
 
 

@@ -2,18 +2,20 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from matrix.core.errors import InputError
-from matrix.environments import pypi
 from matrix.environments.request import TorchRequest
 from matrix.planning.cells import Cell, plan_cells
+from matrix.planning.dependencies import Reader, on_a_python_that_they_admit
 from matrix.planning.extra_axes import extra_axes_of
 from matrix.planning.overrides import with_overrides
+from matrix.planning.pythons import is_free
+from matrix.planning.sides import Sides
 from matrix.planning.torches import TorchResolver
 from matrix.planning.writers import named_writers
-from matrix.spec import axes, discovery, flags
+from matrix.spec import axes, commits, discovery, flags
 from matrix.spec.axes import Backend, TorchEntry
 from matrix.spec.config import known_backends, load_options
 from matrix.spec.handoff import WRITER
@@ -37,12 +39,23 @@ class Plan:
 
 def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = None) -> Plan:
     """`online`: whether an index may be asked. `pinned`: label to version, from the run being resumed."""
-    options = flags.with_a_command(load_options(given))
+    options = _with_scripts_as_jobs(flags.with_a_command(load_options(given)))
     scenarios = with_overrides(
         _jobs_and_catalogue(options) if options.relevant else _chosen(options), options
     )
     resolver = TorchResolver(options.source, online, pinned, options.cuda)
-    torches = _resolve_torches(options, resolver)
+    reader = Reader(options)
+    sides = Sides(options, scenarios, resolver, reader, online) if options.from_ else None
+    torches = _resolve_torches(options, resolver, sides)
+
+    def as_met_by(scenario: Scenario, builds: Sequence[TorchRequest]) -> list[TorchRequest]:
+        """Give the builds the scenario's own packages, and a Python that those admit."""
+        met = {each.label: each for each in sides.of(scenario)} if sides else {}
+        named = None if {each.label for each in builds} <= met.keys() else reader.named(scenario)
+        return [
+            met.get(t.label) or on_a_python_that_they_admit(replace(t, dependencies=named)) for t in builds
+        ]
+
     backends = options.backends or [known_backends()[name] for name in axes.DEFAULT_BACKENDS]
     sizes = options.world_sizes or axes.DEFAULT_WORLD_SIZES
     extra = {each: extra_axes_of(each, options, resolver, torches, backends) for each in scenarios}
@@ -54,12 +67,13 @@ def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = 
         writers = named_writers(params.pop(WRITER), torches, resolver)
         scenarios = [each for each in scenarios if each.definition.handoff]
     places = list(torches), backends, sizes, options.nodes
-    cells = plan_cells(scenarios, *places, params, extra, options, writers)
+    cells = plan_cells(scenarios, *places, params, extra, options, writers, as_met_by)
     cells += plan_cells(added, *places, {}, extra, options)
     chosen = list(dict.fromkeys(cell.scenario for cell in cells))
+    reader.check_that_the_selection_was_used()
     for scenario in chosen:
         _check_files(scenario)
-        _check_needs(scenario, torches)
+        _check_needs(scenario, as_met_by(scenario, list(torches)))
         if (options.nodes or 1) > 1 and _WORLD_SIZE_ON_EACH_NODE.search(scenario.definition.program.target):
             raise InputError("across nodes, give --nproc-per-node {local_world_size}, and not {world_size}")
     if more := {torch for scenario in chosen for torch in extra[scenario].torches}:
@@ -110,8 +124,6 @@ def _check_needs(scenario: Scenario, torches: Collection[TorchRequest]) -> None:
     definition, project = scenario.definition, scenario.project
     if scenario.expectations:
         scenario.expectations.table  # noqa: B018 - reading checks it
-    if scenario.requirements:
-        pypi.check_syntax(scenario.requirements)
     if project is None:
         return
     ignored, target = project.ignored, os.path.normpath(definition.program.target)  # reading checks its size
@@ -119,34 +131,33 @@ def _check_needs(scenario: Scenario, torches: Collection[TorchRequest]) -> None:
         raise InputError(
             f"{project.folder}: a .gitignore leaves {hidden} out of the copy; give --link {hidden}"
         )
-    has_packages = (
-        definition.requires.packages or scenario.requirements or {"PATH", "PYTHONPATH"} & {*definition.env}
-    )
+    has_packages = definition.requires.packages or {"PATH", "PYTHONPATH"} & {*definition.env}
     if not has_packages and not any(
-        torch.packages or torch.env or torch.source == "python" for torch in torches
+        torch.dependencies or torch.packages or torch.env or torch.source == "python" for torch in torches
     ):
         if lack := definition.program.foreign_need(project.folder):
             raise InputError(f"{lack}. If a package brings it, name that with --package or -r")
 
 
-def _resolve_torches(options: Options, resolver: TorchResolver) -> dict[TorchRequest, str]:
+def _with_scripts_as_jobs(options: Options) -> Options:
+    """A script that is to run in the project's environment runs in the project's copy too."""
+    is_the_projects = any(commits.is_a_state(each or "") for each in (options.from_, options.to))
+    scripts = [each for each in options.scenarios if each.endswith(".py") and os.path.isfile(each)]
+    if is_the_projects and scripts and not any(os.path.relpath(each).startswith("../") for each in scripts):
+        return options.model_copy(update={"project": options.project or "."})
+    return options
+
+
+def _resolve_torches(
+    options: Options, resolver: TorchResolver, sides: Sides | None
+) -> dict[TorchRequest, str]:
+    if sides:
+        return dict(zip(sides.builds, (entry.label for entry in options.torch), strict=True))
     entries = options.torch or tuple(TorchEntry(label=label) for label in axes.DEFAULT_TORCH)
-    if options.from_ is not None:
-        return _two_sides(resolver, entries)
-    return {request: request.label for request in resolver.resolve(entries)}
-
-
-def _two_sides(resolver: TorchResolver, entries: tuple[TorchEntry, ...]) -> dict[TorchRequest, str]:
-    sides = []
-    for flag, entry in zip(("--from", "--to"), entries, strict=True):
-        found = resolver.resolve([entry])
-        if len(found) != 1:
-            raise InputError(f"{flag}: '{entry.label}' is {len(found)} releases; name one")
-        sides.append(found[0])
-    before, after = sides
-    # Against itself, a torch needs a second label so that both sides have cells of their own.
-    label = f"{after.label}#2" if after.label == before.label else after.label
-    return {before: before.label, replace(after, label=label): after.label}
+    found = (
+        replace(t, python_version=options.python) if is_free(t) else t for t in resolver.resolve(entries)
+    )
+    return {request: request.label for request in found}
 
 
 def _params(options: Options) -> dict[str, list[str]]:

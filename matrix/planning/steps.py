@@ -1,40 +1,34 @@
 """What a cell runs, and how. All of that is decided here; the engine only carries it out."""
 
-import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
 from matrix.core import placeholders
-from matrix.core.digests import digest
 from matrix.core.observation import OwnGroup
 from matrix.core.place import Params
 from matrix.core.probes import Probe, Probes
-from matrix.environments.request import Extra, PackageSet, TorchRequest
+from matrix.environments.request import PackageSet, TorchRequest
 from matrix.planning.cells import Cell
+from matrix.planning.software import Software, software_of
 from matrix.planning.startup_needs import startup_needs_of
-from matrix.planning.torches import extras
 from matrix.rankside.in_rank import patches
 from matrix.spec.numbers import TRAINING_LOSS
 from matrix.spec.programs import Program
 from matrix.spec.project import Project
-from matrix.spec.requirements import anchored, name_in
 from matrix.spec.scenario import Scenario
 
 _SECONDS_TO_LIST = 600.0
 _SLOWDOWN_OF_RECORDING = 4
 Variables = tuple[tuple[str, str], ...]
-_PROJECT_METADATA = re.compile(r"((pyproject|uv)\.toml|setup\.(py|cfg)|require[^/]*(/[^/]*)?\.(txt|in))$")
 
 
 @dataclass(frozen=True)
 class Step:
     """One start of a program on all the ranks of a cell."""
 
-    torch: TorchRequest
-    packages: PackageSet
-    project: Project | None
+    software: Software
     tools: tuple[str, ...]  # that must be on PATH
     program: Program
     placeholders: Params  # those that are the same for every rank and attempt
@@ -69,6 +63,17 @@ class Step:
     to_list: dict[str, Any] | None = None  # it is only to say which checks it has
 
     @property
+    def torch(self) -> TorchRequest:
+        return self.software.torch
+
+    @property
+    def project(self) -> Project | None:
+        return self.software.project
+
+    def on_torch_alone(self) -> "Step":
+        return replace(self, software=Software(self.torch, PackageSet()))
+
+    @property
     def selection(self) -> dict[str, Any]:
         """What the file that MATRIX_CHECKS names holds."""
         found: dict[str, Any] = {"only": self.only, "done": self.done}
@@ -80,8 +85,8 @@ class Step:
     def fork_server_key(self) -> Hashable:
         """The same for steps that one fork server serves. For fresh ranks, any of that torch will do."""
         if self.fresh:
-            return self.torch.label
-        return self.torch.label, self.packages, self.variables, self.preload
+            return self.torch.label, self.torch.key
+        return self.torch.label, self.torch.key, self.software.packages, self.variables, self.preload
 
     @property
     def size_given_to_ranks(self) -> int | None:
@@ -172,9 +177,7 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
     if cell.is_recorded and not scenario.built_in:
         timeout *= _SLOWDOWN_OF_RECORDING
     step = Step(
-        torch=cell.torch,
-        packages=packages_of(cell),
-        project=scenario.project,
+        software=software_of(cell),
         tools=definition.requires.tools,
         program=program,
         placeholders=values,
@@ -220,21 +223,6 @@ def _probes(cell: Cell) -> Probes:
     if cell.backend.is_stand_in and not cell.scenario.built_in:
         asked[Probe.GLOO_FAULTS] = {}
     return asked | {Probe.USES: {}} if cell.is_recorded else asked
-
-
-def packages_of(cell: Cell) -> PackageSet:
-    scenario = cell.scenario
-    given = [
-        replace(each, spec=placeholders.fill(each.spec, cell.params))
-        for each in extras(scenario.definition.requires.packages)
-    ]
-    named = {name_in(extra.spec) for extra in given}
-    own = [Extra(name) for name in scenario.definition.program.packages if name not in named]
-    project, files, metadata = scenario.project, scenario.requirements, None
-    if project and (files or given):
-        given = [replace(each, spec=anchored(each.spec, project.folder)) for each in given]
-        metadata = digest([entry for entry in project.entries if _PROJECT_METADATA.search(entry.name)])
-    return PackageSet((*given, *own), files, project is not None, metadata)
 
 
 def _may_start_own_ranks(cell: Cell) -> bool:

@@ -16,7 +16,7 @@ from matrix.core.redaction import Redactor
 from matrix.core.url_secrets import hidden
 from matrix.environments import existing, pypi, releases
 from matrix.environments.cache import Cache
-from matrix.environments.request import Extra, TorchRequest
+from matrix.environments.request import Extra, Index, TorchRequest
 from matrix.spec.axes import TorchEntry
 from matrix.spec.conditions import Release, dotted, release_of
 from matrix.spec.fields import Package
@@ -63,6 +63,8 @@ class TorchResolver:
             return [self._from_index(base, entry.version)]
         if text == "current":
             return [_from_path(base, Path(sys.executable))]
+        if text == "latest":
+            return [self._release(base, self._latest(entry.label))]
         number = text.lower().removeprefix("torch==").removeprefix("v").removesuffix(".*")
         if span := re.fullmatch(rf"({_NUMBERS.pattern})\s*\.\.\s*({_NUMBERS.pattern})", number):
             prefix = f"{entry.label} " if entry.version else ""
@@ -80,7 +82,7 @@ class TorchResolver:
                 f"torch: {text} is not a plain release; give it a label with an index in a config"
             )
         raise InputError(
-            f"torch: '{text}' is not a release (2.7.1, 2.7, 2.5..2.10), 'current', a path "
+            f"torch: '{text}' is not a release (2.7.1, 2.7, 2.5..2.10), 'latest', 'current', a path "
             "or a label of the config"
         )
 
@@ -90,6 +92,12 @@ class TorchResolver:
             raise InputError(f"conda-forge has no torch {dotted(release)}: its builds start at {first}")
         cuda = base.cuda or (None if base.source == "conda" else self._cuda)
         return replace(base, version=dotted(release), cuda=cuda)
+
+    def _latest(self, label: str) -> Release:
+        if pinned := release_of(self._pinned.get(label, "")):
+            return pinned
+        self._look_for_later_releases()
+        return self._known[-1]
 
     def _newest_of(self, number: str, asked: str) -> Release:
         if not f"{number}.".startswith(f"{asked}."):
@@ -140,7 +148,7 @@ class TorchResolver:
         if found is None and self._online:
             try:
                 found = pypi.find_torch(
-                    self._cache, condition, ["--prerelease", "allow"], pypi.Index(str(base.index), alone=True)
+                    self._cache, condition, ["--prerelease", "allow"], Index(str(base.index), alone=True)
                 )
             except InfraError:
                 if self._cache.pinned(key) is None:
@@ -176,5 +184,5 @@ def _from_path(base: TorchRequest, path: Path) -> TorchRequest:
             base, version=version, source="wheel", location=str(path.absolute()), contents=contents
         )
     python = existing.interpreter_in(path)
-    version, contents = existing.describe_interpreter(python)
+    version, _, contents = existing.describe_interpreter(python)
     return replace(base, version=version, source="python", location=str(python), contents=contents)

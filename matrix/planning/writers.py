@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from matrix.environments import releases
 from matrix.environments.request import TorchRequest
+from matrix.planning.pythons import comes_from_conda, minor_of, offered
 from matrix.planning.torches import TorchResolver
 from matrix.spec.axes import TorchEntry
 from matrix.spec.fields import values_among
@@ -31,7 +32,8 @@ def on_one_python(torches: Collection[TorchRequest]) -> dict[TorchRequest, Torch
     def merit(python: str) -> tuple[int, int]:
         moved = (torch for torch, offer in offers.items() if python in offer[1:])
         cost = sum(
-            releases.megabytes("conda" if _from_conda(each) else "pypi", each.release)[0] for each in moved
+            releases.megabytes("conda" if comes_from_conda(each) else "pypi", each.release)[0]
+            for each in moved
         )
         return sum(python in offer for offer in offers.values()), -cost
 
@@ -50,15 +52,7 @@ def _is_free(torch: TorchRequest) -> bool:
     return bool(torch.release and not torch.python_version and torch.source in ("auto", "conda", "pypi"))
 
 
-def _from_conda(torch: TorchRequest) -> bool:
-    return torch.source != "pypi" and not torch.cuda and torch.release in releases.ON_CONDA_FORGE
-
-
 def _pythons(torch: TorchRequest, anywhere: bool = False) -> list[str]:
-    """List the Pythons that it is built for, its usual one first."""
-    if not _is_free(torch) or torch.release is None:
-        return [torch.python_version] if torch.python_version else []
-    built = releases.built_for(torch.release, _from_conda(torch) and not anywhere)
-    return [
-        python for python in dict.fromkeys([*releases.pythons_for(torch.release), *built]) if python in built
-    ]
+    if _is_free(torch):
+        return offered(torch, anywhere)
+    return [minor_of(torch.python_version)] if torch.python_version else []

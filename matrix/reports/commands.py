@@ -2,6 +2,8 @@
 
 import shlex
 
+from matrix.spec.commits import is_a_state
+from matrix.spec.conditions import dotted, release_of
 from matrix.spec.handoff import WRITER
 from matrix.spec.options import OPTIONS
 from matrix.store.results import CellResult, Run
@@ -14,11 +16,17 @@ def rerun_command(run: Run, cell: CellResult) -> str:
     split = selector.index("--") if "--" in selector else len(selector)
     entry = next((torch.entry for torch in run.torches if torch.label == cell.torch), cell.torch)
     words = ["matrix", "run", *selector[:split], "--torch", entry]
+    if _needs_both_sides(run, cell):
+        sides = (OPTIONS[name].words(run.options.get(name)) for name in ("from_", "to", "upgrade"))
+        words = ["matrix", "qualify", *selector[:split], *(word for each in sides for word in each)]
+    elif cell.torch_version and is_a_state(entry):  # for the catalogue, the project is only its torch
+        words[-1] = dotted(release_of(cell.torch_version) or ())
     words += ["--backend", cell.backend, "--world-size", str(cell.world_size)]
     for name, value in cell.params.items():
         words += ["--param", f"{name}={value}"]
     for torch in run.torches:  # a writer that its name alone would not find
-        if torch.label == cell.params.get(WRITER) != cell.torch and torch.entry != torch.label:
+        is_a_writer = torch.label == cell.params.get(WRITER) != cell.torch
+        if is_a_writer and torch.entry != torch.label and "run" in words[:2]:
             words += ["--torch", torch.entry]
     for name, metric in run.about(cell.scenario).metrics.items() if run.options.get("metrics") else ():
         words += ["--metric", f"{name}={metric.pattern}" if metric.pattern else name]
@@ -31,3 +39,11 @@ def rerun_command(run: Run, cell: CellResult) -> str:
         word for name, option in _REPEATED.items() if name in given for word in option.words(given[name])
     ]
     return shlex.join([*words, *selector[split:]])
+
+
+def _needs_both_sides(run: Run, cell: CellResult) -> bool:
+    """Whether its packages come from the project, or from the other side, which only `qualify` knows of."""
+    about, sides = run.about(cell.scenario), [str(run.options.get(name, "")) for name in ("from_", "to")]
+    is_unnamed = bool(cell.build and len(cell.build.declared_in) > len(about.requirements))
+    is_the_projects = any(map(is_a_state, sides)) or (run.options.get("to") and not sides[0])
+    return bool(run.options.get("upgrade")) or (not about.built_in and bool(is_unnamed or is_the_projects))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from matrix.core import placeholders
 from matrix.core.place import STAND_IN
-from matrix.environments.resolution import BUILT_AGAINST_TORCH
+from matrix.environments.torch_family import OF_TORCHS_OWN_BUILD
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.spec.handoff import FOLDER, WRITER
 from matrix.spec.programs import PROGRAMS, Script
@@ -72,7 +72,7 @@ def _install(run: Run, cell: CellResult) -> list[str]:
     ]
     packages += PROGRAMS.get(about.program, Script).packages
     installed = cell.build.packages if cell.build else {}
-    packages += [name for name in BUILT_AGAINST_TORCH if name in installed and name not in packages]
+    packages += [name for name in OF_TORCHS_OWN_BUILD if name in installed and name not in packages]
     python = f" on Python {cell.build.python}" if cell.build else ""
     if release is None or is_prerelease(version):
         needs = _comment(f"Needs torch {version}{python}, which is not a release")

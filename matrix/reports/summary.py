@@ -5,15 +5,17 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from matrix.core.place import ScenarioName
-from matrix.core.text import counted, some_of
+from matrix.core.text import counted, listed, some_of
 from matrix.core.verdicts import Verdict
+from matrix.environments.torch_family import is_a_cuda_library
 from matrix.reports import checkpoint_grid, entries, numbers
 from matrix.reports.entries import BLOCKERS, EXPOSURE, NOT_REACHED, URGENT, WAIVED, Item, Sections
 from matrix.reports.target import changes_by_cell
-from matrix.store.decisions import Qualification
+from matrix.store.decisions import PackageChange, Qualification
 from matrix.upgrade.sides import Side
 
 _ROWS_MEASURED = 2
+_CUDA_WHEELS_NAMED = 4
 
 
 class Length(Enum):
@@ -112,14 +114,21 @@ def name_of(item: Item) -> str:
 
 
 def _packages(qualification: Qualification) -> list[str]:
-    differing = [
-        f"{each.name} {each.from_ or 'absent'} to {each.to or 'absent'}" for each in qualification.packages
-    ]
-    return (
-        [f"Packages that differ too, from the old side to the target: {', '.join(differing)}."]
-        if differing
-        else []
-    )
+    def in_words(each: PackageChange) -> str:
+        return f"{each.name} {each.from_ or 'absent'} to {each.to or 'absent'}"
+
+    lines = []
+    if differing := [in_words(each) for each in qualification.packages if each.installed]:
+        lines.append(f"Packages that differ too, from the old side to the target: {', '.join(differing)}.")
+    if unused := [each for each in qualification.packages if not each.installed]:
+        unused.sort(key=lambda each: (is_a_cuda_library(each.name), "nccl" not in each.name))
+        named = some_of(list(map(in_words, unused)), _CUDA_WHEELS_NAMED)
+        lines.append(f"CUDA wheels that move too, and were not installed: {named}.")
+    if qualification.target_locks:
+        lines.append(
+            f"To adopt the target, take the files in the run's {listed(qualification.target_locks)}."
+        )
+    return lines
 
 
 def _reasons(qualification: Qualification, after: Side, sections: Sections) -> Iterator[str]:

@@ -36,6 +36,12 @@ def _driver(text: str) -> str:
     return text
 
 
+def _python(text: str) -> str:
+    if not (found := re.fullmatch(r"(?:python ?)?(3\.(?:[7-9]|[1-9]\d)(?:\.\d+)?)", text, re.I)):
+        raise ValueError(f"'{text}' is not a version of Python such as 3.12, from 3.7 on")
+    return found[1]
+
+
 def _patches(names: tuple[str, ...]) -> tuple[str, ...]:
     for name in (name for name in names if name not in patches.NAMES):
         hint = did_you_mean(name, patches.NAMES) or f"; known: {', '.join(patches.NAMES)}"
@@ -146,6 +152,7 @@ Backends = Annotated[tuple[Backend, ...], _named_items("name", "backend"), _NotE
 WorldSizes = Annotated[
     tuple[fields.Size, ...], BeforeValidator(fields.comma_list), _NotEmpty, AfterValidator(_distinct)
 ]
+PythonVersion = Annotated[Phrase, AfterValidator(_python)]
 CardName = Annotated[Phrase, AfterValidator(_card)]
 DriverVersion = Annotated[Phrase, AfterValidator(_driver)]
 Patches = Annotated[fields.Words, AfterValidator(_patches)]

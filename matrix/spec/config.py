@@ -8,6 +8,8 @@ from matrix.spec import fields, yamlfile
 from matrix.spec.axes import BUILT_IN_BACKENDS, Backend, TorchEntry
 from matrix.spec.options import NO_OPTIONS, OPTIONS, Given, Options
 
+NO_TARGET = "name the target with --to, or a package that is to change with --upgrade"
+
 
 class _ConfigFile(Options):
     @classmethod
@@ -17,8 +19,13 @@ class _ConfigFile(Options):
 
 def load_options(given: Given) -> Options:
     """Flags win over the file, but a name in them keeps the definition that the file gives it."""
-    if "from_" in given and "to" in given:
-        given = given | {"torch": [{"label": given["from_"]}, {"label": given["to"]}]}
+    if "to" in given or given.get("upgrade"):
+        if "torch" in given:
+            raise InputError("give either --torch, or the sides of an upgrade")
+        old = given.get("from_", "project")
+        given = given | {"from_": old, "torch": [{"label": old}, {"label": given.get("to", old)}]}
+    elif "from_" in given or given.get("relevant"):
+        raise InputError(NO_TARGET)
     from_flags = fields.validate(Options, yamlfile.Document("command line", given))
     path = None if from_flags.config is None else Path(os.path.expanduser(from_flags.config))
     from_file = _read(path) if path else NO_OPTIONS

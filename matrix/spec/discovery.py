@@ -143,7 +143,7 @@ def _load_folder(folder: Path, selector: str) -> list[Scenario]:
             script = os.path.normpath(definition.script.replace("\\", "/"))
             definition = definition.model_copy(update={"script": script})
         requirements = jobs.requirements_of(definition, folder, folder / (definition.project or "."))
-        is_a_job = jobs.is_a_job(definition, requirements)
+        is_a_job = jobs.is_a_job(definition, requirements, folder)
         project = jobs.project_of(definition, folder, document.name) if is_a_job else None
         key = definition.program.key
         if problem := definition.program.problem_in(project.folder if project else folder):
@@ -164,7 +164,7 @@ def bare_scenario(path: Path, options: Options = NO_OPTIONS) -> Scenario:
     data = {"title": path.name, "script": path.name, **flags.scenario_keys(options)}
     definition = fields.validate(Definition, yamlfile.Document(str(path), data))
     requirements = jobs.requirements_of(definition, Path(), Path(options.project or "."))
-    if jobs.is_a_job(definition, requirements):
+    if jobs.is_a_job(definition, requirements, Path()):
         return jobs.job_from_flags(options, path)
     added = (*definition.handoff.write, *definition.handoff.read) if definition.handoff else ()
     bundle = Bundle(path.parent, (path.name, *options.args, *added))

@@ -180,16 +180,20 @@ class Package(Model):
         return self
 
 
-def check_requirement(spec: str) -> None:
+def check_requirement(spec: str) -> str:
     try:
         name = canonicalize_name(Requirement(spec).name)
     except InvalidRequirement:
         raise ValueError(f"'{spec}' is not a requirement such as 'name==1.0' or 'name @ URL'") from None
     if name == "torch":
-        raise ValueError("packages never change torch; choose it with --torch")
+        raise ValueError("packages never change torch; choose it with --torch, or with --to")
+    return spec
 
 
 Packages = Annotated[tuple[Package, ...], BeforeValidator(as_list)]
+Requirements = Annotated[
+    tuple[Annotated[Phrase, AfterValidator(check_requirement)], ...], BeforeValidator(as_list)
+]
 
 _CAUSES = {
     "missing": "is required",

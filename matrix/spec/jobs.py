@@ -9,11 +9,11 @@ from matrix.spec import fields, flags, yamlfile
 from matrix.spec.bundle import Bundle
 from matrix.spec.options import Options
 from matrix.spec.project import Project
-from matrix.spec.requirements import Requirements, read_requirements
+from matrix.spec.requirements import names_a_folder
 from matrix.spec.scenario import Definition, Scenario
 from matrix.spec.shell import python_variables
 
-_COMMAND_LINE = "command line"
+COMMAND_LINE = "command line"
 
 
 def job_from_flags(options: Options, script: Path | None = None) -> Scenario:
@@ -32,16 +32,16 @@ def job_from_flags(options: Options, script: Path | None = None) -> Scenario:
     data = flags.scenario_keys(options.model_copy(update=moved))
     if script:
         data["script"] = os.path.relpath(script, root)
-    title = str(script or next(iter(flags.program(options).values()))).strip() or _COMMAND_LINE
-    definition = fields.validate(Definition, yamlfile.Document(_COMMAND_LINE, {"title": title, **data}))
+    title = str(script or next(iter(flags.program(options).values()))).strip() or COMMAND_LINE
+    definition = fields.validate(Definition, yamlfile.Document(COMMAND_LINE, {"title": title, **data}))
     definition = definition.model_copy(update={"env": _shells_variables(root) | definition.env})
     requirements = requirements_of(definition, Path(), root)
-    project = project_of(definition, Path(), _COMMAND_LINE)
+    project = project_of(definition, Path(), COMMAND_LINE)
     if problem := definition.program.problem_in(project.folder):
         raise InputError(problem if script else f"--{definition.program.key}: {problem}")
     name, files = row_name(options, definition.program.name), quoted_files(definition, project)
     selector = (*([str(script)] if script else []), *flags.words(options))
-    return Scenario(name, definition, files, selector, _COMMAND_LINE, None, project, requirements)
+    return Scenario(name, definition, files, selector, COMMAND_LINE, None, project, requirements)
 
 
 def row_name(options: Options, default: str) -> ScenarioName:
@@ -50,23 +50,23 @@ def row_name(options: Options, default: str) -> ScenarioName:
     return ScenarioName((options.name or default).strip())
 
 
-def is_a_job(definition: Definition, requirements: Requirements | None) -> bool:
-    installs_itself = requirements is not None and requirements.names_a_folder
-    return bool(definition.program.is_a_job or definition.project or definition.link or installs_itself)
+def is_a_job(definition: Definition, requirements: tuple[Path, ...], project: Path) -> bool:
+    is_said = definition.program.is_a_job or definition.project or definition.link
+    return bool(is_said) or names_a_folder(requirements, project)
 
 
 def project_of(definition: Definition, base: Path, origin: str) -> Project:
     try:
         return Project.at(base / os.path.expanduser(definition.project or "."), definition.link)
     except ValueError as error:
-        raise InputError(f"--{error}" if origin == _COMMAND_LINE else f"{origin}: {error}") from None
+        raise InputError(f"--{error}" if origin == COMMAND_LINE else f"{origin}: {error}") from None
 
 
-def requirements_of(definition: Definition, base: Path, project: Path) -> Requirements | None:
-    """Read its requirements. Each file is looked for from `base`, and then from the project."""
+def requirements_of(definition: Definition, base: Path, project: Path) -> tuple[Path, ...]:
+    """Find its requirements. Each file is looked for from `base`, and then from the project."""
     names = map(os.path.expanduser, definition.requires.requirements)
-    paths = [next(filter(os.path.exists, [base / name, project / name]), base / name) for name in names]
-    return read_requirements(paths, project) if paths else None
+    paths = (next(filter(os.path.exists, [base / name, project / name]), base / name) for name in names)
+    return tuple(Path(os.path.abspath(path)) for path in paths)
 
 
 def quoted_files(definition: Definition, project: Project) -> Bundle:

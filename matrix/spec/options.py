@@ -26,7 +26,8 @@ _Texts = Annotated[tuple[str, ...], BeforeValidator(fields.as_list)]
 _AND_NEW, _AND_COMPARE = (*RUNNING_COMMANDS, "new"), (*RUNNING_COMMANDS, "compare")
 _scenario_key = partial(declare, in_config=False, rerun=False, is_scenario_key=True)
 
-_upgrade = partial(declare, "The upgrade", commands=("qualify",), in_config=False, rerun=False)
+_OF_TWO_SIDES = ("qualify", "plan", "envs build")
+_upgrade = partial(declare, "The upgrade", commands=_OF_TWO_SIDES, in_config=False, rerun=False)
 _job = partial(_scenario_key, "Your job")
 _training = partial(declare, "Its training")
 _check = partial(declare, "What must stay the same", commands=_AND_COMPARE, rerun=False)
@@ -35,7 +36,7 @@ _axis = partial(declare, "The matrix", rerun=False)
 _choice = partial(declare, "Which scenarios", rerun=False)
 _bug = partial(_scenario_key, "The bug that your script shows", commands=_AND_NEW)
 _setting = partial(declare, "How cells run")
-_build = partial(declare, "Builds of torch")
+_build = partial(declare, "The environments")
 _cluster = partial(declare, "The cluster")
 _file = partial(declare, "Files", in_config=False)
 
@@ -44,12 +45,16 @@ class Options(fields.Model):
     """One that is None or empty was named by nobody."""
 
     from_: str | None = _upgrade(
-        "TORCH", "The torch that you have: a release, a Python, a wheel or a label.", "--from"
+        "TORCH",
+        "What you have: project, git:REF, a release of torch, a Python, a wheel or a label.",
+        "--from",
+        shown_default="project",
     )
-    to: str | None = _upgrade("TORCH", "The torch that you want.")
+    to: str | None = _upgrade("TORCH", "What you want: any of those, or latest.")
+    upgrade: fields.Requirements = _upgrade("SPEC", "A package that changes on the target alone.", many=True)
     relevant: bool = _upgrade(None, "Add the catalogue. It gates only where your jobs reach it.")
     waivers: str | None = _upgrade(
-        "FILE", "Regressions to accept, each with a reason.", commands=("qualify", "compare")
+        "FILE", "Regressions to accept, each with a reason.", commands=(*_OF_TWO_SIDES, "compare")
     )
 
     # A run folder has the subcommand under "command".
@@ -66,7 +71,9 @@ class Options(fields.Model):
     )
     env: _Texts = _job("K=V", "A variable that it needs.", many=True, commands=_AND_NEW)
     package: _Texts = _job("SPEC", "A package that it needs.", many=True, commands=_AND_NEW)
-    requirements: _Texts = _job("FILE", "A pip requirements file.", short_flag="-r", many=True)
+    requirements: _Texts = _job(
+        "FILE", "A requirements file, a lock, a pyproject.toml or conda's file.", short_flag="-r", many=True
+    )
     write: str | None = _job("ARGS", "Arguments that make it save into {handoff}.")
     read: str | None = _job("ARGS", "Those that make it resume from there, on each torch.")
     no_group: bool = _job(None, "It rightly forms no process group.", commands=_AND_NEW)
@@ -162,6 +169,11 @@ class Options(fields.Model):
     )
     strict: bool = _setting(None, "An untested cell makes the run incomplete.", rerun=False)
 
+    python: axes.PythonVersion | None = _build("3.X", "The version of Python.", shown_default="the project's")
+    extra: fields.Words = _build("LIST", "Extras of the project to install.", many=True)
+    group: fields.Words = _build(
+        "LIST", "Its dependency groups to install, beside the default ones.", many=True
+    )
     source: Annotated[axes.Source, Lowercase] = _build(
         "auto|conda|pypi", "Whose builds to take.", default="auto"
     )

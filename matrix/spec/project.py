@@ -1,6 +1,7 @@
 """The folder that a user's job runs in. It is read once, and each attempt gets a copy."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ from matrix.spec.bundle import WRITTEN_BY_TOOLS, is_output
 
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _MAX_NAMED = 3
+_METADATA = re.compile(r"((pyproject|uv)\.toml|setup\.(py|cfg)|require[^/]*(/[^/]*)?\.(txt|in))$")
 
 
 class ProjectEntry(NamedTuple):
@@ -75,6 +77,11 @@ class Project:
         return digest(
             [entry._replace(content=sha256(entry.content or b"").digest()) for entry in self.entries]
         )
+
+    @cached_property
+    def metadata(self) -> str:
+        """Changes when what its own packages require may have."""
+        return digest([entry for entry in self.entries if _METADATA.search(entry.name)])
 
     @cached_property
     def _contents(self) -> tuple[list[ProjectEntry], list[str]]:

@@ -1,166 +1,134 @@
-"""pip's requirements files, as text that can travel to a node. uv parses them; we only gather them."""
+"""Reading pip's requirements files."""
 
+import argparse
+import contextlib
 import os
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import partial
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from typing import NoReturn
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.requirements import InvalidRequirement
 
 from matrix.core import limits
+from matrix.core.errors import InputError
 from matrix.core.text import read_text
-
-_INCLUDE = re.compile(
-    r"^[ \t]*(?:-[rc]|--requirement|--constraint)[ \t=]*"
-    r"""["']?([^\s"'][^"'\n]*?)["']?(?:[ \t]+#.*|[ \t]*)$""",
-    re.M,
-)
-_TORCH = re.compile(r"^[ \t]*(torch(?![\w.-])(?:.*\\\n)*.*)$", re.M | re.I)
-_EDITABLE_REPOSITORY = re.compile(r"^[ \t]*(?:-e|--editable)[ \t=]*(?=git\+)", re.M)  # uv refuses those
-_PLACE = re.compile(
-    r"""[ \t]*(?P<editable>(?:-e|--editable)[ \t=]*)?(?P<name>[\w.-]+(?:\[[^\]]*\])?[ \t]*@[ \t]*)?"""
-    r"""(?P<quoted>["']?(?P<place>[^-#\s"'][^\n"']*?)(?P<extras>\[[^\]]*\])?["']?)(?:\s*[;#].*|\s+(?:--.*|\\)?)?"""
-)
-_FOLDER_OPTION = re.compile(r"(?:-[if]|--(?:(?:extra-)?index-url|find-links))[ \t=]*(\S+)")
-_PROJECT_ROOT = re.compile(r"(file:/*)?\$\{(PROJECT_ROOT|MATRIX_PROJECT)\}")
-_FIND_LINKS = re.compile(r"^([ \t]*(?:-f|--find-links)[ \t=]*)(?![/$]|\w+:)([^\s=]\S*)", re.M)
-PROJECT_VARIABLE = "MATRIX_PROJECT"  # uv fills it in
-_INDEX_OPTION = re.compile(
-    r"^[ \t]*(?:-[if]|--(?:(?:extra-)?index-url|find-links|no-index|no-binary))\b.*$", re.M
-)
+from matrix.spec.declared import Declared, Indexes
+from matrix.spec.needs import PROJECT_VARIABLE, Need, as_path
 
 
-@dataclass(frozen=True)
-class Requirements:
-    named: tuple[str, ...]  # absolute paths
-    texts: tuple[tuple[str, str], ...]  # by path, of those and of all they include; without torch's lines
-    torch_pins: tuple[tuple[str, str], ...]  # the file's name, and the line that the matrix overrides
-    constraints: frozenset[str] = frozenset()  # the paths of those that ask for nothing
-    in_project: tuple[tuple[str, str], ...] = ()  # a named one that is read in the copy, and its path there
+class _Options(argparse.ArgumentParser):
+    """Those that a line may have."""
 
-    @property
-    def names_a_folder(self) -> bool:
-        """As `-e .` does."""
-        paths = filter(None, (path_in(line) or folder_in_option(line) for line in self.lines()))
-        return bool(self.in_project) or not all(map(os.path.isabs, paths))
+    def __init__(self) -> None:
+        super().__init__(add_help=False)
+        valued = (
+            "-r --requirement, -c --constraint, -e --editable, -i --index-url --pypi-url, -f --find-links"
+        )
+        valued += ", --extra-index-url, --hash, --no-binary, --only-binary, --trusted-host, --use-feature"
+        for names in f"{valued}, -C --config-settings, --global-option".split(", "):
+            self.add_argument(*names.split(), action="append", default=[])
+        for name in ("--no-index", "--pre", "--prefer-binary", "--require-hashes"):
+            self.add_argument(name, action="store_true")
 
-    def lines(self, with_constraints: bool = False) -> list[str]:
-        """Return the lines whole, and without comments."""
-        left_out = {*dict(self.in_project), *(() if with_constraints else self.constraints)}
-        texts = (text for path, text in self.texts if path not in left_out and not path.endswith(".toml"))
-        bare = (re.sub(r"(?m)(^|[ \t])#.*", "", text).replace("\\\n", " ") for text in texts)
-        return [line.strip() for text in bare for line in text.splitlines() if line.strip()]
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
 
-    @property
-    def index_options(self) -> list[str]:
-        return [line for _, text in self.texts for line in _INDEX_OPTION.findall(text)]
 
-    def write_under(self, root: str) -> list[str]:
-        """Each at its own path below `root`, so that they find each other. Returns the named ones."""
-        for path, text in self.texts:
-            Path(root + path).parent.mkdir(parents=True, exist_ok=True)
-            Path(root + path).write_text(
-                _INCLUDE.sub(lambda found: _moved(found, root), text), encoding="utf-8"
+_OPTIONS = _Options()
+
+
+def read_requirements(path: Path, project: Path) -> Declared:
+    """Read a file, with all that it includes."""
+    parts, waiting = [], {(os.path.abspath(path), False): "this requirements file"}
+    done: set[tuple[str, bool]] = set()
+    while left := [key for key in waiting if key not in done]:
+        done.add(left[0])
+        file, only_limits = left[0]
+        for number, words in _lines(read_text(file, limits.REQUIREMENTS_BYTES, waiting[left[0]])):
+            try:
+                needs, options = _parsed(words)
+            except (ValueError, InvalidRequirement) as error:
+                cause = str(error).partition("\n")[0]
+                raise InputError(f"{file}:{number}: cannot read '{' '.join(words)}': {cause}") from None
+            needs = tuple(need.anchored(project) for need in needs)
+            remote = []
+            for flag, names in (("-r", options.requirement), ("-c", options.constraint)):
+                for name in names:
+                    if (local := as_path(name)) is None:
+                        remote.append(f"{flag} {name}")
+                        continue
+                    key = os.path.normpath(os.path.join(os.path.dirname(file), local)), flag == "-c"
+                    waiting.setdefault(key, f"this requirements file, which {file} includes")
+            part = Declared(constraints=needs) if only_limits else Declared(needs)
+            parts.append(
+                replace(part, indexes=_indexes(options, Path(file).parent, project), remote=(*remote,))
             )
-        return [dict(self.in_project).get(path, root + path) for path in self.named]
+    return Declared.merged(parts)
 
 
-def requirement_in(line: str) -> Requirement | None:
-    """Parse a line. None for an option, or a path with no name."""
-    try:
-        return Requirement(re.split(r"\s+(?:#|--hash)", line)[0])
-    except InvalidRequirement:
-        return None
+def names_a_folder(paths: Iterable[Path], project: Path) -> bool:
+    """Whether the files need the project's copy to install from, as `-e .` does."""
+    for path in paths:
+        if path.suffix in (".toml", ".lock"):
+            text = read_text(path, limits.REQUIREMENTS_BYTES, "this requirements file")
+            if path.suffix == ".lock" or "tool.uv.sources" in text or "directory" in text:
+                return True
+            continue
+        with contextlib.suppress(InputError):  # it has another format, or else planning says what is wrong
+            declared = read_requirements(path, project)
+            places = (*map(as_path, declared.indexes.links), *(need.path for need in declared.needs))
+            if not all(map(os.path.isabs, filter(None, places))):
+                return True
+    return False
 
 
-def name_in(line: str) -> str | None:
-    requirement = requirement_in(line)
-    return canonicalize_name(requirement.name) if requirement else None
+def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the words of each whole line, without comments, after the number of its last line."""
+    words: list[str] = []
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        own = " ".join(takewhile(lambda word: not word.startswith("#"), line.split()))
+        words += own.removesuffix("\\").split()
+        if words and not own.endswith("\\"):
+            yield number, words
+            words = []
 
 
-def path_in(line: str) -> str | None:
-    """The file or folder that a requirement names. A relative one starts at the project."""
-    found = _PLACE.fullmatch(line)
-    if found and (
-        found["editable"] or found["name"] or re.search(r"^\.|/|\.(whl|tar\.gz|zip)$", found["place"])
-    ):
-        return _as_path(found["place"])
-    return None
+def _parsed(words: list[str]) -> tuple[tuple[Need, ...], argparse.Namespace]:
+    asked = list(takewhile(lambda word: not word.startswith("-"), words))
+    options, rest = _OPTIONS.parse_known_args(shlex.split(" ".join(words[len(asked) :])))
+    if rest and not (options.editable and ";" in "".join(rest + options.editable)):
+        raise ValueError(
+            f"pip has no option {rest[0]}" if rest[0].startswith("-") else f"{rest[0]} is too much"
+        )
+    marker = " ".join(words).partition(";")[2] if options.editable else ""
+    texts = [f"-e {each.partition(';')[0]}{marker and '; '}{marker}" for each in options.editable]
+    texts += [" ".join(asked)] if asked else []
+    return tuple(replace(Need.parse(text), hashes=tuple(options.hash)) for text in texts), options
 
 
-def folder_in_option(line: str) -> str | None:
-    found = _FOLDER_OPTION.match(line)
-    return _as_path(found[1]) if found else None
+def _indexes(options: argparse.Namespace, beside: Path, project: Path) -> Indexes:
+    flags = [f"--no-binary={each}" for each in options.no_binary]
+    flags += [f"--only-binary={each}" for each in options.only_binary]
+    flags += [f"--allow-insecure-host={each}" for each in options.trusted_host]
+    flags += [flag for flag, is_on in (("--no-index", options.no_index), ("--pre", options.pre)) if is_on]
+    default, extra, links = (
+        tuple(_located(each, beside, project) for each in given)
+        for given in (options.index_url, options.extra_index_url, options.find_links)
+    )
+    return Indexes(default[-1] if default else None, extra, links, tuple(flags))
 
 
-def _as_path(place: str) -> str | None:
-    place = os.path.expandvars(_PROJECT_ROOT.sub(".", place))
-    if place.startswith("file:"):
-        return unquote(urlsplit(place).path)
-    return None if "://" in place or place.startswith("$") else place
-
-
-def moved(line: str, path: str) -> str:
-    """Give that requirement another path."""
-    found = _PLACE.fullmatch(line)
-    assert found
-    place = f"file://{quote(path)}" if os.path.isabs(path) else path
-    return line[: found.start("quoted")] + place + (found["extras"] or "") + line[found.end("quoted") :]
-
-
-def anchored(line: str, project: Path) -> str:
-    """Make a folder of the project the copy's, and a file outside it one that is found from the copy."""
-    if (path := path_in(line)) is None:
-        return line
-    root = project.resolve()
-    full = Path(os.path.normpath(root / path))
-    if not full.is_relative_to(root):
-        full = full.resolve()
-    if not full.is_relative_to(root):
-        return moved(line, str(full)) if full.exists() else line
-    is_given_from_outside = os.path.isabs(path) or path.startswith("..")
-    return moved(line, f"./{full.relative_to(root)}") if is_given_from_outside and full.is_dir() else line
-
-
-def _moved(include: re.Match[str], root: str) -> str:
-    return include[0].replace(include[1], root + include[1]) if os.path.isabs(include[1]) else include[0]
-
-
-def _anchored_option(option: re.Match[str], file: str, project: Path) -> str:
+def _located(place: str, beside: Path, project: Path) -> str:
     """Find a folder of wheels as pip does: beside the file, or else in the working folder."""
-    beside, root = Path(file).parent / option[2], project.resolve()
-    folder = (beside if beside.exists() else project / option[2]).resolve()
-    inside = folder.is_relative_to(root)
-    return option[1] + (f"${{{PROJECT_VARIABLE}}}/{folder.relative_to(root)}" if inside else str(folder))
-
-
-def read_requirements(paths: Iterable[Path], project: Path = Path()) -> Requirements:
-    named = tuple(os.path.abspath(os.path.expanduser(path)) for path in paths)
-    texts: dict[str, str] = {}
-    pins, waiting = [], [(path, "") for path in named]
-    asking, in_project, root = set(named), {}, project.resolve()
-    for path, included_by in waiting:
-        if path in texts:
-            continue
-        what = "this requirements file" + (f", which {included_by} includes" if included_by else "")
-        text = _EDITABLE_REPOSITORY.sub("", read_text(path, limits.REQUIREMENTS_BYTES, what))
-        real = Path(path).resolve()
-        if real.name == "pyproject.toml" and real.is_relative_to(root) and "tool.uv.sources" in text:
-            texts[path], in_project[path] = text, str(real.relative_to(root))  # its sources start there
-            continue
-        text = "\n".join(anchored(line, project) for line in text.split("\n"))
-        text = _FIND_LINKS.sub(partial(_anchored_option, file=path, project=project), text)
-        lines = (re.split(r"\s+#|\s*\\\n|\s+--hash", line)[0].strip() for line in _TORCH.findall(text))
-        pins += [(os.path.basename(path), line) for line in lines if line.lower() != "torch"]
-        texts[path] = _TORCH.sub(lambda found: "\n" * found[0].count("\n"), text)
-        for include in (found for found in _INCLUDE.finditer(text) if "://" not in found[1]):
-            included = os.path.normpath(os.path.join(os.path.dirname(path), include[1]))
-            waiting.append((included, path))
-            if include[0].strip(" \t-").startswith("r"):
-                asking.add(included)
-    constraints = frozenset(texts) - asking
-    return Requirements(named, tuple(texts.items()), tuple(pins), constraints, tuple(in_project.items()))
+    if place.startswith(("/", "$")) or ":" in place:
+        return place
+    folder, root = (
+        (beside / place if (beside / place).exists() else project / place).resolve(),
+        project.resolve(),
+    )
+    return (
+        f"${{{PROJECT_VARIABLE}}}/{folder.relative_to(root)}" if folder.is_relative_to(root) else str(folder)
+    )

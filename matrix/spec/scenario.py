@@ -6,6 +6,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -21,7 +22,6 @@ from matrix.spec.handoff import FOLDER, WRITER, Handoff
 from matrix.spec.numbers import Metric, Metrics, Percentage, Steps
 from matrix.spec.programs import PROGRAMS, Program, Script
 from matrix.spec.project import Project
-from matrix.spec.requirements import Requirements
 from matrix.spec.shell import Shell
 from matrix.spec.signature import Signatures
 
@@ -45,7 +45,7 @@ class Requires(Model):
     packages: fields.Packages = ()
     """Packages to install beside torch, each a requirement or `{spec, no_deps, build_isolation}`."""
     requirements: fields.Paths = ()
-    """pip requirements files."""
+    """Files that list its packages: pip's requirements, a lock, a pyproject.toml or conda's."""
 
 
 class Brings(Model):
@@ -284,7 +284,7 @@ class Scenario:
     origin: str  # the file, for messages
     shell: Shell | None = None  # only a bare script has one
     project: Project | None = None  # only a job has one. Its bundle then has only what reports quote
-    requirements: Requirements | None = None
+    requirements: tuple[Path, ...] = ()
     built_in: bool = False  # it is from the catalogue
     expectations: Expectations | None = None
     tolerance: Metric = field(default_factory=Metric)  # for its training, from --rtol and --atol

@@ -29,8 +29,6 @@ def learn_from(scenarios: Sequence[Scenario], redactor: Redactor) -> None:
         specs = " ".join(package.spec for package in definition.requires.packages)
         in_specs = (value for name in placeholders.names_in(specs) for value in params.get(name, ()))
         url_secrets.teach(redactor, " ".join([specs, *in_specs]))
-        for _, text in scenario.requirements.texts if scenario.requirements else ():
-            url_secrets.teach(redactor, text)
         if not scenario.built_in:
             _learn_files(scenario, [*words, *definition.env.values()], seen, redactor)
 

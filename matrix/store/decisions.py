@@ -201,6 +201,7 @@ class PackageChange(_WithFrom):
     name: str
     from_: str | None = Field(validation_alias="from", serialization_alias="from")
     to: str | None = Field(description="Null, here or in `from`: that side lacks it")
+    installed: bool = Field(default=True, description="False: a CUDA wheel, of which a CPU build has no need")
 
 
 class Exposure(Record):
@@ -231,6 +232,7 @@ class Qualification(_WithFrom):
     changes: list[Change]
     only_on_target: list[str] = Field(default=[], description="Ids of checks that the old side does not list")
     packages: list[PackageChange] = Field(default=[], description="Those beside torch that differ")
+    target_locks: list[str] = Field(default=[], description="Folders in the run's, for the project to adopt")
     builds: list[str] = []
     exposure: list[Exposure] = []
     reach: ReachSummary | None = Field(default=None, description="Null: the whole catalogue gates")

@@ -26,6 +26,7 @@ QUALIFICATION = "qualification.json"
 BISECTION = "bisect.json"
 CHECKPOINTS = "handoff"
 RECORDING = "recording"
+TARGET_LOCK = "target-lock"
 DEFAULT_PARENT = Path("matrix-runs")
 _START = b'{"format":'  # of an answer, without white space
 
@@ -125,6 +126,7 @@ class RunFolder:
 
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self.path, self.redactor = path, redactor
+        self._target_locks: list[Mapping[str, str]] = []
         with _refusing(path):
             _check_that_it_is_ours(path)
             self._journal = os.open(path / JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
@@ -191,6 +193,16 @@ class RunFolder:
         for name, content in files.items():
             text = None if b"\0" in content else self.redactor(content.decode(errors="replace"))
             self._write(f"{folder}/{self.redactor.name(name)}", content if text is None else text.encode())
+        return folder
+
+    def write_target_lock(self, files: Mapping[str, str]) -> str:
+        """Store the files by which a project can adopt the target. Each set of them gets a folder."""
+        if files not in self._target_locks:
+            self._target_locks.append(files)
+        number = self._target_locks.index(files) + 1
+        folder = TARGET_LOCK if number == 1 else f"{TARGET_LOCK}-{number}"
+        for name, text in files.items():
+            self._write(f"{folder}/{name}", self.redactor(text).encode())
         return folder
 
     def write_series(self, cell_id: str, attempt: int, series: Sequence[Series]) -> str:

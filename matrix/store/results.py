@@ -189,6 +189,16 @@ class Build(Record):
         default={}, description="The version of each that was installed for the cell"
     )
     overrides: list[str] = Field(default=[], description="Where the user's requirements had to yield")
+    declared_in: list[str] = Field(
+        default=[], description="The files or the environment that its packages follow"
+    )
+    not_installed: dict[str, str] = Field(
+        default={}, description="CUDA wheels that they lead to and this build lacks"
+    )
+    upgraded: list[str] = Field(default=[], description="Those whose versions --upgrade was to change")
+    target_lock: str | None = Field(
+        default=None, description="A folder in the run's, for the project to adopt"
+    )
     probe_log: str | None = Field(default=None, description="Rank 0's, relative to the run folder")
 
 
@@ -296,6 +306,7 @@ class CellResult(Record):
             "from": build.source,
             "as": build.package,
             "on Python": build.python,
+            "with the packages of": " and ".join(build.declared_in),
         }
         parts |= {"CUDA": build.cuda, "NCCL": build.nccl, "GPU": build.gpu, "driver": build.driver}
         return " ".join(

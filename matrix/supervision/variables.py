@@ -24,7 +24,9 @@ _TUNING = re.compile(
     r"|CU(BLAS|BLASLT|DNN)_.*|CUDA_(?!VISIBLE).*|NVIDIA_TF32_OVERRIDE|USE_LIBUV"
 )
 _PROXY = re.compile(r"(https?|all|no)_proxy", re.I)
-_MIRROR = re.compile(r"UV_(DEFAULT_INDEX|(EXTRA_)?INDEX\w*|HTTP_TIMEOUT)|MATRIX_(CONDA_CHANNEL|TORCH_INDEX)")
+_MIRROR = re.compile(
+    r"UV_(DEFAULT_INDEX|(EXTRA_)?INDEX\w*|HTTP_TIMEOUT)|PIP_(EXTRA_)?INDEX_URL|MATRIX_(CONDA_CHANNEL|TORCH_INDEX)"
+)
 _ONLY_HERE = re.compile(r"^(/|file:)|(^|//|@)(localhost|127\.[\d.]+|\[::1\])(:|/|$)")
 _NODE_KNOWS_BEST = re.compile(r".*_IFNAME|LD_.*|NCCL_IB_HCA|CUDA_(HOME|PATH)|(?i:.*_proxy)")
 

@@ -80,6 +80,7 @@ def assess(
         changes=changes,
         only_on_target=[cell.id for cell in only_listed_by(after, before)],
         packages=scope.package_changes(compared),
+        target_locks=scope.target_locks(after),
         builds=scope.builds(before, after),
         training=of_type(TrainingComparison),
         series=of_type(SeriesComparison),

@@ -58,14 +58,28 @@ def not_covered(pairs: list[CellPair], compared: list[CellPair]) -> list[str]:
 
 def package_changes(compared: list[CellPair]) -> list[PackageChange]:
     """The culprit may not be torch."""
-    found: dict[tuple[str, str | None, str | None], None] = {}
+    found: dict[tuple[str, str | None, str | None], bool] = {}
     for old, new in ((old.build, new.build) for old, new in compared if old.build and new.build):
-        if old.packages != new.packages:
-            was, now = old.packages | {"python": old.python}, new.packages | {"python": new.python}
-            found |= {(name, was.get(name), now.get(name)): None for name in {*was, *now} - {"torch"}}
+        if old.packages != new.packages or old.declared_in or new.declared_in:
+            # Where only one side lists what it leaves out, that is no change.
+            was, now = (
+                each.not_installed if old.declared_in and new.declared_in else {} for each in (old, new)
+            )
+            was = was | old.packages | {"python": old.python}
+            now = now | new.packages | {"python": new.python}
+            for name in {*was, *now} - {"torch"}:
+                is_installed = name in (*old.packages, *new.packages, "python")
+                found[name, was.get(name), now.get(name)] = is_installed
     return [
-        PackageChange(name=name, from_=was, to=now) for name, was, now in sorted(found, key=str) if was != now
+        PackageChange(name=name, from_=was, to=now, installed=found[name, was, now])
+        for name, was, now in sorted(found, key=str)
+        if was != now
     ]
+
+
+def target_locks(after: Side) -> list[str]:
+    builds = (cell.build for cell in after.cells.values() if cell.build)
+    return sorted({build.target_lock for build in builds if build.target_lock})
 
 
 def builds(before: Side, after: Side) -> list[str]:

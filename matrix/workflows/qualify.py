@@ -4,6 +4,7 @@ from matrix.core.errors import InputError
 from matrix.core.text import counted
 from matrix.engine.progress import Listener
 from matrix.planning.plan import Plan
+from matrix.spec.config import NO_TARGET
 from matrix.spec.options import Given
 from matrix.upgrade.decision import assess
 from matrix.upgrade.evidence import Request
@@ -14,12 +15,10 @@ from matrix.workflows.recording import cells_that_matter, record
 from matrix.workflows.run import started
 from matrix.workflows.world_sizes import at_their_own_sizes
 
-_BOTH_SIDES = "qualify needs both --from and --to"
-
 
 def qualify(given: Given, listener: Listener) -> Decided:
-    if ("from_" in given) != ("to" in given) or not ("to" in given or given.get("resume")):
-        raise InputError(_BOTH_SIDES)
+    if not ("to" in given or given.get("upgrade") or given.get("resume")):
+        raise InputError(NO_TARGET)
     with started("qualify", given, listener, _check) as (plan, runner):
         cells, reach = at_their_own_sizes(runner, plan.cells), None
         old, new = (torch.label for torch in plan.torches)
@@ -42,5 +41,5 @@ def qualify(given: Given, listener: Listener) -> Decided:
 
 
 def _check(plan: Plan) -> None:
-    if plan.options.to is None:
-        raise InputError(_BOTH_SIDES)
+    if plan.options.from_ is None:
+        raise InputError(NO_TARGET)

@@ -79,7 +79,7 @@ torchvision = {{url = "{index.url}/theirs/torchvision-2-py3-none-any.whl"}}
         "torchvision": "matching",
     }
     asked = {path.split("/")[2] for path in index.asked if path.startswith(("/simple", "/theirs"))}
-    assert asked == {"public", "torchvision"} and contents(project) == before
+    assert asked == {"public", "torch", "torchvision"} and contents(project) == before
 
 
 def test_a_repository_keeps_its_private_index_and_cannot_replace_torch(tmp_path, index, torches):

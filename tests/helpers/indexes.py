@@ -17,7 +17,7 @@ from support import write_files, write_scenario
 from matrix.environments import builder, packages
 from matrix.environments.cache import Cache
 from matrix.planning.plan import make_plan
-from matrix.planning.steps import packages_of
+from matrix.planning.software import packages_of
 from matrix.spec.project import write_entries
 
 # A build backend with no dependencies. As real ones do, it writes into the folder that it builds.
@@ -122,9 +122,10 @@ def install(tmp_path, python, **keys):
     write_entries(scratch / "tree", project.entries if project else ())
     with contextlib.closing(Cache()) as cache:
         base = builder.build(cache, cell.torch, None, None, print)
-        layer = packages.install(cache, base, cell.torch, wanted, str(scratch / "tree"), None, print)
+        asked = packages.Layer.of(base, cell.torch, wanted)
+        layer = packages.install(cache, asked, str(scratch / "tree"), None, {}, print)
         if layer.lock.get("local"):
-            packages.install_local(cache, layer, wanted, str(scratch / "tree"), str(scratch / "site"), print)
+            packages.install_local(cache, asked, layer, str(scratch / "tree"), str(scratch / "site"), print)
     return {
         file.stem: file.read_text()
         for at in (layer.folder, scratch / "site")

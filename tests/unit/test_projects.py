@@ -12,7 +12,7 @@ from support import write_files
 from matrix.cli.main import invoke
 from matrix.core import limits
 from matrix.planning.plan import make_plan
-from matrix.planning.steps import packages_of
+from matrix.planning.software import packages_of
 from matrix.spec.programs import Command
 from matrix.spec.project import Project, write_entries
 from matrix.spec.requirements import read_requirements
@@ -133,7 +133,7 @@ def project(tmp_path, monkeypatch):
             "-m train -r nested.txt",
             "gone.txt: cannot read this requirements file, which {}/nested.txt includes",
         ),
-        ("-m train -r bad.txt", "`{}/bad.txt`"),
+        ("-m train -r bad.txt", "{}/bad.txt:1: cannot read"),
         ("-m train --package 'six=={v}' --param v=1.0,newest", "'six==newest' is not a requirement"),
         ("-m train --name a/b", "has a slash"),
         ("leaf-all-gather --link tests", "--link goes with a bare .py file, --command"),
@@ -176,15 +176,17 @@ def test_an_edit_of_the_project_or_its_requirements_outdates_a_result_and_one_of
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_only_torchs_own_lines_leave_a_requirements_file(tmp_path, encoding):
+def test_a_requirements_file_is_read_as_pip_reads_it(tmp_path, encoding):
     text = (
         "# é\ntorchmetrics\ntorch-fidelity\nTorch==2.4.0 \\\n  --hash=sha256:0  # why\n-r 'more/b.txt' # c\n"
     )
     (tmp_path / "a.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     write_files(tmp_path, {"more/b.txt": "--requirement=../a.txt\ntorch\n-e git+https://example.invalid/x"})
-    read = read_requirements([tmp_path / "a.txt"])
-    assert [text for _, text in read.texts] == [
-        "# é\ntorchmetrics\ntorch-fidelity\n\n\n-r 'more/b.txt' # c\n",
-        "--requirement=../a.txt\n\ngit+https://example.invalid/x",
+    read = read_requirements(tmp_path / "a.txt", tmp_path)
+    assert [need.line for need in read.needs] == [
+        "torchmetrics",
+        "torch-fidelity",
+        "torch==2.4.0 --hash=sha256:0",
+        "torch",
+        "git+https://example.invalid/x",
     ]
-    assert read.torch_pins == (("a.txt", "Torch==2.4.0"),) and not read.names_a_folder

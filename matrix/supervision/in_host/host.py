@@ -13,10 +13,11 @@ import psutil
 
 from matrix.core.errors import InputError
 from matrix.core.redaction import is_harmless
-from matrix.environments import builder, existing, packages, sources
+from matrix.environments import builder, existing, packages, pypi, reachability
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
-from matrix.environments.request import Environment, Installed, Lock, PackageSet, TorchRequest
+from matrix.environments.packages import Layer, TargetLock
+from matrix.environments.request import Environment, Installed, Lock, TorchRequest
 from matrix.rankside import folders
 from matrix.spec.project import ProjectEntry, write_entries
 from matrix.supervision import pieces, snapshots
@@ -65,7 +66,7 @@ class Host(ForkServers, pieces.Folders):
         )
 
     def source_problems(self) -> dict[str, str | None]:
-        return sources.problems(self._cache)
+        return reachability.problems(self._cache)
 
     def secrets(self) -> dict[str, str]:
         """What ranks here inherit and could print. The driver hides it, once it has judged them."""
@@ -88,27 +89,20 @@ class Host(ForkServers, pieces.Folders):
 
     def build(self, request: TorchRequest, cuda: str | None, lock: Lock | None) -> Environment:
         say = self._news_of(f"torch {request.label}")
-        if request.source == "wheel" and not self._is_own_wheel(request):
-            request = replace(request, location=str(self._wheel_copy(request)))
-        environment = builder.build(self._cache, request, cuda, lock, say)
+        environment = builder.build(self._cache, self._with_its_wheel(request), cuda, lock, say)
         logger.debug("torch %s runs on %s", request.label, environment.python)
         return environment
 
-    def install(
-        self,
-        base: Environment,
-        request: TorchRequest,
-        wanted: PackageSet,
-        snapshot: str | None,
-        lock: Lock | None,
-    ) -> Installed:
-        say = self._news_of(f"{', '.join(wanted.names)} for torch {request.label}")
-        return packages.install(
-            self._cache, base, request, wanted, snapshot and snapshots.tree_in(snapshot), lock, say
-        )
+    def install(self, layer: Layer, snapshot: str | None, lock: Lock | None, old: Lock) -> Installed:
+        say = self._news_of(f"{', '.join(layer.wanted.names)} for torch {layer.request.label}")
+        layer = layer._replace(request=self._with_its_wheel(layer.request))
+        return packages.install(self._cache, layer, snapshot and snapshots.tree_in(snapshot), lock, old, say)
+
+    def target_lock(self, layer: Layer, installed: Installed, snapshot: str | None) -> TargetLock:
+        return packages.target_lock(self._cache, layer, installed, snapshot and snapshots.tree_in(snapshot))
 
     def versions(self, python: str) -> dict[str, str]:
-        return packages.versions_of(self._cache, python)
+        return pypi.installed(self._cache, python)
 
     def lacks(self, paths: list[str]) -> list[str]:
         return [path for path in paths if not os.path.exists(path)]
@@ -120,14 +114,14 @@ class Host(ForkServers, pieces.Folders):
         return snapshot
 
     def install_from_project(
-        self, installed: Installed, wanted: PackageSet, snapshot: str
+        self, layer: Layer, installed: Installed, snapshot: str
     ) -> tuple[str, dict[str, str]]:
         """Install into a new snapshot, as it may suit only this torch. Return it, and the versions added."""
         built = tempfile.mkdtemp(prefix="p", dir=self.scratch)
         tree, target = snapshots.tree_in(built), snapshots.packages_in(built)
         snapshots.copy(snapshot, tree, target)
         packages.install_local(
-            self._cache, installed, wanted, tree, target, self._news_of(", ".join(installed.lock["local"]))
+            self._cache, layer, installed, tree, target, self._news_of(", ".join(installed.lock["local"]))
         )
         return built, packages.versions_in(target)
 
@@ -169,6 +163,10 @@ class Host(ForkServers, pieces.Folders):
 
     def _news_of(self, subject: str) -> Say:
         return lambda text: self._news.append(f"{subject}{self._where}: {text}")
+
+    def _with_its_wheel(self, request: TorchRequest) -> TorchRequest:
+        is_a_copy = request.source == "wheel" and not self._is_own_wheel(request)
+        return replace(request, location=str(self._wheel_copy(request))) if is_a_copy else request
 
     def _is_own_wheel(self, request: TorchRequest) -> bool:
         try:

@@ -12,5 +12,6 @@ _MODULES = (
     "training",
     "metrics",
     "time_and_memory",
+    "packages",
 )
 QUESTIONS: tuple[Question, ...] = tuple(import_module(f"{__name__}.{name}").QUESTION for name in _MODULES)

@@ -1,0 +1,97 @@
+"""Which index may supply a package.
+
+A name belongs to the first index that has it, so that no stranger on PyPI can supply a private one. The
+exceptions are the public names that PyTorch's index mirrors, and what a wheelhouse in pip's settings lacks.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from matrix.environments import pip_conf, project_sources, pypi, torch_family
+from matrix.environments.cache import Cache
+from matrix.environments.request import Site
+from matrix.environments.uv import NoSolution
+from matrix.spec.declared import Indexes
+from matrix.spec.needs import Need, as_path
+
+PYPI = "https://pypi.org/simple"
+_MIRRORED_BY_PYTORCH = frozenset(
+    """certifi charset-normalizer cmake colorama cuda-pathfinder filelock fsspec idna importlib-metadata
+    jinja2 lightning-utilities lit markupsafe mpmath mypy-extensions networkx numpy packaging pillow
+    portalocker pyre-extensions requests setuptools sympy torchdata torchmetrics torchtune tqdm
+    typing-extensions typing-inspect urllib3 zipp""".split()
+)
+_IN_THE_WAY = re.compile(r"`([\w.-]+)` was found on (\S+), but not at the requested version")
+
+
+def is_pytorchs(location: str | None) -> bool:
+    return urlsplit(location or "").hostname == "download.pytorch.org"
+
+
+def is_pypi(location: str | None) -> bool:
+    return urlsplit(location or "").hostname in ("pypi.org", "pypi.python.org")
+
+
+def with_indexes(cache: Cache, site: Site, own: Indexes) -> Site:
+    """Add the project's indexes and pip's. PyTorch's own is left out: it serves only what is tied to it."""
+    default = None if is_pytorchs(own.default) or is_pypi(own.default) else own.default
+    both = replace(own, default=default) | pip_conf.indexes()
+    extra, links = (
+        tuple(each for each in places if not is_pytorchs(each)) for places in (both.extra, both.links)
+    )
+    indexes = replace(
+        both, default=None if is_pytorchs(both.default) else both.default, extra=extra, links=links
+    )
+    site = replace(site, indexes=indexes, replaces_pypi=bool(default))
+    if (houses := _wheelhouses()) and _addresses(pypi.searched(cache, site).extra, site) <= houses:
+        # With no other index to guard, one resolution does what would take one for each name.
+        return replace(site, indexes=indexes | Indexes(flags=("--index-strategy=unsafe-first-match",)))
+    return site
+
+
+def tied_to_pytorch(need: Need, own: Indexes) -> Need:
+    """Only PyTorch's index has a nightly, or a version such as 1.0+cpu. The rest is on PyPI too."""
+    theirs = next(filter(is_pytorchs, (need.index, own.default, *own.extra)), None)
+    if not theirs or (need.index and need.index != theirs):
+        return need
+    is_special = "+" in need.specifier or ".dev" in need.specifier
+    return replace(need, index=theirs if is_special else None)
+
+
+def resolve(
+    cache: Cache,
+    site: Site,
+    needs: Sequence[Need | str],
+    options: Sequence[str],
+    preferred: Sequence[Need] = (),
+    **lists: Sequence[Need],
+) -> list[Need]:
+    """Resolve, and go on to the default index for each name that may come from there."""
+    passed_on: dict[str, Need] = {}
+    while True:
+        try:
+            return pypi.resolve(cache, site, [*needs, *passed_on.values()], options, preferred, **lists)
+        except NoSolution as error:
+            tied = {need.name for need in needs if isinstance(need, Need) and need.index}
+            names = {
+                name for name, index in _IN_THE_WAY.findall(str(error)) if _may_pass_on(name, index, site)
+            }
+            if not (names := names - tied - passed_on.keys()):
+                raise
+            default = site.indexes.default if site.replaces_pypi else pypi.searched(cache, site).default
+            passed_on |= {name: Need(name, index=default or PYPI) for name in names}
+
+
+def _may_pass_on(name: str, index: str, site: Site) -> bool:
+    is_public = name in _MIRRORED_BY_PYTORCH or torch_family.follows_torch(name)
+    return is_public or _addresses([index], site) <= _wheelhouses()
+
+
+def _wheelhouses() -> set[str]:
+    return _addresses([each for each in pip_conf.indexes().extra if as_path(each)], Site())
+
+
+def _addresses(locations: Sequence[str], site: Site) -> set[str]:
+    return {project_sources.address(each, site.project) for each in locations}

@@ -1,0 +1,101 @@
+"""A uv.lock. uv itself says what it holds, and makes the target's."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import tomlkit
+from packaging.specifiers import SpecifierSet
+
+from matrix.core import limits
+from matrix.core.errors import InfraError, InputError
+from matrix.core.text import read_text, some_of
+from matrix.environments import project_sources, pypi, releases, uv
+from matrix.environments.request import Site
+from matrix.environments.sources.pylock import Pylock
+from matrix.environments.sources.pyproject import Pyproject, loosened
+from matrix.environments.sources.source import Files, Target, parse_toml, read_toml
+from matrix.spec.conditions import release_of
+from matrix.spec.declared import Declared
+from matrix.spec.needs import name_in
+
+
+class UvLock(Pylock):
+    usual_names = ("uv.lock",)
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return path.name == "uv.lock"
+
+    def read(self) -> Declared:
+        self._text = read_text(self.path, limits.REQUIREMENTS_BYTES, "this lock file")
+        whole = replace(self.selection, is_whole=True)
+        self._pyproject = Pyproject(self.path.with_name("pyproject.toml"), self.project, whole)
+        locked, asked = self._exported(self.path.parent), self._pyproject.declared
+        self._check_that_it_is_current(locked, asked)
+        # The ranges hold on the target too, as far as torch lets them.
+        ranges = [need for need in asked.needs + asked.constraints if need.specifier]
+        return replace(
+            locked, constraints=tuple(replace(n, extras=()) for n in ranges), pyproject=asked.pyproject
+        )
+
+    def _exported(self, folder: Path) -> Declared:
+        options = [f"--extra={name}" for name in self.selection.extras]
+        options += [f"--group={name}" for name in self.selection.groups]
+        options += ["--frozen", "--offline", "--no-config", "--no-cache", "--format=pylock.toml"]
+        try:
+            return self.declared_by(parse_toml(uv.run(["export", *options], folder, {}), self.path))
+        except InfraError as error:
+            raise InputError(f"{self.path}: {str(error).removeprefix('error: ')}") from None
+
+    def _check_that_it_is_current(self, locked: Declared, asked: Declared) -> None:
+        settings = read_toml(self._pyproject.path).get("tool", {}).get("uv", {})
+        excused = {
+            name_in(str(each))
+            for key in ("override", "exclude")
+            for each in settings.get(f"{key}-dependencies", ())
+        }
+        for need in (n for n in asked.needs if n.name not in excused and not n.marker and not n.path):
+            pins = (pin for pin in locked.needs if pin.name == need.name)
+            if not any(not pin.specifier or need.admits(str(pin.version)) for pin in pins):
+                raise InputError(
+                    f"{self.path}: is out of date, since pyproject.toml asks for {need}; run `uv lock`"
+                )
+
+    def without_torch(self) -> str:
+        return self._pyproject.without_torch()
+
+    def target_lock(self, target: Target) -> Files:
+        if not (target.site.project and target.declared.pyproject):
+            raise InfraError("its pyproject.toml is not in the job's project")
+        root, settings = Path(target.site.project), Path(target.declared.pyproject)
+        lock = root / settings.with_name("uv.lock")
+        lock.unlink(missing_ok=True)  # it may be a link to the user's own
+        lock.write_text(self._text, encoding="utf-8")
+        files = loosened(target) | _with_torchs_pythons(root, settings, target.versions["torch"])
+        was = {(need.name, (need.version or "").partition("+")[0]) for need in self.declared.needs}
+        wanted = {name: version.partition("+")[0] for name, version in target.versions.items()}
+        moved = [
+            f"--upgrade-package={n}=={version}" for n, version in wanted.items() if (n, version) not in was
+        ]
+        with project_sources.edited(str(root), project_sources.for_any_uv):
+            site = Site(str(lock.parent), target.site.builds, import_path=target.site.import_path)
+            pypi.run_at(target.cache, site, ["lock", "--quiet", "--python", target.python, *moved])
+        now = {(n.name, n.version.partition("+")[0]) for n in self._exported(lock.parent).needs if n.version}
+        if others := sorted(
+            {str(name) for name, _ in now if name in wanted and (name, wanted[name]) not in now}
+        ):
+            raise InfraError(f"uv locks other versions of {some_of(others)} than those that ran")
+        return files | {str(lock.relative_to(root)): lock.read_text(encoding="utf-8")}
+
+
+def _with_torchs_pythons(root: Path, settings: Path, torch: str) -> Files:
+    """A lock must hold for each Python that the project admits, so those that torch has dropped must go."""
+    document = tomlkit.parse((root / settings).read_text(encoding="utf-8-sig"))
+    about = document.get("project", {})
+    admitted = SpecifierSet(about.get("requires-python", ""))
+    oldest = releases.built_for(release_of(torch) or releases.KNOWN[-1], on_conda_forge=False)[0]
+    if not admitted or not admitted.contains(f"3.{int(oldest.split('.')[1]) - 1}.99"):
+        return {}
+    about["requires-python"] = ",".join([f">={oldest}", *(str(s) for s in admitted if s.operator[0] in "<!")])
+    (root / settings).write_text(text := tomlkit.dumps(document), encoding="utf-8")
+    return {str(settings): text}

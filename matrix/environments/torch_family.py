@@ -1,0 +1,50 @@
+"""The packages that must move with torch.
+
+A follower is compiled against one release of torch. A CUDA wheel is one that torch's CUDA builds pin.
+"""
+
+import re
+
+from matrix.spec.conditions import Release
+from matrix.spec.needs import Need
+
+# PyPI's builds of these do not load beside conda-forge's torch.
+OF_TORCHS_OWN_BUILD = ("torchvision", "torchaudio", "torchtext", "xformers")
+# These do not say which torch they need. For each minor release of torch, the first that came out for it.
+_FIRST_FOR = {
+    "torchcodec": "2.4:0.0 2.5:0.1 2.6:0.2 2.7:0.3 2.8:0.6 2.9:0.8 2.10:0.10 2.11:0.11 2.12:0.12 2.13:0.15 "
+    "2.14:0.17 2.15:1.0",
+    "torchao": "2.2:0.0 2.3:0.2 2.4:0.4 2.5:0.6 2.6:0.9 2.7:0.11 2.8:0.13 2.9:0.14 "
+    "2.10:0.16 2.11:0.17 2.13:0.18",
+}
+FOLLOWERS = (*OF_TORCHS_OWN_BUILD, *_FIRST_FOR)
+IMPORTABLE_CUDA_WHEELS = ("triton", "cuda-bindings")  # a job may import these even without a GPU
+_CUDA_LIBRARY = re.compile(
+    r"nvidia-(cublas|cuda-(cupti|nvrtc|runtime)|cudnn|cufft|cufile|curand|cusolver|cusparse(lt)?|nccl|nvjitlink"
+    r"|nvshmem|nvtx)(-cu\d+)?|cuda-toolkit|pytorch-triton.*"
+)
+
+
+def is_a_cuda_library(name: str | None) -> bool:
+    """Whether only torch's own build can supply it, since torch loads it by its path."""
+    return bool(_CUDA_LIBRARY.fullmatch(name or ""))
+
+
+def is_a_cuda_wheel(name: str | None) -> bool:
+    return name in IMPORTABLE_CUDA_WHEELS or is_a_cuda_library(name)
+
+
+def follows_torch(name: str | None) -> bool:
+    return name in ("torch", *FOLLOWERS) or is_a_cuda_wheel(name)
+
+
+def follower_for(name: str, release: Release) -> Need:
+    """The versions of a follower that may suit that torch. Where it says what it needs, uv narrows them."""
+    if name == "torchaudio":  # its later releases no longer say, but it is numbered as torch is
+        return Need(name, f"<{release[0]}.{release[1] + 1}")
+    rows = [row.split(":") for row in _FIRST_FOR.get(name, "").split()]
+    passed = [first for minor, first in rows if tuple(map(int, minor.split("."))) <= release[:2]]
+    coming = [first for _, first in rows[len(passed) :]] if passed else []
+    return Need(
+        name, ",".join([*(f">={each}" for each in passed[-1:]), *(f"<{each}" for each in coming[:1])])
+    )
