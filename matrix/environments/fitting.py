@@ -60,12 +60,11 @@ class Fitting:
             return replace(self, preferred=[*self.preferred, *alone])._loosened(needs, constraints, [])
         # What a local package pins cannot be edited, so the packages that it led to are asked for directly.
         given = "\n".join([self.declared.text, *project_sources.texts(self.site.project)])
-        reached = (replace(pin, specifier="") for pin in alone if pin not in local)
-        flat = [
-            *(n for n in needs if n.name and not n.is_a_folder),
-            *(Need.parse(with_login(n.pin, given)) for n in reached),
-        ]
-        flat = [need for need in flat if need.name not in {each.name for each in (*local, *self.firm)}]
+        reached = (
+            replace(Need.parse(with_login(pin.pin, given)), specifier="") for pin in alone if pin not in local
+        )
+        flat = [*(need for need in needs if need.name and not need.is_a_folder), *self._rewritten(reached)]
+        flat = [need for need in flat if need.name not in {each.name for each in local}]
         return replace(self, preferred=[*self.preferred, *alone])._loosened(flat, constraints, local)
 
     def _loosened(self, needs: list[Need], constraints: list[Need], local: list[Need]) -> list[Need]:

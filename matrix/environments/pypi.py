@@ -18,8 +18,9 @@ from matrix.spec.needs import Need
 
 _IN_BUILDS = str(Path(__file__).with_name("in_builds"))
 # The user's own settings may ask for another form of output.
-_PLAIN_PINS = "--no-header --no-annotate --no-generate-hashes --quiet --format=requirements.txt".split()
+_PLAIN_PINS = ["--format=requirements.txt", "--no-header", "--no-generate-hashes", "--quiet"]
 _WITH_ORIGINS = ["--emit-index-url", "--emit-find-links", "--emit-index-annotation"]
+_WITH_ORIGINS += ["--annotate", "--annotation-style=split"]
 
 
 class _TorchBackend(Index):
@@ -93,6 +94,8 @@ def resolve(
         if (origin := line.strip().removeprefix("# from ")) != line.strip():
             if project_sources.address(origin, site.project) not in searched:
                 pins[-1] = replace(pins[-1], index=origin)
+        elif line.startswith(" ") and (asker := line.strip(" #").removeprefix("via").strip()):
+            pins[-1] = replace(pins[-1], via=(*pins[-1].via, asker))
         elif line and not line.startswith(("#", "--", " ")):
             pins.append(Need.parse(line))
     tied = {need.name: need.index for need in needs if isinstance(need, Need) and need.index}

@@ -198,9 +198,8 @@ class _Resolution:
 
     def _goes_beside_torch(self, pin: Need) -> bool:
         if pin.name in torch_family.IMPORTABLE_CUDA_WHEELS:
-            is_named = any(need.name == pin.name for need in self._wanted.needs)
-            is_inherited = bool(self._inheritance and pin.name in self._inheritance.versions)
-            return pin.name not in self._present and (is_named or is_inherited)
+            askers = (each for each in pin.via if not each.startswith(("-c ", "--override")))
+            return pin.name not in self._present and not all(map(torch_family.follows_torch, askers))
         if pin.name in torch_family.OF_TORCHS_OWN_BUILD and pin.name in self._present:
             return any(extra.need.name == pin.name for extra in self._wanted.extras)
         return pin.name != "torch" and not torch_family.is_a_cuda_library(pin.name)
@@ -218,9 +217,8 @@ class _Resolution:
         has_cuda = any(torch_family.is_a_cuda_library(pin.name) for pin in pins) or "+cu" in build
         if files and self._base.source == "conda" and has_cuda and "cpu" not in build:
             yield "no cell uses a GPU, so a CPU build of torch stands in for the project's CUDA build"
-        elif written and self._is_its_own_torch and (written.url or written.path or written.index):
-            if self._base.source == "conda" or not search.is_pytorchs(written.url or written.index):
-                yield f"a public build of torch stands in for the one that {files} names"
+        elif written and self._is_its_own_torch and self._is_a_special_build(written):
+            yield f"a public build of torch stands in for the one that {files} names"
         if self._wanted.is_a_target or not files:
             return
         if written and not (
@@ -240,6 +238,12 @@ class _Resolution:
         ]
         if moved:
             yield f"to fit torch {dotted(self._release)}, pins of {files} moved: {some_of(moved, 5)}"
+
+    def _is_a_special_build(self, torch: Need) -> bool:
+        """An index that serves other packages too is taken for a mirror."""
+        mirrors = {need.index for need in self._declared.needs if not torch_family.follows_torch(need.name)}
+        origin = torch.url or torch.path or (None if torch.index in mirrors else torch.index)
+        return bool(origin) and not search.is_pytorchs(origin)
 
     def _from_conda(self, followers: list[Need]) -> list[CondaRecord]:
         """The whole environment again, with the same Python and Python packages."""

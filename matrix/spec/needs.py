@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -26,6 +26,7 @@ class Need:
     editable: bool = False
     hashes: tuple[str, ...] = ()
     index: str | None = None  # the one that alone may supply it
+    via: tuple[str, ...] = field(default=(), compare=False)  # once resolved: what asked for it
 
     @classmethod
     def parse(cls, text: str) -> "Need":

@@ -69,6 +69,11 @@ def read_requirements(path: Path, project: Path) -> Declared:
     return Declared.merged(parts)
 
 
+def needs_in(text: str) -> list[Need]:
+    """Parse a list that a tool wrote."""
+    return [need for _, words in _lines(text) for need in _parsed(words)[0]]
+
+
 def names_a_folder(paths: Iterable[Path], project: Path) -> bool:
     """Whether the files need the project's copy to install from, as `-e .` does."""
     for path in paths:
@@ -115,13 +120,13 @@ def _indexes(options: argparse.Namespace, beside: Path, project: Path) -> Indexe
     flags += [f"--allow-insecure-host={each}" for each in options.trusted_host]
     flags += [flag for flag, is_on in (("--no-index", options.no_index), ("--pre", options.pre)) if is_on]
     default, extra, links = (
-        tuple(_located(each, beside, project) for each in given)
+        tuple(located(each, beside, project) for each in given)
         for given in (options.index_url, options.extra_index_url, options.find_links)
     )
     return Indexes(default[-1] if default else None, extra, links, tuple(flags))
 
 
-def _located(place: str, beside: Path, project: Path) -> str:
+def located(place: str, beside: Path, project: Path) -> str:
     """Find a folder of wheels as pip does: beside the file, or else in the working folder."""
     if place.startswith(("/", "$")) or ":" in place:
         return place

@@ -102,7 +102,7 @@ def test_an_interrupt_stops_the_run_before_it_reaches_the_caller(tmp_path):
     [
         ("run", {"world_size": [2]}, TypeError, "did you mean 'world_sizes'"),
         ("qualify", {"torch": ["2.7.1"]}, TypeError, "unexpected keyword argument 'torch'"),
-        ("qualify", {"to": "2.7.1"}, matrix.InputError, "needs both"),
+        ("qualify", {"to": "2.7.1"}, matrix.InputError, "has none of uv.lock"),
         ("run", {"torch": [2.10]}, matrix.InputError, "put it in quotes"),
         ("run", {"repeat": 0}, matrix.InputError, "repeat: should be greater"),
         ("run", {"torch": ["https://me:hunter2@/"]}, matrix.InputError, "^(?!.*hunter2)"),

@@ -29,7 +29,7 @@ from support import OLD_TORCH, PRELUDE, TORCH, matrix, run, write_scenario
         ("run --resume", "no run"),
         ("run --out /dev/null", "run folder"),
         ("run * --torch 1.4..2.16 --world-size 1,2,3,4,5,6,7,8", "the limit is 250,000"),
-        ("qualify --from 2.7.1", "both --from and --to"),
+        ("qualify --from 2.7.1", "name the target with --to"),
         ("qualify --from 2.5..2.7 --to 2.8", "name one"),
         ("qualify --from 2.7 --to 2.8 --waivers none.yaml", "cannot read"),
         ("bisect leaf-all-gather --torch 2.7.1", "two or more"),

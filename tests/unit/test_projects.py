@@ -133,7 +133,7 @@ def project(tmp_path, monkeypatch):
             "-m train -r nested.txt",
             "gone.txt: cannot read this requirements file, which {}/nested.txt includes",
         ),
-        ("-m train -r bad.txt", "{}/bad.txt:1: cannot read"),
+        ("-m train -r bad.txt", "{}/bad.txt:2: cannot read"),
         ("-m train --package 'six=={v}' --param v=1.0,newest", "'six==newest' is not a requirement"),
         ("-m train --name a/b", "has a slash"),
         ("leaf-all-gather --link tests", "--link goes with a bare .py file, --command"),

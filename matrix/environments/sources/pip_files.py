@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from matrix.core.errors import InputError
-from matrix.environments.sources.source import Source, from_folder, read_toml
+from matrix.environments.sources.pyproject import loosened
+from matrix.environments.sources.source import Files, Source, Target, as_requirements, from_folder, read_toml
 from matrix.spec.declared import Declared
 from matrix.spec.needs import Need
 from matrix.spec.requirements import read_requirements
@@ -24,6 +25,11 @@ class RequirementsFile(Source):
         declared = read_requirements(self.path, self.project)
         folders = (self.project / need.path for need in declared.needs if need.path)
         return replace(declared, pythons=",".join(filter(None, map(_pythons_of, folders))))
+
+    def target_lock(self, target: Target) -> Files:
+        return (loosened(target) if any(pin.is_a_folder for pin in target.pins) else {}) | as_requirements(
+            target
+        )
 
 
 class SetupScript(Source):

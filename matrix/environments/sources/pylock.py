@@ -27,9 +27,7 @@ class Pylock(Source):
         return path.name.startswith("pylock.") and path.suffix == ".toml"
 
     def read(self) -> Declared:
-        return self.declared_by(read_toml(self.path))
-
-    def declared_by(self, lock: Mapping[str, Any]) -> Declared:
+        lock = read_toml(self.path)
         if str(lock.get("lock-version", "")).partition(".")[0] != "1":
             raise InputError(f"{self.path}: not a lock file of version 1")
         try:

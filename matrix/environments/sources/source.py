@@ -97,12 +97,8 @@ def as_requirements(target: Target) -> Files:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    return parse_toml(read_text(path, limits.REQUIREMENTS_BYTES), path)
-
-
-def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomli.loads(text)
+        return tomli.loads(read_text(path, limits.REQUIREMENTS_BYTES))
     except tomli.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 

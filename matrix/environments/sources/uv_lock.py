@@ -1,5 +1,6 @@
 """A uv.lock. uv itself says what it holds, and makes the target's."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,22 +10,19 @@ from packaging.specifiers import SpecifierSet
 from matrix.core import limits
 from matrix.core.errors import InfraError, InputError
 from matrix.core.text import read_text, some_of
-from matrix.environments import project_sources, pypi, releases, uv
+from matrix.environments import project_sources, pypi, releases, search, uv
 from matrix.environments.request import Site
-from matrix.environments.sources.pylock import Pylock
 from matrix.environments.sources.pyproject import Pyproject, loosened
-from matrix.environments.sources.source import Files, Target, parse_toml, read_toml
+from matrix.environments.sources.source import Files, Source, Target, from_folder, read_toml
 from matrix.spec.conditions import release_of
 from matrix.spec.declared import Declared
 from matrix.spec.needs import name_in
+from matrix.spec.requirements import located, needs_in
 
 
-class UvLock(Pylock):
+class UvLock(Source):
     usual_names = ("uv.lock",)
-
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        return path.name == "uv.lock"
+    is_a_lock = has_selections = True
 
     def read(self) -> Declared:
         self._text = read_text(self.path, limits.REQUIREMENTS_BYTES, "this lock file")
@@ -41,11 +39,33 @@ class UvLock(Pylock):
     def _exported(self, folder: Path) -> Declared:
         options = [f"--extra={name}" for name in self.selection.extras]
         options += [f"--group={name}" for name in self.selection.groups]
-        options += ["--frozen", "--offline", "--no-config", "--no-cache", "--format=pylock.toml"]
+        options += ["--frozen", "--offline", "--no-config", "--no-cache", "--format=requirements.txt"]
         try:
-            return self.declared_by(parse_toml(uv.run(["export", *options], folder, {}), self.path))
+            needs = needs_in(uv.run(["export", *options], folder, {}))
         except InfraError as error:
             raise InputError(f"{self.path}: {str(error).removeprefix('error: ')}") from None
+        # The export says neither which index a package is from, nor what a folder's package is called.
+        lock = read_toml(folder / "uv.lock")
+        origins = [(each["name"], each.get("version"), each["source"]) for each in lock.get("package", ())]
+        indexes = {(name, version): source.get("registry") for name, version, source in origins}
+        names = {
+            os.path.normpath(str(place)): name for name, _, source in origins for place in source.values()
+        }
+        needs = [
+            replace(
+                need,
+                name=need.name or names.get(need.path or ""),
+                index=self._tie(indexes.get((need.name, need.version))),
+            )
+            for need in needs
+        ]
+        anchored = tuple(from_folder(need, self.path.parent, self.project) for need in needs)
+        return Declared(anchored, is_complete=True, pythons=lock.get("requires-python", ""))
+
+    def _tie(self, registry: str | None) -> str | None:
+        if not registry or search.is_pypi(registry):  # a mirror may stand in for that
+            return None
+        return located(registry, self.path.parent, self.project)
 
     def _check_that_it_is_current(self, locked: Declared, asked: Declared) -> None:
         settings = read_toml(self._pyproject.path).get("tool", {}).get("uv", {})
