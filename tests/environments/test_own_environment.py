@@ -156,7 +156,7 @@ def test_a_lock_keeps_its_private_index_its_workspace_and_its_hashes(project, in
     private = wheel(index.folder / "ours/tqdm", "tqdm", "ours")
     source(project / "member", "member", "ours", [f"torch=={OLD}"])
     settings = '[tool.uv.workspace]\nmembers = ["member"]\n[tool.uv.sources]\nmember = {workspace = true}\n'
-    settings += f'tqdm = {{index = "ours"}}\n[[tool.uv.index]]\nname = "ours"\n'
+    settings += 'tqdm = {index = "ours"}\n[[tool.uv.index]]\nname = "ours"\n'
     settings += f'url = "{index.url}/ours"\nexplicit = true'
     write_files(project, {"pyproject.toml": pyproject(["member", "tqdm"], settings)})
     uv(project, "lock")
