@@ -38,7 +38,7 @@ _WHEELS_FOR = [
 _ON_CONDA_FORGE_FOR: dict[Release, range] = {
     (2, 9, 1): range(10, 14),
     (2, 12, 1): range(11, 12),
-    (2, 13, 0): range(10, 13),
+    (2, 13, 0): range(11, 13),
     (2, 14, 1): range(13, 14),
 }
 

@@ -105,7 +105,9 @@ class _Resolution:
         is_blind = all(pin.name != "torch" for pin in pins)
         pins += [Need("torch", f"=={self._version}")] if is_blind else []
         inherited = self._check_inheritance(pins)
-        wheels = [pin for pin in pins if self._goes_beside_torch(pin) and not self._is_there(pin, inherited)]
+        unused = {pin.name for pin in pins if pin.name != "torch" and not self._goes_beside_torch(pin)}
+        needed = (pin for pin in pins if self._goes_beside_torch(pin) and not _serves_only(pin, unused))
+        wheels = [pin for pin in needed if not self._is_there(pin, inherited)]
         lock: Lock = {
             "resolved": sorted(pin.pin for pin in pins),
             "local": sorted(pin.pin for pin in wheels if local_paths.is_in_the_project(pin)),
@@ -113,6 +115,9 @@ class _Resolution:
         }
         if is_blind and not (self._declared.is_complete and self._is_its_own_torch):
             lock["is_blind"] = True
+            lock["notes"].append(
+                f"no index has torch {self._version}, so its own requirements went unchecked"
+            )
         if self._inheritance and not self._is_in_place:
             lock["inherits"] = str(self._declared.interpreter)
         followers = [pin for pin in wheels if pin.name in torch_family.OF_TORCHS_OWN_BUILD and pin.specifier]
@@ -271,6 +276,11 @@ def _upward(need: Need, earlier: Sequence[Need]) -> Need:
     was = next((each.version for each in earlier if each.name == need.name), None)
     is_bare = not (need.specifier or need.url or need.path)
     return replace(need, specifier=f">{was.partition('+')[0]}") if is_bare and was else need
+
+
+def _serves_only(pin: Need, names: set[str | None]) -> bool:
+    """Whether it is needed only by CUDA wheels among those names."""
+    return bool(pin.via) and all(each in names and torch_family.is_a_cuda_wheel(each) for each in pin.via)
 
 
 def _is_valid(pin: Need) -> bool:

@@ -1,7 +1,7 @@
 """Which index may supply a package.
 
 A name belongs to the first index that has it, so that no stranger on PyPI can supply a private one. The
-exceptions are the public names that PyTorch's index mirrors, and what a wheelhouse in pip's settings lacks.
+exception is a public name that PyTorch's index mirrors.
 """
 
 import re
@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from matrix.environments import pip_conf, project_sources, pypi, torch_family
+from matrix.environments import pip_conf, pypi, torch_family, wheelhouses
 from matrix.environments.cache import Cache
 from matrix.environments.request import Site
 from matrix.environments.uv import NoSolution
 from matrix.spec.declared import Indexes
-from matrix.spec.needs import Need, as_path
+from matrix.spec.needs import Need
 
 PYPI = "https://pypi.org/simple"
 _MIRRORED_BY_PYTORCH = frozenset(
@@ -23,7 +23,7 @@ _MIRRORED_BY_PYTORCH = frozenset(
     portalocker pyre-extensions requests setuptools sympy torchdata torchmetrics torchtune tqdm
     typing-extensions typing-inspect urllib3 zipp""".split()
 )
-_IN_THE_WAY = re.compile(r"`([\w.-]+)` was found on (\S+), but not at the requested version")
+_IN_THE_WAY = re.compile(r"`([\w.-]+)` was found on \S+, but not at the requested version")
 
 
 def is_pytorchs(location: str | None) -> bool:
@@ -37,18 +37,14 @@ def is_pypi(location: str | None) -> bool:
 def with_indexes(cache: Cache, site: Site, own: Indexes) -> Site:
     """Add the project's indexes and pip's. PyTorch's own is left out: it serves only what is tied to it."""
     default = None if is_pytorchs(own.default) or is_pypi(own.default) else own.default
-    both = replace(own, default=default) | pip_conf.indexes()
+    both = replace(own, default=default) | wheelhouses.as_links(pip_conf.indexes())
     extra, links = (
         tuple(each for each in places if not is_pytorchs(each)) for places in (both.extra, both.links)
     )
     indexes = replace(
         both, default=None if is_pytorchs(both.default) else both.default, extra=extra, links=links
     )
-    site = replace(site, indexes=indexes, replaces_pypi=bool(default))
-    if (houses := _wheelhouses()) and _addresses(pypi.searched(cache, site).extra, site) <= houses:
-        # With no other index to guard, one resolution does what would take one for each name.
-        return replace(site, indexes=indexes | Indexes(flags=("--index-strategy=unsafe-first-match",)))
-    return site
+    return replace(site, indexes=indexes, replaces_pypi=bool(default))
 
 
 def tied_to_pytorch(need: Need, own: Indexes) -> Need:
@@ -70,28 +66,19 @@ def resolve(
 ) -> list[Need]:
     """Resolve, and go on to the default index for each name that may come from there."""
     passed_on: dict[str, Need] = {}
+    named = {need.name for need in preferred}
+    preferred = [*preferred, *(pin for pin in wheelhouses.pins(pip_conf.indexes()) if pin.name not in named)]
     while True:
         try:
             return pypi.resolve(cache, site, [*needs, *passed_on.values()], options, preferred, **lists)
         except NoSolution as error:
             tied = {need.name for need in needs if isinstance(need, Need) and need.index}
-            names = {
-                name for name, index in _IN_THE_WAY.findall(str(error)) if _may_pass_on(name, index, site)
-            }
+            names = set(filter(_is_public, _IN_THE_WAY.findall(str(error))))
             if not (names := names - tied - passed_on.keys()):
                 raise
             default = site.indexes.default if site.replaces_pypi else pypi.searched(cache, site).default
             passed_on |= {name: Need(name, index=default or PYPI) for name in names}
 
 
-def _may_pass_on(name: str, index: str, site: Site) -> bool:
-    is_public = name in _MIRRORED_BY_PYTORCH or torch_family.follows_torch(name)
-    return is_public or _addresses([index], site) <= _wheelhouses()
-
-
-def _wheelhouses() -> set[str]:
-    return _addresses([each for each in pip_conf.indexes().extra if as_path(each)], Site())
-
-
-def _addresses(locations: Sequence[str], site: Site) -> set[str]:
-    return {project_sources.address(each, site.project) for each in locations}
+def _is_public(name: str) -> bool:
+    return name in _MIRRORED_BY_PYTORCH or torch_family.follows_torch(name)

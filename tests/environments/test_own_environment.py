@@ -235,6 +235,15 @@ def test_the_indexes_of_pip_and_uv_are_used(project, index, monkeypatch, file, t
     assert [side.values["trainer"] for side in built(project, to=NEW)] == ["ours", "ours"]
 
 
+def test_a_wheelhouse_for_another_python_hides_nothing(project, index, monkeypatch):
+    file = wheel(index.folder / "house/tqdm", "tqdm", "house")
+    file = file.rename(str(file).replace("py3-none", "cp27-cp27m"))
+    write_files(file.parent, {"index.html": f'<a href="{file.name}">it</a>'})
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", file.parents[1].as_uri())
+    write_files(project, {"requirements.txt": f"torch=={OLD}\ntqdm==1"})
+    assert [side.values["tqdm"] for side in built(project, to=NEW)] == ["simple", "simple"]
+
+
 def test_without_an_index_that_has_torch_a_package_must_still_admit_it(project, index):
     write_files(project, {"requirements.txt": f"--no-index\n-f {index.folder}/simple/serving\nserving"})
     with pytest.raises(Conflict, match=f"serving 1 needs torch=={OLD}"):
@@ -295,7 +304,7 @@ def test_an_upgrade_in_an_interpreter_goes_beside_it(project):
         ({".python-version": "\ufeff# ours\r\n3.12\r\n"}, {}, ("3.12", "3.12")),
         ({".python-version": "3.12"}, {"python": "3.10"}, ("3.10", "3.10")),
         ({".python-version": "3.9"}, {"from_": "2.7.1"}, ("3.9", "3.10")),
-        ({}, {"from_": "2.1.2"}, ("3.10", "3.10")),
+        ({}, {"from_": "2.1.2"}, ("3.11", "3.11")),
         (
             {"requirements.txt": "-e .", "pyproject.toml": '[project]\nrequires-python = ">=3.12"'},
             {"from_": OLD, "requirements": ["requirements.txt"]},
