@@ -132,15 +132,14 @@ class NodeSetup:
             )
         key = (host, "compile cache", request.key)
         compiled = await self._once(key, lambda: host.call(Host.compile_cache, environment, request))
-        # Linked packages lie in the user's own environment, which is never written to.
-        elsewhere = (("PYTHONPYCACHEPREFIX", f"{compiled}/bytecode"),) if "inherits" in provided.lock else ()
         return Interpreter(
             python=provided.python,
             import_path=import_path,
-            env=(*elsewhere, *step.variables),
+            env=step.variables,
             tuning=self._tuning,
             borrowed=borrowed,
             compile_cache=compiled,
+            bytecode=f"{compiled}/bytecode" if "inherits" in provided.lock else None,
         )
 
     @contextlib.asynccontextmanager

@@ -108,6 +108,12 @@ class _Resolution:
         unused = {pin.name for pin in pins if pin.name != "torch" and not self._goes_beside_torch(pin)}
         needed = (pin for pin in pins if self._goes_beside_torch(pin) and not _serves_only(pin, unused))
         wheels = [pin for pin in needed if not self._is_there(pin, inherited)]
+        if self._base.source == "conda" and not self._is_for_cuda(pins):  # then they are nobody's
+            pins = [
+                p
+                for p in pins
+                if not (p.name in unused and torch_family.is_a_cuda_wheel(p.name) or _serves_only(p, unused))
+            ]
         lock: Lock = {
             "resolved": sorted(pin.pin for pin in pins),
             "local": sorted(pin.pin for pin in wheels if local_paths.is_in_the_project(pin)),
@@ -218,9 +224,7 @@ class _Resolution:
         """Say where the environment is not what the files ask for."""
         files = listed(self._wanted.files.names) if self._wanted.files else ""
         written = self._written if self._written and not self._declared.interpreter else None
-        build = (written.url or written.path or written.index or written.specifier) if written else ""
-        has_cuda = any(torch_family.is_a_cuda_library(pin.name) for pin in pins) or "+cu" in build
-        if files and self._base.source == "conda" and has_cuda and "cpu" not in build:
+        if files and self._base.source == "conda" and self._is_for_cuda(pins):
             yield "no cell uses a GPU, so a CPU build of torch stands in for the project's CUDA build"
         elif written and self._is_its_own_torch and self._is_a_special_build(written):
             yield f"a public build of torch stands in for the one that {files} names"
@@ -243,6 +247,12 @@ class _Resolution:
         ]
         if moved:
             yield f"to fit torch {dotted(self._release)}, pins of {files} moved: {some_of(moved, 5)}"
+
+    def _is_for_cuda(self, pins: list[Need]) -> bool:
+        """Whether the project's own torch is a CUDA build, as PyPI's is unless it says otherwise."""
+        build = self._written.pin if self._written else ""
+        names = self._inheritance.versions if self._inheritance else [pin.name for pin in pins]
+        return "+cu" in build or ("cpu" not in build and any(map(torch_family.is_a_cuda_library, names)))
 
     def _is_a_special_build(self, torch: Need) -> bool:
         """An index that serves other packages too is taken for a mirror."""

@@ -19,6 +19,7 @@ class Interpreter:
     tuning: Variables = ()  # from the driver's shell
     borrowed: bool = False  # the user's own: not even bytecode is written into it
     compile_cache: str | None = None
+    bytecode: str | None = None  # where that goes instead, if packages of the user's own are linked in
     commands: str | None = None  # a folder that comes first on PATH
 
 

@@ -72,6 +72,8 @@ def interpreter_variables(interpreter: Interpreter, defaults: Mapping[str, str])
         [os.path.dirname(interpreter.python), variables.get("PATH", os.defpath)]
     )
     variables["PYTHONDONTWRITEBYTECODE" if interpreter.borrowed else "PYTHONNOUSERSITE"] = "1"
+    if interpreter.bytecode:
+        variables["PYTHONPYCACHEPREFIX"] = interpreter.bytecode
     prefix = os.path.dirname(os.path.dirname(interpreter.python))
     if os.path.isdir(os.path.join(prefix, "conda-meta")):
         variables["CONDA_PREFIX"] = prefix  # conda-forge's torch.compile finds its headers by it

@@ -1,6 +1,7 @@
 """An environment that is installed already, such as a project's .venv."""
 
 import os
+import re
 from pathlib import Path
 
 from matrix.environments import existing
@@ -21,6 +22,10 @@ class InstalledEnvironment(Source):
         self._described = described = existing.describe_interpreter(python)
         torch = Need("torch", f"==={described.torch}")
         return Declared(constraints=(torch,), python=described.python, interpreter=str(python))
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"/bin/python[\d.]*$", "", super().name)
 
     @property
     def contents(self) -> object:
