@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from matrix.core.digests import digest
 from matrix.core.errors import BuildError, Conflict, InfraError, TransientError, Untestable
+from matrix.core.text import listed
 from matrix.core.url_secrets import hidden
 from matrix.engine.once import Once
 from matrix.environments.builder import serves
@@ -72,6 +73,8 @@ class NodeEnvironments:
             files, problem = await host.call(Host.target_lock, layer, installed, snapshot)
             folder = self._folder.write_target_lock(files)
             notes += [hidden(problem)] if problem else []
+            if masked := [name for name, text in files.items() if self._folder.redactor(text) != text]:
+                notes.append(f"in the target's {listed(masked)}, put back what *** hides of your addresses")
         if snapshot and installed.lock.get("local"):
             snapshot, own = await host.call(Host.install_from_project, layer, installed, snapshot)
             versions |= own

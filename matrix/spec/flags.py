@@ -29,6 +29,7 @@ def with_a_command(options: Options) -> Options:
     while words and (found := re.fullmatch(r"([A-Za-z_]\w*=)(.*)", words[0], re.S)):
         variables.append(found[1] + shlex.quote(found[2]))  # a name in quotes would set nothing
         del words[0]
+    words = _without_a_runner(words)
     first = words[0] if words else ""
     if not first or first.startswith("-"):
         raise InputError("after `--`, name the program first, as in `-- torchrun train.py --lr 0.1`")
@@ -39,6 +40,17 @@ def with_a_command(options: Options) -> Options:
             f"after `--`, name what starts it, as in `-- torchrun {first}` or `-- python {first}`"
         )
     return options.model_copy(update={"shell_command": " ".join([*variables, shlex.join(words)]), "args": ()})
+
+
+def _without_a_runner(words: list[str]) -> list[str]:
+    """`uv run` and its like would start the job in the project's own environment on both sides."""
+    if words[1:2] != ["run"] or words[0] not in ("uv", "poetry", "conda", "mamba", "micromamba"):
+        return words
+    if not words[2:] or words[2].startswith("-"):
+        raise InputError(
+            f"after `--`, leave out `{words[0]} run` and its options: each side has its own environment"
+        )
+    return ["python", *words[2:]] if words[0] == "uv" and words[2].endswith(".py") else words[2:]
 
 
 def words(options: Options) -> list[str]:

@@ -100,7 +100,10 @@ class Need:
         exact = (each for each in SpecifierSet(self.specifier) if each.operator in ("==", "==="))
         return next((each.version for each in exact if not each.version.endswith("*")), None)
 
-    def admits(self, version: str) -> bool:
+    def admits(self, version: str, of_any_build: bool = False) -> bool:
+        """`of_any_build`: a pin such as 2.7.1+cu126 admits 2.7.1+cpu too."""
+        if of_any_build and self.version:
+            return replace(self, specifier=f"=={self.version.partition('+')[0]}").admits(version)
         return SpecifierSet(self.specifier).contains(version, prereleases=True)
 
     def holds_on(self, python: str) -> bool:

@@ -44,6 +44,8 @@ def _check_that_it_is_ours(path: Path) -> None:
                 found = b"".join(file.read(100).split())
             if not (has_a_run and start.startswith(found[: len(start)])):
                 raise InputError(f"{path / name}: is not this run's, and would be lost; choose another --out")
+    if not has_a_run and os.path.lexists(path / TARGET_LOCK):
+        raise InputError(f"{path / TARGET_LOCK}: is not this run's, and may be lost; choose another --out")
 
 
 def make_folder(path: Path | None) -> Path:

@@ -329,6 +329,36 @@ def test_a_project_that_does_not_pin_torch_has_what_a_fresh_install_gives(projec
     assert planned(project, to=NEW)[0].torch.source == "python"
 
 
+def test_an_environment_counts_only_if_it_has_what_the_files_ask_for(project):
+    venv(project, "tqdm==1")
+    for lines, source_of_torch in {"tqdm": "python", "tqdm==2": "auto", "trainer": "auto"}.items():
+        write_files(project, {"requirements.txt": f"torch=={OLD}+cu128\n{lines}"})
+        assert planned(project, to=NEW)[0].torch.source == source_of_torch
+
+
+@pytest.mark.parametrize("words", ["uv run job.py", "poetry run python job.py"])
+def test_a_runner_is_left_out_of_the_command(project, words):
+    write_files(project, {"requirements.txt": FREEZE, "job.py": ""})
+    cell = planned(project, to=NEW, shell_command=None, args=words.split())[0]
+    assert cell.scenario.definition.program.target == "python job.py"
+
+
+@pytest.mark.parametrize("linked", ["pyproject.toml", "uv.lock"])
+def test_a_linked_file_is_not_edited_for_the_target(project, linked):
+    write_as("uv.lock", project)
+    before = contents(project)
+    assert built(project, to=NEW, link=[linked])[1].has == MOVED and contents(project) == before
+
+
+@pytest.mark.parametrize("form", ["requirements.txt", "pyproject.toml", "pylock.toml", "uv.lock"])
+def test_files_as_windows_saves_them_give_the_same(project, form):
+    write_as(form, project)
+    for file in project.iterdir():
+        file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    old, target = built(project, to=NEW)
+    assert (old.has, target.has, target.problem) == (AS_IT_IS, MOVED, None)
+
+
 def test_a_commit_has_its_own_files_and_environment(project):
     write_files(project, {"requirements.txt": FREEZE, "kept.log": "", "code.py": "old", "data/x": "old"})
     repository(project)

@@ -36,6 +36,7 @@ def test_beside_a_script_or_another_job_they_are_arguments():
     [
         ("--lr 3", "name the program first"),
         ("A=1", "name the program first"),
+        ("conda run -n ours python train.py", "leave out `conda run` and its options"),
         ("'torchrun train.py'", "leave out the quotes"),
         ("train.py", "`-- torchrun train.py`"),
         ("torchrun trian.py", "did you mean 'train.py'"),

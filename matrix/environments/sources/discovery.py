@@ -18,7 +18,10 @@ _PYTHON_OF_A_VENV = re.compile(r"^version(?:_info)? *= *(3\.\d+)", re.M)
 
 
 def source_of(project: Path, selection: Selection, may_be_installed: bool) -> Source | None:
-    """Take what says most: a lock, the project's own environment, files that pin torch, the active one."""
+    """Take what says most: a lock, the project's own environment, files that pin torch, the active one.
+
+    An environment counts only if it has what the files ask for.
+    """
     files = [
         (kind, project / name)
         for kind in SOURCES
@@ -33,7 +36,7 @@ def source_of(project: Path, selection: Selection, may_be_installed: bool) -> So
     pinned = declaring and _torch_pinned_by(declaring)
     places = [project / name for name in InstalledEnvironment.usual_names] + ([] if pinned else _active())
     for installed in _with_a_torch(places if may_be_installed else [], project):
-        if not pinned or pinned.partition("+")[0] == str(_torch_pinned_by(installed)).partition("+")[0]:
+        if not declaring or installed.satisfies(declaring.declared):
             return installed
     return declaring
 
@@ -68,7 +71,7 @@ def _active() -> list[Path]:
     return [Path(each) for each in found if each]
 
 
-def _with_a_torch(places: list[Path], project: Path) -> Iterator[Source]:
+def _with_a_torch(places: list[Path], project: Path) -> Iterator[InstalledEnvironment]:
     for place in filter(os.path.exists, places):
         with contextlib.suppress(InputError):
             yield InstalledEnvironment(place, project, Selection())

@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 from matrix.environments import existing
+from matrix.environments.inheriting import Inheritance
 from matrix.environments.sources.source import Source
+from matrix.environments.torch_family import is_a_cuda_wheel
 from matrix.spec.declared import Declared
 from matrix.spec.needs import Need
 
@@ -22,6 +24,15 @@ class InstalledEnvironment(Source):
         self._described = described = existing.describe_interpreter(python)
         torch = Need("torch", f"==={described.torch}")
         return Declared(constraints=(torch,), python=described.python, interpreter=str(python))
+
+    def satisfies(self, files: Declared) -> bool:
+        has = Inheritance(str(self.declared.interpreter)).versions
+        named = (need for need in files.needs if need.name and not need.is_a_folder)
+        # A CPU build may stand where the files pin a CUDA one.
+        asked = (n for n in named if n.holds_on(self._described.python) and not is_a_cuda_wheel(n.name))
+        return all(
+            (version := has.get(str(need.name))) and need.admits(version, of_any_build=True) for need in asked
+        )
 
     @property
     def name(self) -> str:

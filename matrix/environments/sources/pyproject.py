@@ -99,7 +99,9 @@ def loosened(target: Target) -> Files:
         *(pin.path or "." for pin in target.pins),
     }
     for file in (root / folder / "pyproject.toml" for folder in folders if not os.path.isabs(folder)):
-        if file.is_file() and not file.is_symlink():
+        if file.is_file() and file.resolve() == root.resolve() / file.relative_to(
+            root
+        ):  # a link leads to the user's
             document = tomlkit.parse(text := file.read_text(encoding="utf-8-sig"))
             for texts in _lists_in(document):
                 for at, item in enumerate(texts):

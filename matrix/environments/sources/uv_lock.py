@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from matrix.core import limits
 from matrix.core.errors import InfraError, InputError
 from matrix.core.text import read_text, some_of
-from matrix.environments import project_sources, pypi, releases, search, uv
+from matrix.environments import local_paths, project_sources, pypi, releases, search, uv
 from matrix.environments.request import Site
 from matrix.environments.sources.pyproject import Pyproject, loosened
 from matrix.environments.sources.source import Files, Source, Target, from_folder, read_toml
@@ -85,9 +85,10 @@ class UvLock(Source):
         return self._pyproject.without_torch()
 
     def target_lock(self, target: Target) -> Files:
-        if not (target.site.project and target.declared.pyproject):
-            raise InfraError("its pyproject.toml is not in the job's project")
-        root, settings = Path(target.site.project), Path(target.declared.pyproject)
+        settings = local_paths.within(target.declared.pyproject or "/", target.site.project)
+        if not (target.site.project and settings):
+            raise InfraError("its pyproject.toml is not in the copy of the job's project")
+        root = Path(target.site.project)
         lock = root / settings.with_name("uv.lock")
         lock.unlink(missing_ok=True)  # it may be a link to the user's own
         lock.write_text(self._text, encoding="utf-8")
