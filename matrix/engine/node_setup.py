@@ -70,6 +70,7 @@ class NodeSetup:
             packages=dict(sorted(provided.versions.items())),
             overrides=provided.notes,
             declared_in=_declared_in(step),
+            added=[pin.name for pin in map(Need.parse, provided.lock.get("wheels", ())) if pin.name],
             not_installed={
                 pin.name: pin.version
                 for pin in map(Need.parse, provided.lock.get("resolved", ()))

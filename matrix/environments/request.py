@@ -109,6 +109,7 @@ class TorchRequest:
     dependencies: "Dependencies | None" = None
     upgrades: tuple[str, ...] = ()
     old_side: "TorchRequest | None" = None  # on a target: whose versions it keeps where it can
+    code: str | None = None  # only between two sides: the state whose code it runs, whatever its packages
 
     @property
     def release(self) -> Release | None:

@@ -58,7 +58,9 @@ class Cell:
 
     @property
     def project(self) -> Project | None:
-        return self.scenario.project and project_at(self.scenario.project, self.torch.project)
+        return self.scenario.project and project_at(
+            self.scenario.project, self.torch.code or self.torch.project
+        )
 
     @property
     def lists_checks(self) -> bool:

@@ -45,5 +45,7 @@ def packages_of(cell: Cell) -> PackageSet:
         for_a_job=project is not None,
         project_metadata=project.metadata if project and (torch.dependencies or given) else None,
         has_its_own_torch=torch.project is not None,
-        is_a_target=torch.old_side is not None and (not torch.project or bool(torch.upgrades)),
+        is_a_target=torch.old_side is not None
+        and not torch.code
+        and (not torch.project or bool(torch.upgrades)),
     )

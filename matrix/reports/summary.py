@@ -8,7 +8,7 @@ from matrix.core.place import ScenarioName
 from matrix.core.text import counted, listed, some_of
 from matrix.core.verdicts import Verdict
 from matrix.environments.torch_family import is_a_cuda_library
-from matrix.reports import checkpoint_grid, entries, numbers
+from matrix.reports import blame, checkpoint_grid, entries, numbers
 from matrix.reports.entries import BLOCKERS, EXPOSURE, NOT_REACHED, URGENT, WAIVED, Item, Sections
 from matrix.reports.target import changes_by_cell
 from matrix.store.decisions import PackageChange, Qualification
@@ -138,6 +138,7 @@ def _reasons(qualification: Qualification, after: Side, sections: Sections) -> I
     names = some_of(list(dict.fromkeys(ScenarioName(name).family for name in own_first)))
     if decision == "no-go":
         yield f"The target is worse in {names}."
+        yield from blame.in_words(qualification)
     elif decision == "incomplete":
         yield f"There is too little evidence on {names}." if deciding else "Nothing ran on both sides."
     else:

@@ -18,6 +18,8 @@ from matrix.store.results import FORMAT, Record, Run
 Decision = Literal["go", "no-go", "incomplete"]
 SEVERITY = {"go": 0, "incomplete": 1, "no-go": 2}
 EXIT_CODES = {"go": ExitCode.OK, "no-go": ExitCode.SURPRISE, "incomplete": ExitCode.INCOMPLETE}
+BlameOutcome = Literal["go", "no-go", "other-no-go", "incomplete"]
+TORCH, PYTHON, CODE = "torch", "python", "code"  # the moves that are no package
 Agreement = Literal["identical", "rounding", "random", "noise", "differs"]
 Quantity = Literal["seconds", "cpu_seconds", "work_seconds", "step_seconds", "peak_memory", "peak_gpu_memory"]
 _QUANTITIES: dict[Quantity, str] = {
@@ -204,6 +206,41 @@ class PackageChange(_WithFrom):
     installed: bool = Field(default=True, description="False: a CUDA wheel, of which a CPU build has no need")
 
 
+class Move(_WithFrom):
+    """One thing that differs from the old side."""
+
+    name: str = Field(description="A package's, or `torch` with all that must follow it, `python` or `code`")
+    from_: str | None = Field(validation_alias="from", serialization_alias="from")
+    to: str | None = Field(description="Null, here or in `from`: that side lacks it")
+
+
+class BlameRun(Record):
+    """The old side with some of the moves."""
+
+    asked: list[str] = Field(description="The names of the moves that it was to have")
+    moved: list[str] = Field(default=[], description="Those that it had, since one may bring others along")
+    also: list[Move] = Field(default=[], description="Whatever else differed from the old side")
+    outcome: BlameOutcome = Field(description="no-go: as the target is. other-no-go: in another way")
+    detail: str | None = Field(default=None, description="Why it is incomplete")
+    folder: str = Field(description="Relative to the run's")
+
+
+class Blame(Record):
+    """Which of the moves make a job no-go."""
+
+    scenario: str
+    blamed: list[str] = Field(description="The names of the fewest moves with which a run was no-go")
+    finding: Literal["alone", "together", "not-separated"] = Field(
+        description="together: without any one of them it is go"
+    )
+    along: list[Move] = Field(description="What else differed from the old side in that run")
+    cleared: list[str] = Field(description="Other moves that were go, all in one run")
+    rest_is_no_go: bool = Field(description="A run without any of the blamed was no-go too")
+    cut_short: Literal["limit", "stopped", "failed"] | None = Field(description="Null: the search ended")
+    moves: list[Move]
+    runs: list[BlameRun] = Field(description="The first is the target itself")
+
+
 class Exposure(Record):
     """A fault of the target that a job reaches."""
 
@@ -232,6 +269,7 @@ class Qualification(_WithFrom):
     changes: list[Change]
     only_on_target: list[str] = Field(default=[], description="Ids of checks that the old side does not list")
     packages: list[PackageChange] = Field(default=[], description="Those beside torch that differ")
+    blame: list[Blame] = Field(default=[], description="For each no-go job, unless only torch moved")
     target_locks: list[str] = Field(default=[], description="Folders in the run's, for the project to adopt")
     builds: list[str] = []
     exposure: list[Exposure] = []

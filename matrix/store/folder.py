@@ -2,8 +2,10 @@
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,8 +28,10 @@ QUALIFICATION = "qualification.json"
 BISECTION = "bisect.json"
 CHECKPOINTS = "handoff"
 RECORDING = "recording"
+BLAME = "blame"
 TARGET_LOCK = "target-lock"
 DEFAULT_PARENT = Path("matrix-runs")
+_WRITTEN_BY_CELLS = ("logs", "files", "series")
 _START = b'{"format":'  # of an answer, without white space
 
 
@@ -173,8 +177,16 @@ class RunFolder:
             self.state.drop(ids)
             self._append({"drop": ids})
         for key in filter(str.isalnum, ids):  # one from a damaged journal must not name another folder
-            for kind in ("logs", "files", "series"):
+            for kind in _WRITTEN_BY_CELLS:
                 folders.remove(str(self.path / kind / key))
+
+    def copy_from(self, other: "RunFolder", cell_id: str) -> None:
+        """Take over a cell's result, with its checks and all that they wrote."""
+        cells = [cell for cell in other.state.cells.values() if cell_id in (cell.id, cell.part_of)]
+        for kind, cell in itertools.product(_WRITTEN_BY_CELLS, cells):
+            for path in (other.path / kind).glob(f"{cell.id}*"):  # its trials' too
+                shutil.copytree(path, self.path / kind / path.name, dirs_exist_ok=True)
+        self.plan(cells)
 
     def pin(self, key: str, lock: Any) -> None:
         if self.state.pins.get(key) != lock:

@@ -192,6 +192,7 @@ class Build(Record):
     declared_in: list[str] = Field(
         default=[], description="The files or the environment that its packages follow"
     )
+    added: list[str] = Field(default=[], description="Those of the packages that did not come with the build")
     not_installed: dict[str, str] = Field(
         default={}, description="CUDA wheels that they lead to and this build lacks"
     )

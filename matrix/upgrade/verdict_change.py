@@ -122,7 +122,7 @@ def _harmless_change(
     )
     kind, effect = TABLE[was][now]
     if kind is ChangeKind.CHANGED_FAILURE:
-        return None if _fails_alike(before, after) else kind
+        return None if fails_alike(before, after) else kind
     return kind if effect == "go" or (now in excused and was not in BUGS) else None
 
 
@@ -142,7 +142,7 @@ def never_got_going(cell: CellResult, about: ScenarioInfo) -> bool:
     return not about.built_in and bool(cell.attempts) and not any(map(got_going, cell.attempts))
 
 
-def _fails_alike(before: CellResult, after: CellResult) -> bool:
+def fails_alike(before: CellResult, after: CellResult) -> bool:
     """Whether both fail in one way. Where ranks fail in different ways, which was first is a race."""
     if before.cause is None or after.cause is None:
         return before.cause is after.cause

@@ -9,6 +9,7 @@ from matrix.spec.options import Given
 from matrix.upgrade.decision import assess
 from matrix.upgrade.evidence import Request
 from matrix.upgrade.sides import Side
+from matrix.workflows.blaming import with_blame
 from matrix.workflows.compare import Decided
 from matrix.workflows.evidence import gather
 from matrix.workflows.recording import cells_that_matter, record
@@ -37,7 +38,7 @@ def qualify(given: Given, listener: Listener) -> Decided:
             return requests
 
         gather(runner, ask)
-    return decided.saved()
+        return with_blame(runner, cells, decided.saved(), plan.waivers)
 
 
 def _check(plan: Plan) -> None:

@@ -87,13 +87,15 @@ class Runner:
 
     def __init__(self, folder, github):
         self.temp, self.checkout = folder / "runner temp", folder / "checkout"
-        origin = write_files(folder / "origin", {"job/train.py": PRELUDE + EPILOGUE})
+        files = {"job/train.py": PRELUDE + EPILOGUE, "job/requirements.txt": f"--no-index\ntorch=={TORCH}"}
+        origin = write_files(folder / "origin", files)
         git(origin, "init", "--initial-branch=main")
         git(origin, "add", ".")
         git(origin, "commit", "-m", "base")
         self.base = git(origin, "rev-parse", "HEAD")
         git(origin, "switch", "-c", "change")
-        git(origin, "commit", "--allow-empty", "-m", "change")
+        write_files(origin, {"job/requirements.txt": f"--no-index\ntorch=={NEW_TORCH}"})
+        git(origin, "commit", "--all", "-m", "change")
         git(folder, "clone", "--depth=1", origin.as_uri(), self.checkout)
         self.event = {"pull_request": {"number": 7, "base": {"sha": self.base}, "head": {"sha": "abc123"}}}
         self.bin = self.temp / "torch-dist-matrix" / "venv" / "bin"
@@ -268,13 +270,11 @@ def test_it_installs_the_tool_and_qualifies_a_real_job(runner, github):
     before = contents(runner.checkout)
     failed = runner.run(
         installs=True,
-        from_=TORCH,
-        to=NEW_TORCH,
         command="torchrun --nproc-per-node 1 train.py",
         arguments="--backend gloo --world-size 1",
         working_directory="job",
         comment="true",
     )
     assert (failed, runner.output("decision")) == (None, "go"), runner.log
-    assert runner.summary.startswith(f"## torch {TORCH} to {NEW_TORCH}: go")
+    assert runner.summary.startswith(f"## torch git:{runner.base} ({TORCH}) to project ({NEW_TORCH}): go")
     assert runner.summary in github.comments[0]["body"] and contents(runner.checkout) == before

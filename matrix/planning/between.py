@@ -1,0 +1,71 @@
+"""An environment between the two sides of a job: the old side, with some of the moves."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from matrix.environments.request import TorchRequest
+from matrix.planning import pythons
+from matrix.planning.dependencies import Reader
+from matrix.planning.moves import Ran, tool_settings
+from matrix.planning.software import packages_of
+from matrix.spec.needs import Need
+from matrix.store.decisions import CODE, PYTHON, TORCH, Move
+
+
+def asked_of(target: Ran, moves: Sequence[Move]) -> list[str]:
+    """Name the moves that the user asked for. The resolver made the others, to admit those."""
+    torch, names = target.cell.torch, [each.name for each in moves]
+    asked = {TORCH, CODE, *(Need.parse(spec).name for spec in torch.upgrades)}
+    return names if torch.project else [name for name in names if name in asked] or names
+
+
+def between(old: Ran, target: Ran, moves: Sequence[Move], asked: Collection[str]) -> TorchRequest:
+    """It has the target's label, so that waivers and checkpoints treat it as they treat the target."""
+    names = {each.name for each in moves}
+    packages = [each for each in moves if each.name not in (TORCH, PYTHON, CODE)]
+    wanted = [each for each in packages if each.name in asked]
+    # A name may be private, so each side's packages are looked for only where that side looks.
+    is_tied = _indexes(old) != _indexes(target)
+    # No pin can remove a package, so then we start from the target's files and hold the others back.
+    if any(each.to is None for each in wanted) or (is_tied and (wanted or CODE in asked)):
+        files, pins = target, [_pin(old, m.name) for m in packages if m.name not in asked and m.from_]
+    else:
+        files, pins = old, [_pin(target, each.name) for each in wanted]
+    code = files if is_tied or CODE not in names else target if CODE in asked else old
+    build = target if TORCH in asked else old
+    torch, dependencies = build.cell.torch, files.cell.torch.dependencies
+    interpreter = files.cell.torch.source == "python" and files.cell.torch.location
+    if interpreter and not (dependencies and dependencies.declared.interpreter):
+        folder = old.cell.project.folder if old.cell.project else Path.cwd()
+        dependencies = Reader(old.cell.options).installed(interpreter, folder, dependencies)
+    return replace(
+        _on_python(torch, build, target if PYTHON in asked else old),
+        label=target.cell.torch.label,
+        project=files.cell.torch.project if files is build or TORCH not in names else None,
+        dependencies=dependencies,
+        upgrades=tuple(pins),
+        old_side=old.cell.torch,
+        code=code.state,
+    )
+
+
+def _indexes(side: Ran) -> tuple[object, ...]:
+    settings = tool_settings(side.cell.project).get("uv", {})
+    places = {key: value for key, value in settings.items() if key == "sources" or "index" in key}
+    return packages_of(side.cell).declared.indexes, places
+
+
+def _pin(side: Ran, name: str) -> str:
+    """Ask for the very package that this side has, from where it has it."""
+    version, needs = side.build.packages[name], side.needs_of(name)
+    need = next((each for each in needs if each.holds_on(side.build.python)), Need(name))
+    return replace(need, specifier="" if need.url or need.path else f"=={version}", marker="").pin
+
+
+def _on_python(torch: TorchRequest, build: Ran, python: Ran) -> TorchRequest:
+    """A torch with no build for that Python brings its own along."""
+    minor = pythons.minor_of(python.build.python)
+    if minor == pythons.minor_of(build.build.python) or torch.source in ("python", "wheel"):
+        return torch
+    return replace(torch, python_version=minor) if minor in pythons.offered(torch, anywhere=True) else torch

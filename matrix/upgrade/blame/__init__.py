@@ -1,0 +1,1 @@
+"""Which of the things that moved make a job no-go."""
