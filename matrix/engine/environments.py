@@ -57,16 +57,21 @@ class NodeEnvironments:
         request, wanted, project, old_side = software
         snapshot = await self._snapshot(host, project)
         base = await self.environment(host, request)
+        is_theirs = base.source == "python" or bool(
+            wanted.declared.conda
+        )  # so conda's packages are of interest
         if not (layer := Layer.of(base, request, wanted)):
             return Provided(
                 base,
                 base.python,
                 (),
                 snapshot,
-                await host.call(Host.versions, base.python) if project else {},
+                await host.call(Host.versions, base.python, is_theirs) if project else {},
             )
         installed = await self._install(host, layer, snapshot, await self._lock_of(host, old_side))
-        versions = await host.call(Host.versions, installed.python) if project or wanted.files else {}
+        versions = (
+            await host.call(Host.versions, installed.python, is_theirs) if project or wanted.files else {}
+        )
         versions |= installed.versions
         notes, folder = list(installed.lock.get("notes", ())), None
         if wanted.is_a_target and wanted.files:

@@ -65,7 +65,7 @@ class NodeSetup:
         build = Build(
             source=provided.environment.source,
             python=torch.python,
-            package=provided.environment.package,
+            package=provided.lock.get("package") or provided.environment.package,
             cuda=torch.cuda,
             packages=dict(sorted(provided.versions.items())),
             overrides=provided.notes,

@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from matrix.core.digests import digest
 from matrix.core.errors import InfraError
 from matrix.environments import existing, local_paths, pypi, releases, sealing
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cuda_builds import PYPI
-from matrix.environments.request import Environment, Extra, Index, Lock, Site, TorchRequest
+from matrix.environments.request import CondaRecord, Environment, Extra, Index, Lock, Site, TorchRequest
 from matrix.environments.uv import NoSolution
 from matrix.spec.conditions import dotted
-from matrix.spec.needs import Need
+from matrix.spec.needs import Need, name_in
 
 _INDEX_MEGABYTES = 100
 _WHEEL = "<wheel>"  # in a lock, where the node's own copy of the wheel goes
@@ -68,6 +68,20 @@ def build(cache: Cache, request: TorchRequest, cuda: str | None, lock: Lock | No
     name = folder_name(request, lock)
     folder = cache.ensure(name, lambda prefix: _install(cache, request, lock, prefix, say), say)
     return Environment(str(folder / "bin" / "python"), lock["source"], lock, lock["package"], str(folder))
+
+
+def around(
+    cache: Cache, request: TorchRequest, base: Lock, records: list[CondaRecord], say: Say
+) -> Environment:
+    """Build the same torch among other conda packages. Those replace the wheels of the same names."""
+    is_for_python = (each for each in records if any(d.split()[0] == "python" for d in each["depends"]))
+    supplied = {canonicalize_name(record["name"]) for record in is_for_python}
+    lock = base | {
+        "conda": records,
+        "wheels": [pin for pin in base["wheels"] if name_in(pin) not in supplied],
+    }
+    lock["package"] = next((each["file"] for each in records if each["name"] == "pytorch"), base["package"])
+    return build(cache, request, None, lock, say)
 
 
 def pinned(cache: Cache, key: str, resolve: Callable[[], Lock], say: Say) -> Lock:
@@ -162,7 +176,8 @@ def _install(cache: Cache, request: TorchRequest, lock: Lock, prefix: Path, say:
         cpu_only = "+cpu" in lock["package"]
         download, on_disk = releases.megabytes("conda" if cpu_only else "pypi", request.release)
         cache.require_space(on_disk)
-    conda.install(cache, lock["conda"], prefix, say)
+    channels = request.dependencies.declared.conda.places if request.dependencies else []
+    conda.install(cache, lock["conda"], prefix, say, channels)
     if pins:
         say(f"installing {len(pins)} wheels, up to about {download:,} MB to download")
         _install_wheels(cache, request, lock, pins, str(prefix / "bin" / "python"), say)

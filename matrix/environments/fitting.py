@@ -36,6 +36,7 @@ class Fitting:
     torch: Need | None  # None: no index has this build
     release: Release
     is_its_own_torch: bool
+    private: Sequence[Need] = ()  # a private conda channel supplies them, so no index is asked
 
     def pins(self) -> list[Need]:
         """Return every pin. torch is among them only if an index has it."""
@@ -157,7 +158,7 @@ class Fitting:
                     *self._followers(),
                     *(replace(n, editable=n.editable and not n.name) for n in local),
                 ],
-                excludes=[] if torch else [_TORCH],
+                excludes=[*self.private, *([] if torch else [_TORCH])],
             )
         return [*(pin for pin in pins if not (local and pin.is_a_folder)), *local]
 

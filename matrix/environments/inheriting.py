@@ -2,6 +2,9 @@
 
 They are linked, and not fetched again: nothing says where they came from, and a name may be private. So only
 what follows torch moves unasked, and a package that is in the way is named.
+
+conda's packages are the exception. They load libraries from their own environment, which would clash with
+the new torch's, and conda records where each came from. So they are installed again around the new torch.
 """
 
 import json
@@ -15,17 +18,25 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from matrix.core.errors import Conflict
-from matrix.environments import existing, torch_family
+from matrix.environments import conda_meta, existing, torch_family
 from matrix.spec.needs import Need, name_in
 
 _TORCHS_FOLDERS = ("torch", "torchgen", "functorch")
 
 
 class Inheritance:
-    def __init__(self, python: str) -> None:
+    def __init__(self, python: str, only_pips: bool = False) -> None:
+        """`only_pips`: what conda installed there is provided in another way."""
         self._python, self._folders = python, existing.site_folders(python)
         found = [each for each in metadata.distributions(path=self._folders) if each.metadata.get_all("Name")]
+        self._has = {str(canonicalize_name(each.name)): each.version for each in reversed(found)}
+        prefix, of_conda = conda_meta.prefix_of(python), conda_meta.packages(python) if only_pips else []
+        records = {Path(path).name for package in of_conda for path in package.distributions}
+        found = [each for each in found if getattr(each, "_path", Path()).name not in records]
         self._packages = {str(canonicalize_name(each.name)): each for each in reversed(found)}
+        self._condas = {
+            prefix / file for each in of_conda for file in each.files if "/site-packages/" in file
+        }
         self.versions = {name: each.version for name, each in self._packages.items()}
 
     def needs_for_another_torch(self, asked: Collection[str | None]) -> Iterator[Need]:
@@ -48,7 +59,7 @@ class Inheritance:
             if torch_family.follows_torch(name) or (origin and origin.is_a_folder):
                 continue
             for need in (Need.parse(text) for text in package.requires or () if name_in(text)):
-                has = self.versions.get(str(need.name))
+                has = self._has.get(str(need.name))
                 if need.specifier and has and need.holds_on(python) and need.admits(has):
                     yield name, replace(need, extras=(), marker="")
 
@@ -71,6 +82,9 @@ class Inheritance:
         for package in metadata.distributions(path=self._folders):
             if canonicalize_name(package.metadata["Name"] or "") not in kept:
                 gone |= _paths_of(package)
+        if self._condas:  # pip may have written over some
+            gone |= _with_roots(self._condas)
+            gone -= {path for each in kept.values() for path in _paths_of(each)}
         parents = {parent for path in gone for parent in path.parents}
         for site in self._folders:
             _link(Path(site), folder, gone, parents)
@@ -81,13 +95,16 @@ class Inheritance:
 
 def _paths_of(package: metadata.Distribution) -> set[Path]:
     """Its files. A Python package or a record that it holds the root of counts whole."""
-    paths = {Path(os.path.normpath(str(file.locate()))) for file in package.files or ()}
-    paths |= {
-        path.parent for path in paths if path.name == "__init__.py" or path.parent.name.endswith("-info")
-    }
+    paths = _with_roots({Path(os.path.normpath(str(file.locate()))) for file in package.files or ()})
     own = getattr(package, "_path", None)  # conda and Debian leave no list of files
     tops = () if package.files else (package.read_text("top_level.txt") or package.name).split()
     return paths | {Path(str(package.locate_file(top))) for top in tops} | ({Path(own)} if own else set())
+
+
+def _with_roots(paths: set[Path]) -> set[Path]:
+    return paths | {
+        path.parent for path in paths if path.name == "__init__.py" or path.parent.name.endswith("-info")
+    }
 
 
 def _link(source: Path, folder: Path, gone: set[Path], parents: set[Path]) -> None:

@@ -66,11 +66,14 @@ def install(
     local_paths.check(wanted.needs, project)
     places = (declared.indexes.default, *declared.indexes.extra, *declared.indexes.links)
     builds = digest(request.key, base.lock, local_paths.stamps_outside(wanted.needs, project, places))
+    builds = digest(builds, declared.conda, request.upgrades) if declared.conda else builds
 
     @functools.cache
     def resolve() -> Lock:
         with _scratch_copy(project) as copy:
             try:
+                if declared.conda and base.source != "python":
+                    return _resolve_with_conda(cache, layer, builds, copy, old, say)
                 site, earlier = _site(cache, layer, base.python, builds, copy), old.get("resolved", ())
                 return resolution.resolve(cache, base, request, wanted, site, list(map(Need.parse, earlier)))
             except NoSolution as error:
@@ -88,17 +91,38 @@ def install(
         _check_that_they_admit_torch(str(folder), layer, chosen)
         if "inherits" in chosen:
             replaced = {*versions_in(str(folder)), *filter(None, map(name_in, chosen["local"]))}
-            Inheritance(chosen["inherits"]).link_into(folder, replaced, python)
+            Inheritance(chosen["inherits"], only_pips=bool(declared.conda)).link_into(
+                folder, replaced, python
+            )
         return {"packages": [str(Need.parse(pin)) for pin in chosen["wheels"]], "source": "pypi"}
 
     key = digest(builds, *wanted.identity, local_paths.archives_inside(project), old, pip_conf.indexes())
     chosen = lock or builder.pinned(cache, key, lambda: sealing.sealed(resolve()), say)
     python = base.python
     if "conda" in chosen:
-        python = builder.build(cache, request, None, base.lock | {"conda": chosen["conda"]}, say).python
+        python = builder.around(cache, request, base.lock, chosen["conda"], say).python
     stamps = local_paths.stamps_outside(map(Need.parse, chosen["wheels"]), project)
     folder = str(cache.ensure(f"packages-{digest(key, chosen, stamps)}", fill, say))
     return Installed(python, folder, chosen, versions_in(folder), builds)
+
+
+def _resolve_with_conda(
+    cache: Cache, layer: Layer, builds: str, project: str | None, old: Lock, say: Say
+) -> Lock:
+    """As conda does it: its own packages are installed first, and pip's are chosen to go with them."""
+    from matrix.environments import conda_projects  # rattler is slow to import
+
+    plain, request, wanted = layer
+    records, for_pip, notes = conda_projects.resolve(cache, plain.lock, request, wanted, old.get("conda", []))
+    base = builder.around(cache, request, plain.lock, records, say)
+    site = _site(cache, layer, base.python, builds, project)
+    # What the old side had from conda is conda's to keep.
+    earlier = list(map(Need.parse, old["wheels"] if "conda" in old else old.get("resolved", [])))
+    lock = resolution.resolve(cache, base, request, for_pip, site, earlier)
+    lock = lock | {"conda": lock.get("conda", records), "notes": list(dict.fromkeys(notes + lock["notes"]))}
+    return lock | {
+        "package": next((r["file"] for r in lock["conda"] if r["name"] == "pytorch"), plain.lock["package"])
+    }
 
 
 def install_local(
@@ -129,8 +153,13 @@ def target_lock(cache: Cache, layer: Layer, installed: Installed, project: str |
     with _scratch_copy(project if wanted.for_a_job else None) as copy:
         site = _site(cache, layer, installed.python, installed.builds, copy)
         base = layer.base.lock | {"conda": installed.lock.get("conda") or layer.base.lock.get("conda", [])}
-        target = Target(cache, site, installed.python, wanted.declared, pins, base)
+        upgraded = tuple(str(extra.need.name) for extra in wanted.extras if extra.is_an_upgrade)
+        target = Target(cache, site, installed.python, wanted.declared, pins, base, upgraded)
         source, *others = wanted.files.sources
+        if of_conda := [
+            each for each in wanted.files.sources if each.declared.conda and "conda" in installed.lock
+        ]:
+            source, others = of_conda[0], []  # only its format can hold both kinds of package
         try:
             made = TargetLock(as_requirements(target) if others else source.target_lock(target))
         except InfraError as error:

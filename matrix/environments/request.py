@@ -1,7 +1,7 @@
 """Which torch is wanted, and the environment that answers."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from matrix.core.digests import digest
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matrix.environments.sources import Dependencies
 
 
-class CondaRecord(TypedDict):
+class _CondaRecord(TypedDict):
     name: str
     version: str
     build: str
@@ -26,6 +26,11 @@ class CondaRecord(TypedDict):
     depends: list[str]
     noarch: Literal["python", "generic"] | None
     site_packages: str | None
+
+
+class CondaRecord(_CondaRecord, total=False):
+    channel: str  # its key, unless it is conda-forge
+    md5: str  # where the channel gives no SHA-256
 
 
 class Lock(TypedDict, total=False):
@@ -68,6 +73,7 @@ class PackageSet:
     project_metadata: str | None = None  # changes when what `-e .` requires may have
     has_its_own_torch: bool = False  # the torch under test is the one that the files lead to
     is_a_target: bool = False  # so it is no news that its pins move
+    left_by_conda: tuple[Need, ...] = ()  # followers that a conda project has, and that must be wheels
 
     def __bool__(self) -> bool:
         return bool(self.extras or self.files)
@@ -78,7 +84,10 @@ class PackageSet:
 
     @property
     def declared(self) -> Declared:
-        return self.files.declared if self.files else Declared()
+        declared = self.files.declared if self.files else Declared()
+        return (
+            replace(declared, needs=declared.needs + self.left_by_conda) if self.left_by_conda else declared
+        )
 
     @property
     def needs(self) -> list[Need]:

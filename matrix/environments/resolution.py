@@ -7,7 +7,16 @@ from pathlib import Path
 
 from matrix.core.errors import Conflict
 from matrix.core.text import listed, some_of
-from matrix.environments import builder, existing, local_paths, project_sources, pypi, search, torch_family
+from matrix.environments import (
+    builder,
+    conda_and_pip,
+    existing,
+    local_paths,
+    project_sources,
+    pypi,
+    search,
+    torch_family,
+)
 from matrix.environments.cache import Cache
 from matrix.environments.fitting import Fitting
 from matrix.environments.inheriting import Inheritance
@@ -95,11 +104,18 @@ class _Resolution:
         self._is_its_own_torch = wanted.has_its_own_torch or bool(
             pinned and release_of(pinned) == self._release
         )
-        self._inheritance = Inheritance(self._declared.interpreter) if self._declared.interpreter else None
+        self._inheritance: Inheritance | None = None
         self._is_in_place = self._declared.interpreter == base.python
+        self._is_condas = bool(self._declared.conda) and base.source != "python"
+        if self._declared.interpreter:
+            self._inheritance = Inheritance(self._declared.interpreter, only_pips=self._is_condas)
 
     def lock(self, options: list[str], old: Sequence[Need], without_dependencies: list[Need]) -> Lock:
+        if self._is_in_place and self._declared.conda:
+            conda_and_pip.check_upgrades_in_place(self._base.python, self._wanted, self._present)
         found = [*self._fitting(options, old).pins(), *without_dependencies]
+        if self._is_condas and self._base.source == "conda":
+            found = conda_and_pip.without_torchs_own(found, self._wanted, self._present)
         local_paths.check(found, self._site.project)
         pins = list(dict.fromkeys(local_paths.portable(pin, self._site.project) for pin in found))
         is_blind = all(pin.name != "torch" for pin in pins)
@@ -159,6 +175,7 @@ class _Resolution:
             self._torch(),
             self._release,
             self._is_its_own_torch,
+            conda_and_pip.private_packages(self._base, self._wanted),
         )
 
     def _torch(self) -> Need | None:
@@ -201,7 +218,8 @@ class _Resolution:
         moved = {
             name: version for name, version in moved.items() if has.get(name) != version or name in asked
         }
-        self._inheritance.check(moved, self._python)
+        of_conda = {name: version for name, version in self._present.items() if name not in has}
+        self._inheritance.check((of_conda if self._is_condas else {}) | moved, self._python)
         is_rebuilt = {extra.need.name for extra in self._wanted.extras if extra.is_an_upgrade}
         return {
             n: version for n, version in has.items() if not (n in is_rebuilt or torch_family.follows_torch(n))
@@ -225,9 +243,11 @@ class _Resolution:
         files = listed(self._wanted.files.names) if self._wanted.files else ""
         written = self._written if self._written and not self._declared.interpreter else None
         if files and self._base.source == "conda" and self._is_for_cuda(pins):
-            yield "no cell uses a GPU, so a CPU build of torch stands in for the project's CUDA build"
+            yield torch_family.CPU_STANDS_IN
         elif written and self._is_its_own_torch and self._is_a_special_build(written):
             yield f"a public build of torch stands in for the one that {files} names"
+        if self._declared.conda and not (self._is_condas or self._declared.interpreter):
+            yield f"the interpreter is used as it is, without installing the conda packages of {files}"
         if self._wanted.is_a_target or not files:
             return
         if written and not (
@@ -262,8 +282,11 @@ class _Resolution:
 
     def _from_conda(self, followers: list[Need]) -> list[CondaRecord]:
         """The whole environment again, with the same Python and Python packages."""
-        from matrix.environments import conda
+        from matrix.environments import conda, conda_projects
 
+        if self._is_condas:
+            has = self._base.lock["conda"]
+            return conda_projects.with_followers(self._cache, self._declared.conda, has, followers)
         same = [
             f"{record['name']} =={record['version']} {record['build']}"
             for record in self._base.lock["conda"]

@@ -5,6 +5,7 @@ A follower is compiled against one release of torch. A CUDA wheel is one that to
 
 import re
 
+from matrix.spec.conda_needs import CondaPackages
 from matrix.spec.conditions import Release
 from matrix.spec.needs import Need
 
@@ -23,6 +24,12 @@ _CUDA_LIBRARY = re.compile(
     r"nvidia-(cublas|cuda-(cupti|nvrtc|runtime)|cudnn|cufft|cufile|curand|cusolver|cusparse(lt)?|nccl|nvjitlink"
     r"|nvshmem|nvtx)(-cu\d+)?|cuda-toolkit|pytorch-triton.*"
 )
+_OF_CONDAS_TORCH = re.compile(r"libtorch|pytorch-(cuda|mutex|cpu|gpu)|cpuonly|(torch)?triton|(lib)?magma.*")
+_CONDAS_CUDA = re.compile(
+    r"cuda(toolkit.*|-.*)?|pytorch-(cuda|gpu)|cudnn|nccl|cusparselt|gds-tools|nsight-.*"
+    r"|lib(cu(blas|dnn|dss|fft|file|rand|solver|sparse)|npp|nv(fatbin|jitlink|jpeg|shmem\d*))(-dev|-static)?"
+)
+CPU_STANDS_IN = "no cell uses a GPU, so a CPU build of torch stands in for the project's CUDA build"
 
 
 def is_a_cuda_library(name: str | None) -> bool:
@@ -36,6 +43,23 @@ def is_a_cuda_wheel(name: str | None) -> bool:
 
 def follows_torch(name: str | None) -> bool:
     return name in ("torch", *FOLLOWERS) or is_a_cuda_wheel(name)
+
+
+def is_of_condas_torch(name: str) -> bool:
+    """Whether that conda package is a part of one build of torch, or only selects one."""
+    return bool(_OF_CONDAS_TORCH.fullmatch(name))
+
+
+def is_condas_cuda(name: str) -> bool:
+    return bool(_CONDAS_CUDA.fullmatch(name))
+
+
+def is_a_cuda_build(build: str) -> bool:
+    return bool(re.search(r"cuda|gpu|(^|_)cu\d", build))
+
+
+def wants_cuda(conda: CondaPackages) -> bool:
+    return any(is_condas_cuda(need.name) or is_a_cuda_build(need.build) for need in conda.needs)
 
 
 def follower_for(name: str, release: Release) -> Need:

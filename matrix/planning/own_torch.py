@@ -28,7 +28,7 @@ def fresh_torch(files: Dependencies, project: Project, python: str, online: bool
         )
     except InfraError as error:
         raise InputError(
-            f"{names} does not pin torch, and does not resolve; {ASK_FOR_IT}. uv says: {error}"
+            f"{names} does not pin torch, and does not resolve; {ASK_FOR_IT}. The resolver says: {error}"
         ) from None
     if not found["package"]:
         raise InputError(f"{files.sources[0].without_torch()}; {ASK_FOR_IT}")
@@ -37,6 +37,11 @@ def fresh_torch(files: Dependencies, project: Project, python: str, online: bool
 
 def _resolved(cache: Cache, files: Dependencies, project: Project, python: str) -> str:
     declared = files.declared
+    if declared.conda and (declared.conda.has_torch or not declared.torch_on(python)):
+        from matrix.environments import conda_projects  # rattler is slow to import
+
+        if found := conda_projects.own_torch(cache, declared.conda, python):
+            return found
     needs = [search.tied_to_pytorch(replace(need, hashes=()), declared.indexes) for need in declared.needs]
     with tempfile.TemporaryDirectory(prefix="matrix-project-") as copy:
         write_entries(Path(copy), project.entries)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from matrix.spec.conda_needs import CondaPackages
 from matrix.spec.needs import Need
 
 
@@ -44,12 +45,14 @@ class Declared:
     python: str | None = None  # the one that it asks for, such as 3.12
     pyproject: str | None = None  # the one whose [tool.uv.sources] apply, if that is not the project's own
     interpreter: str | None = None  # whose installed packages are inherited
+    conda: CondaPackages = CondaPackages()
 
     @classmethod
     def merged(cls, parts: Iterable["Declared"]) -> "Declared":
-        parts, indexes = list(parts), Indexes()
+        parts, indexes, conda = list(parts), Indexes(), CondaPackages()
         for part in parts:
             indexes |= part.indexes
+            conda |= part.conda
         return cls(
             needs=tuple(need for part in parts for need in part.needs),
             constraints=tuple(need for part in parts for need in part.constraints),
@@ -60,13 +63,19 @@ class Declared:
             python=next((part.python for part in parts if part.python), None),
             pyproject=next((part.pyproject for part in parts if part.pyproject), None),
             interpreter=next((part.interpreter for part in parts if part.interpreter), None),
+            conda=conda,
         )
 
     @property
     def text(self) -> str:
         """Every requirement and address in it, with their secrets."""
         return "\n".join(
-            [*(need.pin for need in self.needs + self.constraints), *self.indexes.lines, *self.remote]
+            [
+                *(need.pin for need in self.needs + self.constraints),
+                *self.indexes.lines,
+                *self.remote,
+                *self.conda.places,
+            ]
         )
 
     def torch_on(self, python: str) -> Need | None:

@@ -7,6 +7,7 @@ from matrix.core.errors import InputError
 from matrix.core.place import ScenarioName
 from matrix.spec import fields, flags, yamlfile
 from matrix.spec.bundle import Bundle
+from matrix.spec.conda_files import read_any
 from matrix.spec.options import Options
 from matrix.spec.project import Project
 from matrix.spec.requirements import names_a_folder
@@ -52,7 +53,7 @@ def row_name(options: Options, default: str) -> ScenarioName:
 
 def is_a_job(definition: Definition, requirements: tuple[Path, ...], project: Path) -> bool:
     is_said = definition.program.is_a_job or definition.project or definition.link
-    return bool(is_said) or names_a_folder(requirements, project)
+    return bool(is_said) or names_a_folder(requirements, project, read_any)
 
 
 def project_of(definition: Definition, base: Path, origin: str) -> Project:

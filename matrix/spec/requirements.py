@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -40,19 +40,30 @@ class _Options(argparse.ArgumentParser):
 _OPTIONS = _Options()
 
 
-def read_requirements(path: Path, project: Path) -> Declared:
-    """Read a file, with all that it includes."""
+def read_requirements(path: Path, project: Path, inside: Iterable[tuple[int, str]] | None = None) -> Declared:
+    """Read a file, with all that it includes.
+
+    `inside`: the numbered lines for pip, in a file of conda's. conda starts pip in that file's folder.
+    """
     parts, waiting = [], {(os.path.abspath(path), False): "this requirements file"}
     done: set[tuple[str, bool]] = set()
     while left := [key for key in waiting if key not in done]:
         done.add(left[0])
         file, only_limits = left[0]
-        for number, words in _lines(read_text(file, limits.REQUIREMENTS_BYTES, waiting[left[0]])):
+        lines: Iterator[tuple[int, list[str]]]
+        if inside is not None and len(done) == 1:
+            lines = ((number, words) for number, text in inside for _, words in _lines(text))
+        else:
+            lines = _lines(read_text(file, limits.REQUIREMENTS_BYTES, waiting[left[0]]))
+        for number, words in lines:
             try:
                 needs, options = _parsed(words)
             except (ValueError, InvalidRequirement) as error:
                 cause = str(error).partition("\n")[0]
                 raise InputError(f"{file}:{number}: cannot read '{' '.join(words)}': {cause}") from None
+            if inside is not None and path.parent.resolve() != project.resolve():
+                start = path.parent.absolute()
+                needs = tuple(replace(need, path=need.path and str(start / need.path)) for need in needs)
             needs = tuple(need.anchored(project) for need in needs)
             remote = []
             for flag, names in (("-r", options.requirement), ("-c", options.constraint)):
@@ -74,7 +85,7 @@ def needs_in(text: str) -> list[Need]:
     return [need for _, words in _lines(text) for need in _parsed(words)[0]]
 
 
-def names_a_folder(paths: Iterable[Path], project: Path) -> bool:
+def names_a_folder(paths: Iterable[Path], project: Path, read: Callable[[Path, Path], Declared]) -> bool:
     """Whether the files need the project's copy to install from, as `-e .` does."""
     for path in paths:
         if path.suffix in (".toml", ".lock"):
@@ -83,7 +94,7 @@ def names_a_folder(paths: Iterable[Path], project: Path) -> bool:
                 return True
             continue
         with contextlib.suppress(InputError):  # it has another format, or else planning says what is wrong
-            declared = read_requirements(path, project)
+            declared = read(path, project)
             places = (*map(as_path, declared.indexes.links), *(need.path for need in declared.needs))
             if not all(map(os.path.isabs, filter(None, places))):
                 return True

@@ -56,6 +56,8 @@ class Prebuilder:
             if wanted.is_a_target and wanted.files:
                 packages.target_lock(self._cache, layer, installed, copy)
             self._fetch_what_local_builds_need(layer, installed, scratch, say)
+        if installed.python != base.python:
+            lines.append(f"torch {request.label}, with the conda packages that it needs: {installed.python}")
         if wanted.files:
             files = listed(wanted.files.names)
             lines.append(f"torch {request.label}, with the packages of {files}: {installed.folder}")

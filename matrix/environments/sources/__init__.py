@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from matrix.core.digests import digest
+from matrix.environments.sources.conda_files import CondaList, EnvironmentFile
 from matrix.environments.sources.installed import InstalledEnvironment
 from matrix.environments.sources.pip_files import RequirementsFile, SetupScript
 from matrix.environments.sources.pylock import Pylock
@@ -18,14 +19,18 @@ SOURCES: tuple[type[Source], ...] = (
     UvLock,
     Pylock,
     InstalledEnvironment,
+    EnvironmentFile,
+    CondaList,
     RequirementsFile,
     Pyproject,
     SetupScript,
 )
+# Any name will do for these, so they are asked last.
+_BY_CONTENT = {EnvironmentFile: 1, CondaList: 1, RequirementsFile: 2}
 
 
 def read(path: Path, project: Path, selection: Selection) -> Source:
-    kinds = sorted(SOURCES, key=lambda kind: kind is RequirementsFile)  # any name will do for that one
+    kinds = sorted(SOURCES, key=lambda kind: _BY_CONTENT.get(kind, 0))
     return next(kind for kind in kinds if kind.recognises(path))(path, project, selection)
 
 

@@ -28,6 +28,9 @@ def source_of(project: Path, selection: Selection, may_be_installed: bool) -> So
         for name in kind.usual_names
         if (project / name).is_file() and kind.recognises(project / name)
     ]
+    files = [
+        (kind, path) for at, (kind, path) in enumerate(files) if all(path != seen for _, seen in files[:at])
+    ]
     locks = [kind(path, project, selection) for kind, path in files if kind.is_a_lock][:1]
     if locks and _torch_pinned_by(locks[0]):
         return locks[0]
@@ -54,8 +57,12 @@ def python_asked_by(project: Path, may_be_installed: bool) -> str | None:
 def _likeliest(sources: Iterator[Source]) -> Source | None:
     """The first that may lead to torch, or else the first that asks for anything."""
     first = None
-    for source in (each for each in sources if each.declared.needs or each.declared.pythons):
+    for source in (
+        each for each in sources if each.declared.needs or each.declared.pythons or each.declared.conda
+    ):
         if any(torch_family.follows_torch(need.name) or need.path for need in source.declared.needs):
+            return source
+        if any("torch" in need.name for need in source.declared.conda.needs):
             return source
         first = first or source
     return first

@@ -4,10 +4,11 @@ import os
 import re
 from pathlib import Path
 
-from matrix.environments import existing
+from matrix.environments import conda_channels, conda_meta, existing
 from matrix.environments.inheriting import Inheritance
 from matrix.environments.sources.source import Source
 from matrix.environments.torch_family import is_a_cuda_wheel
+from matrix.spec.conda_needs import CondaNeed, CondaPackages
 from matrix.spec.declared import Declared
 from matrix.spec.needs import Need
 
@@ -23,7 +24,9 @@ class InstalledEnvironment(Source):
         python = existing.interpreter_in(self.path)
         self._described = described = existing.describe_interpreter(python)
         torch = Need("torch", f"==={described.torch}")
-        return Declared(constraints=(torch,), python=described.python, interpreter=str(python))
+        return Declared(
+            constraints=(torch,), python=described.python, interpreter=str(python), conda=_condas(str(python))
+        )
 
     def satisfies(self, files: Declared) -> bool:
         has = Inheritance(str(self.declared.interpreter)).versions
@@ -41,3 +44,8 @@ class InstalledEnvironment(Source):
     @property
     def contents(self) -> object:
         return self.declared, self._described.contents
+
+
+def _condas(python: str) -> CondaPackages:
+    needs = tuple(CondaNeed.parse(package.url) for package in conda_meta.packages(python))
+    return conda_channels.as_configured(CondaPackages(needs)) if needs else CondaPackages()

@@ -38,6 +38,7 @@ class Target:
     declared: Declared
     pins: list[Need]
     base: Lock  # of torch's build, with what conda added for the job
+    upgraded: tuple[str, ...] = ()
 
     @property
     def versions(self) -> dict[str, str]:

@@ -13,7 +13,7 @@ import psutil
 
 from matrix.core.errors import InputError
 from matrix.core.redaction import is_harmless
-from matrix.environments import builder, existing, packages, pypi, reachability
+from matrix.environments import builder, conda_meta, existing, packages, pypi, reachability
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
 from matrix.environments.packages import Layer, TargetLock
@@ -101,8 +101,9 @@ class Host(ForkServers, pieces.Folders):
     def target_lock(self, layer: Layer, installed: Installed, snapshot: str | None) -> TargetLock:
         return packages.target_lock(self._cache, layer, installed, snapshot and snapshots.tree_in(snapshot))
 
-    def versions(self, python: str) -> dict[str, str]:
-        return pypi.installed(self._cache, python)
+    def versions(self, python: str, with_condas: bool = False) -> dict[str, str]:
+        found = pypi.installed(self._cache, python)
+        return found | conda_meta.versions(python, found) if with_condas else found
 
     def lacks(self, paths: list[str]) -> list[str]:
         return [path for path in paths if not os.path.exists(path)]
