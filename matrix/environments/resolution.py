@@ -242,7 +242,8 @@ class _Resolution:
         """Say where the environment is not what the files ask for."""
         files = listed(self._wanted.files.names) if self._wanted.files else ""
         written = self._written if self._written and not self._declared.interpreter else None
-        if files and self._base.source == "conda" and self._is_for_cuda(pins):
+        is_a_side = self._wanted.has_its_own_torch or self._wanted.is_a_target
+        if files and is_a_side and self._base.source == "conda" and self._is_for_cuda(pins):
             yield torch_family.CPU_STANDS_IN
         elif written and self._is_its_own_torch and self._is_a_special_build(written):
             yield f"a public build of torch stands in for the one that {files} names"

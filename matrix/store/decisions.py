@@ -203,7 +203,9 @@ class PackageChange(_WithFrom):
     name: str
     from_: str | None = Field(validation_alias="from", serialization_alias="from")
     to: str | None = Field(description="Null, here or in `from`: that side lacks it")
-    installed: bool = Field(default=True, description="False: a CUDA wheel, of which a CPU build has no need")
+    installed: bool = Field(
+        default=True, exclude_if=bool, description="False: a CUDA wheel, of which a CPU build has no need"
+    )
 
 
 class Move(_WithFrom):
