@@ -142,6 +142,7 @@ class Solver:
             locked_packages=locked,
             pinned_packages=self._stand_ins,
             constraints=["libtorch <0"] if self._stand_ins else [],  # what links to it needs conda's torch
+            channel_relations="disabled",  # only the project says which channels it trusts
             channel_priority=rattler.ChannelPriority.Flexible,
         )
         return sorted(_answer(solving), key=lambda record: record.file_name)
@@ -151,7 +152,11 @@ class Solver:
         self._offered |= {name: [] for name in new}
         for channel, address in self._addresses.items() if new else ():
             asking = self._gateway.query(
-                [address], [rattler.Subdir.current(), "noarch"], new, recursive=False
+                [address],
+                [rattler.Subdir.current(), "noarch"],
+                new,
+                recursive=False,
+                channel_relations="disabled",
             )
             for record in (record for records in _answer(asking) for record in records):
                 self._offered[record.name.normalized].append((channel, record))

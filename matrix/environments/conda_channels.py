@@ -68,6 +68,7 @@ def as_configured(conda: CondaPackages) -> CondaPackages:
     return CondaPackages(
         tuple(replace(need, channel=spelt(need.channel)) for need in conda.needs),
         tuple(dict.fromkeys(spelt(each) for each in channels if each != "nodefaults")),
+        conda.variables,
     )
 
 

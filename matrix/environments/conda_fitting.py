@@ -12,6 +12,7 @@ from matrix.core.errors import Conflict
 from matrix.core.text import listed, some_of
 from matrix.environments.conda import Records, Solver, Unsolvable, admits, requires
 from matrix.environments.request import CondaRecord
+from matrix.environments.torch_family import follows_torch
 from matrix.spec.conda_needs import CondaNeed
 
 
@@ -66,13 +67,13 @@ class CondaFitting:
             if need not in self.firm:
                 yield found
 
-    @staticmethod
-    def _loosened(need: CondaNeed, was: dict[str, CondaRecord]) -> CondaNeed | None:
+    def _loosened(self, need: CondaNeed, was: dict[str, CondaRecord]) -> CondaNeed | None:
         """None for what a list has only because another package required it."""
         if need.build and any(requires(record, need.name) for record in was.values()):
             return None
         record = was.get(need.name)
-        if record and (requires(record, "pytorch") or requires(record, "libtorch")) and need.version:
+        is_known = need.version or (record in self.old and not follows_torch(need.name))
+        if record and is_known and (requires(record, "pytorch") or requires(record, "libtorch")):
             # An ancient version that sets no limit on torch is no way forward.
             return CondaNeed(need.name, f">={record['version']}", channel=need.channel)
         return CondaNeed(need.name, channel=need.channel)

@@ -62,8 +62,11 @@ class _Side:
     def __init__(
         self, cache: Cache, base: Lock, request: TorchRequest, wanted: PackageSet, old: Records
     ) -> None:
-        self._cache, self._request, self._wanted, self._old = cache, request, wanted, old
+        self._cache, self._request, self._wanted = cache, request, wanted
         self._packages, self._has_wheels = wanted.declared.conda, base["source"] != "conda"
+        self._solver = Solver(cache, self._packages)
+        # Without an old side, the builds that the project names say what it has.
+        self._old = old or self._solver.newest([need for need in self._packages.needs if need.build])
         self._release = request.release or releases.KNOWN[-1]
         self._python = next(record["version"] for record in base["conda"] if record["name"] == "python")
         written = wanted.declared.torch_on(self._python)
@@ -78,7 +81,8 @@ class _Side:
         # A list was installed without being solved, and its channel's metadata may have been mended since.
         is_a_list = all(need.build for need in self._packages.needs)
         is_exact = self._is_its_own_torch and self._packages.has_torch and as_written and not is_a_list
-        solver = Solver(self._cache, self._packages, self._stand_ins())
+        solver = Solver(self._cache, self._packages, self._stand_ins()) if self._has_wheels else self._solver
+        needs += [need for need in self._same_kind_of_torch() if solver.newest([need])][:1]
         may_yield = not is_exact or bool(upgrades) or self._has_wheels
         records = CondaFitting(solver, firm, needs, self._old, may_yield).records()
         if not self._has_wheels:
@@ -98,10 +102,25 @@ class _Side:
     def _torch(self) -> list[CondaNeed]:
         return [] if self._has_wheels else [CondaNeed("pytorch", f"=={dotted(self._release)}", _CPU_BUILD)]
 
+    def _same_kind_of_torch(self) -> Iterator[CondaNeed]:
+        """The very build that the project names, or else one with the same BLAS as it has had."""
+        for torch in self._torch():
+            for need in self._packages.needs if self._is_its_own_torch else ():
+                if need.name == "pytorch" and not torch_family.is_a_cuda_build(need.build):
+                    yield from [replace(need, version=torch.version)] if need.build or need.channel else []
+            builds = (record["build"] for record in self._old if record["name"] == "pytorch")
+            for blas in filter(None, (re.search("_(mkl|generic)_", build) for build in builds)):
+                yield replace(torch, build=f"cpu{blas[0]}*")
+
     def _own_python(self) -> CondaNeed:
         """The plain build has settled which Python this side has. The project may still choose the patch."""
         parts = 3 if (self._request.python_version or "").count(".") > 1 else 2
         return CondaNeed("python", f"{'.'.join(self._python.split('.')[:parts])}.*")
+
+    @property
+    def _overrides_python(self) -> bool:
+        own, asked = self._own_python().version.removesuffix(".*"), self._wanted.declared.python
+        return own.count(".") > 1 or asked not in (None, own)
 
     def _stand_ins(self) -> dict[str, str]:
         """What wheels supply, with versions that satisfy conda's packages. uv chooses the real ones."""
@@ -113,7 +132,7 @@ class _Side:
         for need in _without_cuda(self._packages.needs, has_a_gpu):
             if need.name in torch_family.FOLLOWERS and (self._has_wheels or not self._is_its_own_torch):
                 yield CondaNeed(need.name)
-            elif not need.is_torch:
+            elif not (need.is_torch or (need.name == "python" and self._overrides_python)):
                 yield need
 
     def _with_companions(self, solver: Solver, records: Records) -> Records:
@@ -149,6 +168,8 @@ class _Side:
             yield torch_family.CPU_STANDS_IN
         if self._has_wheels and self._packages.has_torch:
             yield f"torch {self._request.version} comes from wheels, beside the conda packages of {files}"
+        if self._packages.variables:
+            yield f"the job does not get the variables of {files}: {some_of(list(self._packages.variables))}"
         if self._wanted.is_a_target:
             return
         now = {record["name"]: record for record in records}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import tomli
+from packaging.utils import canonicalize_name
 
 from matrix.core.digests import digest
 from matrix.core.url_secrets import hidden
@@ -19,6 +20,7 @@ from matrix.spec.project import Project
 from matrix.store.decisions import CODE, PYTHON, TORCH, Move
 from matrix.store.results import Build
 
+_VERSION = re.compile(r"\d+(\.\d+)*")
 _PYPROJECT = "pyproject.toml"
 _INSTALLERS = ("uv", "poetry", "pdm")
 _ONLY_DEPENDENCIES = re.compile(
@@ -40,7 +42,11 @@ class Ran(NamedTuple):
     @property
     def chosen(self) -> set[str | None]:
         """The packages that the user asked for, or that were installed for those."""
-        return {*self.build.added, *(n.name for n in packages_of(self.cell).needs if not n.is_a_folder)}
+        wanted = packages_of(self.cell)
+        # A list of conda's builds has torch's libraries too. Our pins need a version that pip can spell.
+        condas = (canonicalize_name(need.name) for need in wanted.declared.conda.needs if not need.build)
+        spelt = (name for name in condas if _VERSION.fullmatch(self.build.packages.get(name, "")))
+        return {*self.build.added, *spelt, *(need.name for need in wanted.needs if not need.is_a_folder)}
 
     def needs_of(self, name: str) -> list[Need]:
         return [need for need in packages_of(self.cell).needs if need.name == name]

@@ -66,7 +66,8 @@ def read_environment_file(path: Path, project: Path) -> Declared:
     if pip_lines and all(need.name != "pip" for need in needs):
         needs.append(CondaNeed("pip"))  # as conda does
     channels = _texts_at(document, data.get("channels"), "channels")
-    conda = CondaPackages(tuple(needs), tuple(channels))
+    variables = data["variables"] if isinstance(data.get("variables"), dict) else {}
+    conda = CondaPackages(tuple(needs), tuple(channels), tuple(map(str, variables)))
     return replace(read_requirements(path, project, pip_lines), conda=_located(conda, path))
 
 
@@ -124,4 +125,4 @@ def _located(conda: CondaPackages, file: Path) -> CondaPackages:
         return (file.parent / os.path.expanduser(channel)).resolve().as_uri() if is_a_path else channel
 
     needs = (replace(need, channel=located(need.channel)) for need in conda.needs)
-    return CondaPackages(tuple(needs), tuple(map(located, conda.channels)))
+    return replace(conda, needs=tuple(needs), channels=tuple(map(located, conda.channels)))

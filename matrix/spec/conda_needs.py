@@ -71,9 +71,11 @@ class CondaNeed:
 class CondaPackages:
     needs: tuple[CondaNeed, ...] = ()
     channels: tuple[str, ...] = ()  # names, URLs or folders, the strongest first
+    variables: tuple[str, ...] = ()  # the names of those that activating it would set
 
     def __or__(self, weaker: "CondaPackages") -> "CondaPackages":
-        return CondaPackages(self.needs + weaker.needs, tuple(dict.fromkeys(self.channels + weaker.channels)))
+        channels = tuple(dict.fromkeys(self.channels + weaker.channels))
+        return CondaPackages(self.needs + weaker.needs, channels, self.variables + weaker.variables)
 
     def __bool__(self) -> bool:
         return bool(self.needs)

@@ -7,13 +7,14 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from channels import PYTHON, SITE, package
-from indexes import source, wheel
+from indexes import repository, source, wheel
 from sides import NEW, OLD, PUBLIC, planned, publish
 from support import contents, write_files
 from uv import find_uv_bin
@@ -21,8 +22,11 @@ from uv import find_uv_bin
 from matrix.core.errors import Conflict, InputError
 from matrix.environments import builder, conda_meta, packages
 from matrix.environments.cache import Cache
+from matrix.planning.between import between
+from matrix.planning.moves import Ran, moves_between
 from matrix.planning.software import software_of
 from matrix.spec.project import write_entries
+from matrix.store.results import Build
 
 PATCH = "{}.{}.{}".format(*sys.version_info)
 FORGE = {
@@ -67,11 +71,11 @@ def environment(*needs, pip=(), channels=("conda-forge",)):
     return f"name: ours\nchannels: {json.dumps(list(channels))}\ndependencies: {json.dumps(needs)}\n"
 
 
-def built(project, **options):
+def built(project, cells=None, **options):
     """Do what a node does for both sides. `has` are the versions, and `origins` where each came from."""
     sides, old = [], {}
     with contextlib.closing(Cache()) as cache:
-        for cell in planned(project, **options):
+        for cell in cells or planned(project, **options):
             torch, wanted, at_its_state, _ = software_of(cell)
             base = builder.build(cache, torch, None, None, print)
             sides.append(side := SimpleNamespace(torch=torch))
@@ -232,6 +236,45 @@ def test_the_package_in_the_way_is_named(project, needs, said):
         built(write_files(project, {"environment.yml": environment(f"pytorch={OLD}", *needs)}), to=NEW)
 
 
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_list_keeps_its_kind_of_torch_and_loses_what_only_the_old_one_needed(project, index, installed):
+    forge = index.folder / "forge"
+    package(forge, "decoders", "1", ["python", f"pytorch =={OLD}"])
+    package(forge, "torchvision", "0.25.0", ["python", f"pytorch =={OLD}", "decoders"], "1")
+    for version in (OLD, NEW):
+        for blas in ("generic", "mkl"):
+            package(forge, "pytorch", version, ["python"], f"cpu_{blas}_0")
+    lines = [f"pytorch={OLD}=cpu_generic_0", "torchvision=0.25.0=1", "decoders=1=0"]
+    old, target = built(write_files(project, {"conda-list.txt": "\n".join(lines)}), to=NEW)
+    if installed:
+        target = built(project, from_=str(old.prefix), to=NEW)[1]
+    assert "cpu_generic" in old.lock["package"] and "cpu_generic" in target.lock["package"]
+    assert "decoders" in old.has and "decoders" not in target.has
+
+
+def test_a_conda_package_that_a_pull_request_moves_can_be_tried_alone(project):
+    repository(write_files(project, {"environment.yml": environment(f"pytorch={OLD}", "tqdm=1", "jq=1")}))
+    write_files(project, {"environment.yml": environment(f"pytorch={NEW}", "tqdm=2", "jq=2")})
+    options = {"from_": "git:HEAD", "to": "project"}
+    old, target = (
+        Ran(cell, Build(source="conda", python=PATCH, packages=side.has))
+        for cell, side in zip(planned(project, **options), built(project, **options), strict=True)
+    )
+    moves = moves_between(old, target)
+    assert {each.name for each in moves} == {"torch", "tqdm", "jq"}
+    has = built(project, [old.cell, replace(target.cell, torch=between(old, target, moves, ["jq"]))])[1].has
+    assert has == old.build.packages | {"jq": "2"}
+
+
+def test_another_python_than_the_projects_can_be_asked_for(project, index):
+    package(index.folder / "forge", "python", "3.8.1")
+    text = environment(*NEEDS).replace(f"python={PYTHON}", "python=3.8") + "variables: {MODE: fast}"
+    old = built(write_files(project, {"environment.yml": text}), to=NEW, python=PYTHON)[0]
+    assert old.has["jq"] == "1" and old.lock["notes"] == [
+        "the job does not get the variables of environment.yml: MODE"
+    ]
+
+
 def test_a_listed_checksum_must_hold(project, index):
     write_files(project, {"spec-file.txt": written_as("explicit", index).rstrip()[:-8] + "00000000"})
     with pytest.raises(Conflict, match="jq=1=0 does not have the checksum"):
@@ -281,5 +324,6 @@ def test_a_target_gets_condas_packages_of_an_interpreter_again_and_inherits_pips
     target = built(project, from_=str(theirs), to=NEW)[1]
     assert target.has.items() >= (MOVED | {"private": "1"}).items() - {("tokenizers", "1")}
     assert (target.prefix / "bin/jq").exists() and target.origins["private"] == "ours"
+    assert {f"pytorch={NEW}=cpu_0", "jq=1=0", "private=1=pypi_0"} <= {*target.files["conda-list.txt"].split()}
     with pytest.raises(Conflict, match="only conda can change jq"):
         built(project, from_=str(theirs), upgrade=["jq"])

@@ -65,3 +65,19 @@ def test_a_virtual_environment_is_the_old_side_and_is_never_written_to(tmp_path,
     assert printed == ["runs on 3 11 2.7. patched private", "runs on 3 11 2.13 patched private"]
     assert answer.count("with the packages of .venv.") == 2 and "CUDA" not in answer
     assert contents(project) == before
+
+
+def test_a_conda_project_has_its_python_its_packages_and_its_programs(tmp_path):
+    needs = ["python=3.11", f"pytorch={TORCH}", "pytorch-cuda=12.6", "jq", {"pip": ["six==1.15.0"]}]
+    ours = "import shutil, sys\nVALUE = shutil.which('jq').startswith(sys.prefix)"
+    files = {
+        "job.py": JOB,
+        "ours.py": ours,
+        "environment.yml": f"channels: [conda-forge]\ndependencies: {needs}",
+    }
+    project = write_files(tmp_path / "project", files)
+    assert matrix("envs", "build", *COMMAND, cwd=project).returncode == 0
+    answer, printed = qualify(project, **NO_NETWORK)
+    assert printed == ["runs on 3 11 2.7. 1.15.0 True", "runs on 3 11 2.13 1.15.0 True"]
+    assert f"libtorch {TORCH} to {NEW_TORCH}" in answer and "a CPU build of torch stands in" in answer
+    assert f"pytorch={NEW_TORCH}=cuda*" in (tmp_path / "run/target-lock/environment.yml").read_text()

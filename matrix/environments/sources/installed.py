@@ -2,12 +2,14 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from matrix.environments import conda_channels, conda_meta, existing
 from matrix.environments.inheriting import Inheritance
-from matrix.environments.sources.source import Source
-from matrix.environments.torch_family import is_a_cuda_wheel
+from matrix.environments.sources import conda_locks
+from matrix.environments.sources.source import Files, Source, Target
+from matrix.environments.torch_family import follows_torch, is_a_cuda_wheel
 from matrix.spec.conda_needs import CondaNeed, CondaPackages
 from matrix.spec.declared import Declared
 from matrix.spec.needs import Need
@@ -36,6 +38,16 @@ class InstalledEnvironment(Source):
         return all(
             (version := has.get(str(need.name))) and need.admits(version, of_any_build=True) for need in asked
         )
+
+    def target_lock(self, target: Target) -> Files:
+        if not (self.declared.conda and target.base["conda"]):
+            return super().target_lock(target)
+        kept = Inheritance(str(self.declared.interpreter), only_pips=True).versions
+        moved = {pin.name for pin in target.pins}
+        inherited = (
+            Need(name, f"=={v}") for name, v in kept.items() if not (name in moved or follows_torch(name))
+        )
+        return conda_locks.as_list(replace(target, pins=[*target.pins, *inherited]), "conda-list.txt")
 
     @property
     def name(self) -> str:
