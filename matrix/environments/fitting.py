@@ -114,6 +114,14 @@ class Fitting:
             kept.append(search.tied_to_pytorch(need, self.declared.indexes))
         return kept
 
+    def _from_its_own_index(self, need: Need) -> Need:
+        """Another version of a private package must not be sought on a public index."""
+        if need.url or need.path or torch_family.follows_torch(need.name):
+            return need
+        same = (each for each in self.declared.needs if each.name == need.name)
+        tied = replace(need, index=need.index or next((each.index for each in same if each.index), None))
+        return search.tied_to_pytorch(tied, self.declared.indexes)
+
     @property
     def _is_as_locked(self) -> bool:
         return self.declared.is_complete and self.is_its_own_torch and not self.firm
@@ -145,7 +153,7 @@ class Fitting:
     ) -> list[Need]:
         """As overrides, the `local` packages keep their names from the indexes."""
         torch = [self.torch] if with_torch and self.torch else []
-        asked = [*needs, *self.firm]
+        asked = [*needs, *map(self._from_its_own_index, self.firm)]
         with project_sources.prepared(self.site.project, asked, self.declared.pyproject) as sources:
             pins = search.resolve(
                 self.cache,

@@ -20,6 +20,7 @@ from matrix.spec.needs import PROJECT_VARIABLE, Need, name_in
 _GROUP = "asked-of-matrix"
 _NOWHERE = "/not-in-the-copy"
 _DIRECT_PATH = re.compile(r"(@ *file://)(/[^\s\"';#]+)")
+_POETRYS_BACKEND = '\n[build-system]\nrequires = ["poetry-core"]\nbuild-backend = "poetry.core.masonry.api"\n'
 _FILES = ("pyproject.toml", "uv.toml", "setup.py", "setup.cfg")
 # The other keys of [tool.uv.pip] say what `uv pip` is to print, or where it is to install.
 _OF_RESOLVING = re.compile(
@@ -64,6 +65,8 @@ def prepared(
                 document.setdefault("dependency-groups", {})[_GROUP] = group
                 options.append(f"--group={own}:{_GROUP}")
             text = tomlkit.dumps(document)
+        if file.name == "pyproject.toml" and "[tool.poetry" in text and "build-system" not in text:
+            text += _POETRYS_BACKEND  # Poetry assumes it, where uv would take setuptools
         return _DIRECT_PATH.sub(lambda found: found[1] + _fenced(found[2], str(project)), text)
 
     try:

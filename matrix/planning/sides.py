@@ -99,7 +99,7 @@ class Sides:
         files = scenario and self._reader.named(scenario, state)
         files = files or self._reader.found(project, state, self._may_be_installed)
         if files is None:
-            names = [name for kind in SOURCES for name in kind.usual_names[:1]]
+            names = dict.fromkeys(name for kind in SOURCES for name in kind.usual_names[:1])
             where = f"{project.folder}{'' if state == commits.NOW else f' at {state}'}"
             raise InputError(
                 f"{where} has none of {listed(names)} with a torch; name a file with -r, or {ASK_FOR_IT}"
@@ -120,7 +120,7 @@ class Sides:
         if not version and declared.is_complete:
             raise InputError(f"{files.sources[0].without_torch()}; or else {ASK_FOR_IT}")
         if not version:
-            self._is_fresh = self._is_fresh or not (need and "<" in need.specifier)
+            self._is_fresh = self._is_fresh or not need or need.admits(dotted(releases.KNOWN[-1]))
             version = fresh_torch(files, there, asked or admitted[0], self._online)
         if is_prerelease(version) or not (release := release_of(version)):
             raise InputError(f"{listed(files.names)} has torch {version}, which is no release; {ASK_FOR_IT}")

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -90,7 +91,7 @@ def names_a_folder(paths: Iterable[Path], project: Path, read: Callable[[Path, P
     for path in paths:
         if path.suffix in (".toml", ".lock"):
             text = read_text(path, limits.REQUIREMENTS_BYTES, "this requirements file")
-            if path.suffix == ".lock" or "tool.uv.sources" in text or "directory" in text:
+            if path.suffix == ".lock" or re.search(r"tool\.uv\.sources|directory|\bpath *=", text):
                 return True
             continue
         with contextlib.suppress(InputError):  # it has another format, or else planning says what is wrong

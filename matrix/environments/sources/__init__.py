@@ -8,6 +8,7 @@ from matrix.core.digests import digest
 from matrix.environments.sources.conda_files import CondaList, EnvironmentFile
 from matrix.environments.sources.installed import InstalledEnvironment
 from matrix.environments.sources.pip_files import RequirementsFile, SetupScript
+from matrix.environments.sources.poetry import PoetryLock, PoetryProject
 from matrix.environments.sources.pylock import Pylock
 from matrix.environments.sources.pyproject import Pyproject
 from matrix.environments.sources.source import Selection, Source
@@ -18,11 +19,13 @@ from matrix.spec.declared import Declared
 SOURCES: tuple[type[Source], ...] = (
     UvLock,
     Pylock,
+    PoetryLock,
     InstalledEnvironment,
     EnvironmentFile,
     CondaList,
     RequirementsFile,
     Pyproject,
+    PoetryProject,
     SetupScript,
 )
 # Any name will do for these, so they are asked last.

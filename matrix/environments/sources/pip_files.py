@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from matrix.core.errors import InputError
-from matrix.environments.sources.pyproject import loosened
+from matrix.environments.sources.loosening import loosened
 from matrix.environments.sources.source import Files, Source, Target, as_requirements, from_folder, read_toml
 from matrix.spec.declared import Declared
 from matrix.spec.needs import Need

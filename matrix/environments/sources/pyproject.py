@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from packaging.requirements import InvalidRequirement
 from packaging.utils import canonicalize_name
 
 from matrix.core.errors import InputError, did_you_mean
 from matrix.core.text import listed
+from matrix.environments.sources.loosening import loosened
 from matrix.environments.sources.pylock import as_pylock
 from matrix.environments.sources.source import Files, Source, Target, from_folder, read_toml
 from matrix.spec.declared import Declared
@@ -21,6 +20,10 @@ from matrix.spec.needs import Need, name_in
 class Pyproject(Source):
     usual_names = ("pyproject.toml",)
     has_selections = True
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return super().recognises(path) and not is_poetrys(path)
 
     def read(self) -> Declared:
         document = read_toml(self.path)
@@ -90,46 +93,10 @@ class Pyproject(Source):
         return loosened(target) | as_pylock(target)
 
 
-def loosened(target: Target) -> Files:
-    """Edit each pyproject.toml of the scratch copy so that it admits the target. Return what changed."""
-    changed, root = {}, Path(target.site.project or os.devnull)
-    folders = {
-        ".",
-        os.path.dirname(target.declared.pyproject or ""),
-        *(pin.path or "." for pin in target.pins),
-    }
-    for file in (root / folder / "pyproject.toml" for folder in folders if not os.path.isabs(folder)):
-        if file.is_file() and file.resolve() == root.resolve() / file.relative_to(
-            root
-        ):  # a link leads to the user's
-            document = tomlkit.parse(text := file.read_text(encoding="utf-8-sig"))
-            for texts in _lists_in(document):
-                for at, item in enumerate(texts):
-                    if isinstance(item, str) and (admitting := _admitting(item, target.versions)):
-                        texts[at] = admitting
-            if (edited := tomlkit.dumps(document)) != text:
-                file.write_text(edited, encoding="utf-8")
-                changed[str(file.relative_to(root))] = edited
-    return changed
-
-
-def _admitting(text: str, versions: Mapping[str, str]) -> str | None:
-    """A pin stays a pin, and a range starts at the new version. None if it admits that already."""
-    need = Need.parse(text) if name_in(text) else Need(None)
-    version = versions.get(need.name or "", "").partition("+")[0]
-    if not version or need.admits(version) or (need.version or "").partition("+")[0] == version:
-        return None
-    return str(replace(need, specifier=f"{'==' if need.version else '>='}{version}"))
-
-
-def _lists_in(document: Mapping[str, Any]) -> list[Any]:
-    about, settings = document.get("project", {}), document.get("tool", {}).get("uv", {})
-    return [
-        about.get("dependencies", []),
-        *about.get("optional-dependencies", {}).values(),
-        *document.get("dependency-groups", {}).values(),
-        *(settings.get(f"{kind}-dependencies", []) for kind in ("dev", "constraint", "override")),
-    ]
+def is_poetrys(pyproject: Path) -> bool:
+    document = read_toml(pyproject)
+    tools = document.get("tool", {})
+    return "poetry" in tools and not ("uv" in tools and "project" in document)
 
 
 def _by_name(parts: Mapping[str, list[Any]]) -> dict[str, list[Any]]:

@@ -1,6 +1,7 @@
 """A source is a file, or an installed environment, that says which packages a project has."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -95,6 +96,14 @@ def as_requirements(target: Target) -> Files:
         pins = target.compiled("--generate-hashes").splitlines()
     text = "\n".join([*options, *pins]).replace(f"file://${{{PROJECT_VARIABLE}}}", ".")
     return {"requirements.txt": text.replace(f"${{{PROJECT_VARIABLE}}}", ".") + "\n"}
+
+
+def check_lock(path: Path, locked: Sequence[Need], asked: Iterable[Need], command: str) -> None:
+    """Refuse a lock that lacks what its pyproject.toml asks for."""
+    for need in (each for each in asked if not each.marker and not each.path):
+        pins = (pin for pin in locked if pin.name == need.name)
+        if not any(not pin.specifier or need.admits(str(pin.version)) for pin in pins):
+            raise InputError(f"{path}: is out of date, since pyproject.toml asks for {need}; run `{command}`")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

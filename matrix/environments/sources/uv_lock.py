@@ -12,8 +12,9 @@ from matrix.core.errors import InfraError, InputError
 from matrix.core.text import read_text, some_of
 from matrix.environments import local_paths, project_sources, pypi, releases, search, uv
 from matrix.environments.request import Site
-from matrix.environments.sources.pyproject import Pyproject, loosened
-from matrix.environments.sources.source import Files, Source, Target, from_folder, read_toml
+from matrix.environments.sources.loosening import loosened
+from matrix.environments.sources.pyproject import Pyproject
+from matrix.environments.sources.source import Files, Source, Target, check_lock, from_folder, read_toml
 from matrix.spec.conditions import release_of
 from matrix.spec.declared import Declared
 from matrix.spec.needs import name_in
@@ -74,12 +75,7 @@ class UvLock(Source):
             for key in ("override", "exclude")
             for each in settings.get(f"{key}-dependencies", ())
         }
-        for need in (n for n in asked.needs if n.name not in excused and not n.marker and not n.path):
-            pins = (pin for pin in locked.needs if pin.name == need.name)
-            if not any(not pin.specifier or need.admits(str(pin.version)) for pin in pins):
-                raise InputError(
-                    f"{self.path}: is out of date, since pyproject.toml asks for {need}; run `uv lock`"
-                )
+        check_lock(self.path, locked.needs, (n for n in asked.needs if n.name not in excused), "uv lock")
 
     def without_torch(self) -> str:
         return self._pyproject.without_torch()
