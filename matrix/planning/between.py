@@ -13,11 +13,13 @@ from matrix.spec.needs import Need
 from matrix.store.decisions import CODE, PYTHON, TORCH, Move
 
 
-def asked_of(target: Ran, moves: Sequence[Move]) -> list[str]:
+def asked_of(old: Ran, target: Ran, moves: Sequence[Move]) -> list[str]:
     """Name the moves that the user asked for. The resolver made the others, to admit those."""
     torch, names = target.cell.torch, [each.name for each in moves]
     asked = {TORCH, CODE, *(Need.parse(spec).name for spec in torch.upgrades)}
-    return names if torch.project else [name for name in names if name in asked] or names
+    is_another = old.state != target.state or old.cell.torch.dependencies != torch.dependencies
+    has_its_own_files = torch.project and is_another and torch.source != "python"
+    return names if has_its_own_files else [name for name in names if name in asked] or names
 
 
 def between(old: Ran, target: Ran, moves: Sequence[Move], asked: Collection[str]) -> TorchRequest:

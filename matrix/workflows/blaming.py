@@ -88,7 +88,7 @@ class _Search:
         self._runner, self._cells, self._old, self._target = runner, cells, old, target
         self._answer, self._waivers = answer, waivers
         self.job, self.moves = str(old.cell.scenario.name), moves_between(old, target)
-        first = BlameRun(asked=asked_of(target, self.moves), outcome="no-go", folder=".")
+        first = BlameRun(asked=asked_of(old, target, self.moves), outcome="no-go", folder=".")
         self.runs = [self._with_what_moved(first, target)]
 
     @classmethod

@@ -50,7 +50,7 @@ def test_followers_and_what_the_build_brings_are_part_of_torch(project):  # noqa
     old, target = ran(planned(project, to=NEW, upgrade=["tqdm"]))
     target.build.packages["setuptools"] = "80"
     assert names(moves := moves_between(old, target)) == ["torch", "sympy", "tqdm"]
-    assert asked_of(target, moves) == ["torch", "tqdm"]
+    assert asked_of(old, target, moves) == ["torch", "tqdm"]
     assert moved_with(["sympy"], old, target) == ["sympy"]
     assert moved_with(["torch"], old, target) == ["torch", "sympy", "torchcodec", "torchvision", "triton"]
 

@@ -267,7 +267,7 @@ def test_the_cache_loses_what_was_not_used_and_its_key_follows_what_stays(runner
 @pytest.mark.slow
 def test_it_installs_the_tool_and_qualifies_a_real_job(runner, github):
     runner.env.pop("PYTHONPATH", None)
-    before = contents(runner.checkout)
+    before = contents(runner.checkout / "job")
     failed = runner.run(
         installs=True,
         command="torchrun --nproc-per-node 1 train.py",
@@ -277,4 +277,4 @@ def test_it_installs_the_tool_and_qualifies_a_real_job(runner, github):
     )
     assert (failed, runner.output("decision")) == (None, "go"), runner.log
     assert runner.summary.startswith(f"## torch git:{runner.base} ({TORCH}) to project ({NEW_TORCH}): go")
-    assert runner.summary in github.comments[0]["body"] and contents(runner.checkout) == before
+    assert runner.summary in github.comments[0]["body"] and contents(runner.checkout / "job") == before

@@ -76,6 +76,11 @@ def test_what_is_brought_along_is_named_or_blamed(culprit, along):
     assert (blame.blamed, [each.name for each in blame.along]) == ([culprit], along)
 
 
+def test_packages_that_bring_each_other_along_are_named_as_a_set():
+    blame = searched("a b c", ["b"], brings={"b": "c", "c": "b"})
+    assert (blame.blamed, blame.finding, blame.cleared) == (["b", "c"], "not-separated", ["a"])
+
+
 def test_a_second_culprit_is_not_cleared():
     blame = searched("a b c", ["a", "c"])
     assert blame.blamed == ["a"] and "c" not in blame.cleared

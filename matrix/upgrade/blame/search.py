@@ -32,7 +32,10 @@ def conclude(
 ) -> Blame:
     """`unless_ended`: why there are no more runs, if the search would go on."""
     smallest = _smallest_no_go(runs)
-    blamed = _blamed_in(smallest)
+    # Moves that bring each other along end in the same environment, so neither is more to blame.
+    alike = [_blamed_in(run) for run in runs if run.outcome == "no-go" and run.moved == smallest.moved]
+    fewest = [names for names in alike if len(names) == len(_blamed_in(smallest))]
+    blamed = [name for name in smallest.moved if any(name in names for names in fewest)]
     takes_all = all(_were_go(set(blamed) - {name}, runs) for name in blamed)
     # A run with all of the blamed that was go speaks of chance, and clears nothing.
     harmless = (run.moved for run in runs if run.outcome == "go" and not set(blamed) <= set(run.moved))
