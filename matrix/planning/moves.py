@@ -60,11 +60,14 @@ def moves_between(old: Ran, target: Ran) -> list[Move]:
     found = differences(old, target)
     names = {each.name for each in found}
     chosen = old.chosen | target.chosen
+    torches = old.cell.torch, target.cell.torch
+    if TORCH not in names or any(each.python_version or each.dependencies for each in torches):
+        chosen.add(PYTHON)  # else each torch just has its usual one
     if TORCH in names:
         upgraded = {Need.parse(spec).name for spec in target.cell.torch.upgrades}
         chosen = {name for name in chosen if name in upgraded or not follows_torch(name)}
     if names & {TORCH, PYTHON, CODE}:  # else nothing could have brought the others along
-        names &= chosen | {TORCH, PYTHON, CODE}
+        names &= chosen | {TORCH, CODE}
     return sorted((each for each in found if each.name in names), key=lambda each: each.to is None)
 
 
