@@ -62,9 +62,11 @@ class NodeSetup:
             runtime.fork_server.facts,
         )
         extras = (*step.torch.packages, *step.software.packages.extras)
+        # The fork server may run on the plain build, while a conda project has chosen another patch.
+        own_python = (each["version"] for each in provided.lock.get("conda", ()) if each["name"] == "python")
         build = Build(
             source=provided.environment.source,
-            python=torch.python,
+            python=next(own_python, torch.python),
             package=provided.lock.get("package") or provided.environment.package,
             cuda=torch.cuda,
             packages=dict(sorted(provided.versions.items())),
@@ -98,9 +100,11 @@ class NodeSetup:
 
     async def _runtime(self, share: NodeShare, step: Step, stack: contextlib.AsyncExitStack) -> Runtime:
         host = share.host
-        environment = await self._environments.environment(host, step.torch)
+        python = (await self._environments.environment(host, step.torch)).python
         if step.tools:
-            key = (host, step.tools, environment.python)
+            if step.software.packages.declared.conda:  # which may bring them
+                python = (await self._environments.provide(host, step.software)).python
+            key = (host, step.tools, python)
             if missing := await self._once(key, lambda: host.call(Host.missing_tools, *key[1:])):
                 raise Untestable(f"needs {', '.join(missing)} on PATH")
         facts = await self.facts(host, share.address)

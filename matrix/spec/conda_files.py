@@ -22,6 +22,7 @@ _TABLE_ROW = re.compile(r"([\w.-]+) +(\d[\w.+!]*) +([\w.+]+|<pip>)(?: +(\S+))?")
 # pip can read none of these. A lone `name=version` is likelier a slip in one of its files.
 _ONLY_CONDAS = re.compile(
     r"^ *(@EXPLICIT|[\w.-]+=[\w.+!*]+=[\w*]\S*|(python|pytorch(-[cg]pu)?)=\d\S*|[\w./-]+::\w.*"
+    r"|\w+://\S+/(noarch|\w+-\w+)/\S+-\S+-\S+\.(conda|tar\.bz2)"
     rf"|{_TABLE_ROW.pattern}) *(#.*)?$|^# platform: (?s:.*)^[\w.-]+=\d",
     re.M,
 )

@@ -275,6 +275,11 @@ def test_another_python_than_the_projects_can_be_asked_for(project, index):
     ]
 
 
+def test_urls_are_a_list_without_their_heading_as_micromamba_prints_them(project, index):
+    write_files(project, {"ours.lock": written_as("explicit", index).partition("pypi_0")[2]})
+    assert planned(project, to=NEW, requirements=["ours.lock"])[0].torch.version == OLD
+
+
 def test_a_listed_checksum_must_hold(project, index):
     write_files(project, {"spec-file.txt": written_as("explicit", index).rstrip()[:-8] + "00000000"})
     with pytest.raises(Conflict, match="jq=1=0 does not have the checksum"):
