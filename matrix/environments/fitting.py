@@ -2,13 +2,16 @@
 
 uv resolves against that release's own metadata, and keeps each version that it is told to prefer. The
 requirements are tried as written, then with their pins as lower bounds, and then without upper bounds.
+What must rise takes the lowest version that fits.
 """
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from matrix.core.errors import InfraError
 from matrix.core.url_secrets import with_login
@@ -154,13 +157,12 @@ class Fitting:
         """As overrides, the `local` packages keep their names from the indexes."""
         torch = [self.torch] if with_torch and self.torch else []
         asked = [*needs, *map(self._from_its_own_index, self.firm)]
+        preferred = {need.name: need for need in reversed(self.preferred)}
         with project_sources.prepared(self.site.project, asked, self.declared.pyproject) as sources:
-            pins = search.resolve(
+            resolve = functools.partial(
+                search.resolve,
                 self.cache,
                 self.site,
-                [*asked, *torch, *self.declared.remote],
-                [*self.options, *options, *sources],
-                list({need.name: need for need in reversed(self.preferred)}.values()),
                 constraints=[*constraints, *self.limits],
                 overrides=[
                     *self._followers(),
@@ -168,7 +170,26 @@ class Fitting:
                 ],
                 excludes=[*self.private, *([] if torch else [_TORCH])],
             )
+            lines: list[Need | str] = [*asked, *torch, *self.declared.remote]
+            options = [*self.options, *options, *sources]
+            pins = resolve(lines, options, [*preferred.values()])
+            # uv has taken the newest of what had to rise, which may break what stays.
+            if risen := {need.name: need for need in self._risen(pins, preferred)}:
+                least = ["--resolution=lowest-direct", *(f"--only-binary={name}" for name in risen)]
+                others = [replace(pin, index=None) for pin in pins if pin.specifier and pin.name not in risen]
+                with contextlib.suppress(NoSolution):
+                    pins = resolve([*lines, *risen.values()], [*options, *least], others)
         return [*(pin for pin in pins if not (local and pin.is_a_folder)), *local]
+
+    def _risen(self, pins: Iterable[Need], preferred: Mapping[str | None, Need]) -> Iterator[Need]:
+        """For each package that rose unasked, the versions between the preferred one and its new one."""
+        firm = {need.name for need in self.firm}
+        for pin in pins:
+            was = preferred.get(pin.name, _TORCH).version
+            if was and pin.specifier and pin.name not in firm and not torch_family.follows_torch(pin.name):
+                low, high = Version(was).public, Version(str(pin.version)).public
+                if Version(low) < Version(high):
+                    yield Need(pin.name, f">={low},<={high}", index=pin.index)
 
 
 def _free(need: Need) -> Need:

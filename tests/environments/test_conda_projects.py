@@ -202,7 +202,7 @@ def test_wheels_of_torch_go_beside_the_other_conda_packages(project, index):
         assert all(side.has[name] == has[name] for name in ("torch", "torchvision", "tqdm", "jq"))
         assert (side.origins["lightning"], side.origins["torchvision"]) == ("forge", "simple")
         assert "libtorch" not in side.has and "comes from wheels" in side.lock["notes"][0]
-    assert (old.has["sympy"], old.origins["sympy"], target.has["sympy"]) == ("1", "forge", "3")
+    assert (old.has["sympy"], old.origins["sympy"], target.has["sympy"]) == ("1", "forge", "2")
     write_files(project, {"environment.yml": environment(*NEEDS, "kernels")})
     with pytest.raises(Conflict, match="kernels"):
         built(project, to=NEW, source="pypi")

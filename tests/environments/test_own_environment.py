@@ -21,7 +21,7 @@ FREEZE = f"""
     tqdm==1
 """
 AS_IT_IS = {"torchvision": "0.25.0", "torchcodec": "0.10.0", "triton": "3.6.0", "sympy": "1", "tqdm": "1"}
-MOVED = {"torchvision": "0.28.0", "torchcodec": "0.16.0", "triton": "3.7.1", "sympy": "3", "tqdm": "1"}
+MOVED = {"torchvision": "0.28.0", "torchcodec": "0.16.0", "triton": "3.7.1", "sympy": "2", "tqdm": "1"}
 PYTHON = "{}.{}".format(*sys.version_info)
 
 
@@ -85,7 +85,7 @@ def test_a_project_that_adopts_the_targets_lock_has_the_target(project, form):
         uv(project, "pip", "compile", "requirements.txt")
 
 
-@pytest.mark.parametrize(("asked", "moved"), [("sympy<3", "2"), ("sympy<2", "3"), ("sympy~=1.0", "3")])
+@pytest.mark.parametrize(("asked", "moved"), [("sympy<3", "2"), ("sympy<2", "2"), ("sympy~=1.0", "2")])
 @pytest.mark.parametrize("locked", [False, True])
 def test_a_range_holds_for_as_long_as_torch_lets_it(project, asked, moved, locked):
     write_files(project, {"pyproject.toml": pyproject([f"torch=={OLD}", asked, "tqdm<2"])})
@@ -93,6 +93,14 @@ def test_a_range_holds_for_as_long_as_torch_lets_it(project, asked, moved, locke
         uv(project, "lock", "--upgrade-package", "sympy==1")
     target = built(project, to=NEW)[1]
     assert (target.has["sympy"], target.has["tqdm"], target.problem) == (moved, "1", None)
+
+
+def test_what_must_rise_takes_the_lowest_version_that_fits_and_what_is_new_the_newest(project, index):
+    needs = {"1": ["sympy==1"], "2": ["sympy==1"], "3": ["sympy", "tqdm"], "4": ["sympy", "tqdm"]}
+    publish(index.folder / "simple", {"lib": needs})
+    write_files(project, {"requirements.txt": f"torch=={OLD}\nlib==1"})
+    target = built(project, to=NEW)[1]
+    assert [target.has[name] for name in ("lib", "sympy", "tqdm")] == ["3", "2", "2"]
 
 
 def test_an_unpinned_package_keeps_the_old_sides_version(project, index):

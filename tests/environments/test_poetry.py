@@ -64,7 +64,7 @@ def test_the_old_side_is_the_lock_and_only_what_torch_outgrows_moves(project, ve
     before = contents(write_files(project, files))
     old, target = built(project, to=NEW, requirements=named)
     assert (old.torch.version, old.torch.dependencies.names) == (OLD, ["poetry.lock"])
-    assert [(side.has["sympy"], side.has["tqdm"]) for side in (old, target)] == [("1", "1"), ("3", "1")]
+    assert [(side.has["sympy"], side.has["tqdm"]) for side in (old, target)] == [("1", "1"), ("2", "1")]
     assert contents(project) == before
     # This index has no Poetry.
     assert "poetry.lock could not be made" in target.problem and "tqdm==1" in target.files["requirements.txt"]
@@ -74,7 +74,7 @@ def test_the_old_side_is_the_lock_and_only_what_torch_outgrows_moves(project, ve
 def test_a_project_without_a_lock_gets_what_its_ranges_admit(project, named):
     write_files(project, {"pyproject.toml": pyproject('tqdm = "^1"\nsympy = "~1.0"')})
     sides = built(project, to=NEW, requirements=named)
-    assert [(side.has["sympy"], side.has["tqdm"]) for side in sides] == [("1", "1"), ("3", "1")]
+    assert [(side.has["sympy"], side.has["tqdm"]) for side in sides] == [("1", "1"), ("2", "1")]
 
 
 def test_a_range_that_admits_the_newest_torch_is_no_pin(project):
