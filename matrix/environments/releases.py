@@ -34,6 +34,7 @@ _WHEELS_FOR = [
     ((2, 5, 0), range(9, 14)),
     ((2, 2, 0), range(8, 13)),
     ((2, 0, 0), range(8, 12)),
+    ((1, 11, 0), range(7, 11)),
 ]
 _ON_CONDA_FORGE_FOR: dict[Release, range] = {
     (2, 9, 1): range(10, 14),

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from matrix.core.errors import Conflict
 from matrix.core.text import listed, some_of
 from matrix.environments import (
@@ -293,12 +295,14 @@ class _Resolution:
             for record in self._base.lock["conda"]
             if record["name"] == "python" or any(each.split()[0] == "python" for each in record["depends"])
         ]
-        names = [str(pin.name) for pin in followers]
-        paired = [f"{pin.name} {'.'.join(str(pin.version).split('.')[:2])}.*" for pin in followers]
-        for specs in (paired, names):
+        versions = {pin.name: Version(str(pin.version)) for pin in followers}
+        paired = [f"{name} {v.major}.{v.minor}.*" for name, v in versions.items()]
+        # conda-forge may pair them one release apart. A far older one fits only by its loose metadata.
+        near = [f"{name} >={v.major}.{max(v.minor - 1, 0)}" for name, v in versions.items()]
+        for specs in (paired, near):
             if solved := conda.solve(self._cache, [*same, *specs]):
                 return solved
-        lacking = [name for name in names if not conda.solve(self._cache, [*same, name])] or names
+        lacking = [spec for spec in near if not conda.solve(self._cache, [*same, spec])] or near
         raise NoSolution(
             f"conda-forge has no {listed(lacking)} for its torch {self._version} on Python {self._python}; "
             "--source pypi takes both from PyPI"

@@ -97,6 +97,14 @@ def built(project, cells=None, **options):
     return sides
 
 
+def test_a_far_older_follower_does_not_stand_in_for_the_one_that_is_asked_for(project, index):
+    publish(index.folder / "simple", {"torchaudio": {OLD: [f"torch=={OLD}"]}})
+    package(index.folder / "forge", "torchaudio", "2.1.0", ["python", "pytorch"])
+    write_files(project, {"requirements.txt": f"torch=={OLD}\ntorchaudio=={OLD}"})
+    with pytest.raises(Conflict, match="conda-forge has no torchaudio >=2.9 .*--source pypi"):
+        built(project, to=NEW, python=PYTHON)
+
+
 def written_as(form, index):
     pins = [("python", PATCH, "0_cpython"), ("pytorch", OLD, "cpu_0"), ("libtorch", OLD, "0")]
     pins += [(*need.split("="), "0") for need in NEEDS[1:]]

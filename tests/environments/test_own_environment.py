@@ -327,6 +327,13 @@ def test_both_sides_get_the_projects_python_unless_torch_has_outgrown_it(project
     assert tuple(each.python_version or usual.get(each.version, "3.11") for each in torches) == pythons
 
 
+def test_a_torch_before_2_shares_a_python_with_the_target_if_it_has_one(project):
+    write_files(
+        project, {"pyproject.toml": '[project]\nrequires-python = ">=3.8"\ndependencies = ["torch==1.12.1"]'}
+    )
+    assert [cell.torch.python_version for cell in planned(project, to=NEW)] == ["3.10", "3.10"]
+
+
 def test_a_project_that_does_not_pin_torch_has_what_a_fresh_install_gives(project):
     write_files(project, {"requirements.txt": "torchvision==0.25.0"})
     assert planned(project, to=NEW)[0].torch.version == OLD

@@ -97,7 +97,8 @@ def _within(text: str, pythons: str) -> str:
     now = was.intersect(parse_constraint(pythons))
     if now == was:
         return text
-    table[key] = poetry_syntax.pythons(pythons if now.is_empty() else str(now))
+    wanted = pythons if now.is_empty() else str(now)
+    table[key] = poetry_syntax.pythons(wanted) if "|" in wanted else wanted
     return tomlkit.dumps(document)
 
 

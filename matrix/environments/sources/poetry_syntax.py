@@ -1,6 +1,7 @@
 """Poetry's ranges, markers and dependencies, as pip would write them. poetry-core is slow to import."""
 
 import contextlib
+import logging
 import os
 import re
 from pathlib import Path
@@ -17,6 +18,9 @@ from poetry.core.version.markers import BaseMarker
 
 from matrix.environments import releases
 from matrix.spec.needs import Need
+
+# It warns of missing folders in groups that nobody chose.
+logging.getLogger("poetry").addHandler(logging.NullHandler())
 
 
 def package_at(pyproject: Path, name: str) -> ProjectPackage:
