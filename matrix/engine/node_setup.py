@@ -8,7 +8,7 @@ from functools import partial
 
 from matrix.core.errors import InfraError, TransientError, Untestable
 from matrix.core.text import listed
-from matrix.engine.environments import NodeEnvironments
+from matrix.engine.environments import NodeEnvironments, Provided
 from matrix.engine.fork_servers import WarmForkServers
 from matrix.engine.gpu_preflight import GpuPreflight, preflight_step
 from matrix.engine.once import Once
@@ -73,12 +73,7 @@ class NodeSetup:
             overrides=provided.notes,
             declared_in=_declared_in(step),
             added=[pin.name for pin in map(Need.parse, provided.lock.get("wheels", ())) if pin.name],
-            not_installed={
-                pin.name: pin.version
-                for pin in map(Need.parse, provided.lock.get("resolved", ()))
-                if pin.name and pin.version and torch_family.is_a_cuda_wheel(pin.name)
-                if pin.name not in provided.versions and step.torch.dependencies
-            },
+            not_installed=_not_installed(provided) if step.torch.dependencies or step.torch.upgrades else {},
             upgraded=[
                 str(extra.need.name) for extra in extras if extra.is_an_upgrade and "@" not in extra.spec
             ],
@@ -163,6 +158,17 @@ class NodeSetup:
                     raise
                 raise CannotFork from error
             yield server, own
+
+
+def _not_installed(provided: Provided) -> dict[str, str]:
+    """What follows torch and was resolved, but torch's build lacks, or has in another version."""
+    pins = map(Need.parse, provided.lock.get("resolved", ()))
+    return {
+        pin.name: pin.version
+        for pin in pins
+        if pin.name and pin.version and pin.name != "torch" and torch_family.follows_torch(pin.name)
+        if release_of(provided.versions.get(pin.name, "")) != release_of(pin.version)
+    }
 
 
 def _declared_in(step: Step) -> list[str]:

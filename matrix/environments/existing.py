@@ -4,10 +4,11 @@ import json
 import os
 import subprocess
 import zipfile
+from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from matrix.core.digests import digest
 from matrix.core.errors import InputError
@@ -52,6 +53,16 @@ def site_folders(python: str) -> list[str]:
         [python, "-B", "-c", _SITE_FOLDERS], capture_output=True, text=True, cwd="/", check=True
     )
     return list(json.loads(said.stdout.splitlines()[-1]))
+
+
+def versions(python: str) -> dict[str, str]:
+    """The version of each package that an interpreter has. uv would miss those of the system's."""
+    return versions_in(*site_folders(python))
+
+
+def versions_in(*folders: str) -> dict[str, str]:
+    about = [each.metadata for each in metadata.distributions(path=list(folders))]
+    return {canonicalize_name(each["Name"]): each["Version"] for each in reversed(about) if "Name" in each}
 
 
 def describe_interpreter(python: Path) -> Described:

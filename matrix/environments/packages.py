@@ -11,8 +11,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from packaging.utils import canonicalize_name
-
 from matrix.core.digests import digest
 from matrix.core.errors import Conflict, InfraError
 from matrix.core.url_secrets import with_login
@@ -28,10 +26,11 @@ from matrix.environments import (
     torch_family,
 )
 from matrix.environments.cache import Cache, Say
+from matrix.environments.existing import versions_in
 from matrix.environments.inheriting import Inheritance
 from matrix.environments.request import Environment, Installed, Lock, PackageSet, Site, TorchRequest
 from matrix.environments.sources.source import Files, Target, as_requirements
-from matrix.environments.uv import NoSolution
+from matrix.environments.uv import NoSolution, Unreachable
 from matrix.spec.needs import Need, name_in
 
 
@@ -167,6 +166,8 @@ def target_lock(cache: Cache, layer: Layer, installed: Installed, project: str |
             made = TargetLock(
                 as_requirements(plain), f"the target's {source.name} could not be made: {error}"
             )
+            if isinstance(error, Unreachable):
+                return made
     kept.parent.mkdir(parents=True, exist_ok=True)
     kept.write_text(json.dumps(made))
     return made
@@ -210,11 +211,6 @@ def _check_that_they_admit_torch(folder: str, layer: Layer, lock: Lock) -> None:
         for need in (Need.parse(text) for text in package.requires or () if name_in(text) == "torch"):
             if not need.marker and not need.admits(version):
                 raise Conflict(f"{package.name} {package.version} needs {need}, and this is torch {version}")
-
-
-def versions_in(folder: str) -> dict[str, str]:
-    found = (each for each in metadata.distributions(path=[folder]) if each.metadata.get_all("Name"))
-    return {canonicalize_name(each.name): each.version for each in found}
 
 
 @contextlib.contextmanager

@@ -154,13 +154,6 @@ def install(cache: Cache, site: Site, pins: Sequence[Need], options: Sequence[st
         )
 
 
-def installed(cache: Cache, python: str) -> dict[str, str]:
-    """The version of each package that the interpreter has."""
-    said = run_at(cache, Site(), ["pip", "list", "--format", "freeze", "--python", python])
-    pins = (line.partition("==") for line in said.split())
-    return {str(Need.parse(name).name): version for name, _, version in pins}
-
-
 def find_torch(
     cache: Cache, condition: str, options: Sequence[str] = (), index: Index | None = None
 ) -> str | None:

@@ -1,29 +1,26 @@
 """Which versions of the wanted packages go beside a build of torch. Nothing may replace that torch."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.version import Version
-
 from matrix.core.errors import Conflict
-from matrix.core.text import listed, some_of
 from matrix.environments import (
     builder,
     conda_and_pip,
+    conda_followers,
     existing,
     local_paths,
     project_sources,
-    pypi,
     search,
     torch_family,
 )
 from matrix.environments.cache import Cache
+from matrix.environments.departures import Departures
 from matrix.environments.fitting import Fitting
 from matrix.environments.inheriting import Inheritance
-from matrix.environments.request import CondaRecord, Environment, Index, Lock, PackageSet, Site, TorchRequest
-from matrix.environments.uv import NoSolution
+from matrix.environments.request import Environment, Index, Lock, PackageSet, Site, TorchRequest
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.declared import Declared
 from matrix.spec.needs import Need
@@ -48,7 +45,7 @@ def resolve(
     old: Sequence[Need],
 ) -> Lock:
     """Choose versions, and keep the `old` side's where that is possible. The lock still has its secrets."""
-    present = pypi.installed(cache, base.python)
+    present = existing.versions(base.python)
     options = ["--python", base.python, *builder.isolation_options(wanted.extras)]
     alone = [extra.need for extra in wanted.extras if extra.no_deps]
     with project_sources.prepared(site.project, alone) as sources:
@@ -101,8 +98,8 @@ class _Resolution:
         )
         self._release = release_of(self._version) or (0, 0, 0)
         self._python = existing.describe_interpreter(Path(base.python)).python
-        self._written = self._declared.torch_on(self._python)
-        pinned = self._written and self._written.version
+        written = self._declared.torch_on(self._python)
+        pinned = written and written.version
         self._is_its_own_torch = wanted.has_its_own_torch or bool(
             pinned and release_of(pinned) == self._release
         )
@@ -126,16 +123,17 @@ class _Resolution:
         unused = {pin.name for pin in pins if pin.name != "torch" and not self._goes_beside_torch(pin)}
         needed = (pin for pin in pins if self._goes_beside_torch(pin) and not _serves_only(pin, unused))
         wheels = [pin for pin in needed if not self._is_there(pin, inherited)]
-        if self._base.source == "conda" and not self._is_for_cuda(pins):  # then they are nobody's
-            pins = [
-                p
-                for p in pins
-                if not (p.name in unused and torch_family.is_a_cuda_wheel(p.name) or _serves_only(p, unused))
-            ]
+        installed = self._inheritance.versions if self._inheritance else None
+        departures = Departures(self._base, self._wanted, self._python, self._version, self._is_its_own_torch)
+        is_for_cuda = departures.is_for_cuda(installed or [pin.name for pin in pins])
+        notes = [*departures.of_the_build(is_for_cuda), *departures.of_the_pins(pins, self._present)]
+        if self._base.source == "conda" and not is_for_cuda:  # then they are nobody's
+            spare = {name for name in unused if torch_family.is_a_cuda_wheel(name)}
+            pins = [pin for pin in pins if not (pin.name in spare or _serves_only(pin, spare))]
         lock: Lock = {
             "resolved": sorted(pin.pin for pin in pins),
             "local": sorted(pin.pin for pin in wheels if local_paths.is_in_the_project(pin)),
-            "notes": list(self._notes(pins)),
+            "notes": notes,
         }
         if is_blind and not (self._declared.is_complete and self._is_its_own_torch):
             lock["is_blind"] = True
@@ -146,7 +144,13 @@ class _Resolution:
             lock["inherits"] = str(self._declared.interpreter)
         followers = [pin for pin in wheels if pin.name in torch_family.OF_TORCHS_OWN_BUILD and pin.specifier]
         if followers and self._base.source == "conda":
-            lock["conda"] = self._from_conda(followers)
+            lock["conda"] = conda_followers.added(
+                self._cache,
+                self._base.lock["conda"],
+                followers,
+                self._declared.conda if self._is_condas else None,
+            )
+            lock["notes"] += departures.of_condas_followers(followers, lock["conda"])
             wheels = [pin for pin in wheels if pin not in followers]
         return lock | {"wheels": sorted(pin.pin for pin in wheels if not local_paths.is_in_the_project(pin))}
 
@@ -239,74 +243,6 @@ class _Resolution:
         """Only a file that we install can be checked against its hash."""
         has = {**self._present, **inherited}
         return _is_among(pin, has) and not with_hashes(pin, self._declared).hashes
-
-    def _notes(self, pins: list[Need]) -> Iterator[str]:
-        """Say where the environment is not what the files ask for."""
-        files = listed(self._wanted.files.names) if self._wanted.files else ""
-        written = self._written if self._written and not self._declared.interpreter else None
-        is_a_side = self._wanted.has_its_own_torch or self._wanted.is_a_target
-        if files and is_a_side and self._base.source == "conda" and self._is_for_cuda(pins):
-            yield torch_family.CPU_STANDS_IN
-        elif written and self._is_its_own_torch and self._is_a_special_build(written):
-            yield f"a public build of torch stands in for the one that {files} names"
-        if self._declared.conda and not (self._is_condas or self._declared.interpreter):
-            yield f"the interpreter is used as it is, without installing the conda packages of {files}"
-        if self._wanted.is_a_target or not files:
-            return
-        if written and not (
-            self._is_its_own_torch or (written.admits(self._version) and not written.version)
-        ):
-            yield f"{files} asks for {replace(written, marker='')}, and the matrix overrides that"
-        now = {pin.name: pin.version for pin in pins if pin.version and pin.name != "torch"}
-        now |= {
-            name: version for name, version in self._present.items() if torch_family.is_a_cuda_wheel(name)
-        }
-        asked = (need for need in self._declared.needs if need.name in now and need.holds_on(self._python))
-        firm = {extra.need.name for extra in self._wanted.extras}
-        moved = [
-            f"{need.name}{need.specifier} to {now[need.name]}"
-            for need in asked
-            if not (need.admits(str(now[need.name])) or "+" in need.specifier or need.name in firm)
-        ]
-        if moved:
-            yield f"to fit torch {dotted(self._release)}, pins of {files} moved: {some_of(moved, 5)}"
-
-    def _is_for_cuda(self, pins: list[Need]) -> bool:
-        """Whether the project's own torch is a CUDA build, as PyPI's is unless it says otherwise."""
-        build = self._written.pin if self._written else ""
-        names = self._inheritance.versions if self._inheritance else [pin.name for pin in pins]
-        return "+cu" in build or ("cpu" not in build and any(map(torch_family.is_a_cuda_library, names)))
-
-    def _is_a_special_build(self, torch: Need) -> bool:
-        """An index that serves other packages too is taken for a mirror."""
-        mirrors = {need.index for need in self._declared.needs if not torch_family.follows_torch(need.name)}
-        origin = torch.url or torch.path or (None if torch.index in mirrors else torch.index)
-        return bool(origin) and not search.is_pytorchs(origin)
-
-    def _from_conda(self, followers: list[Need]) -> list[CondaRecord]:
-        """The whole environment again, with the same Python and Python packages."""
-        from matrix.environments import conda, conda_projects
-
-        if self._is_condas:
-            has = self._base.lock["conda"]
-            return conda_projects.with_followers(self._cache, self._declared.conda, has, followers)
-        same = [
-            f"{record['name']} =={record['version']} {record['build']}"
-            for record in self._base.lock["conda"]
-            if record["name"] == "python" or any(each.split()[0] == "python" for each in record["depends"])
-        ]
-        versions = {pin.name: Version(str(pin.version)) for pin in followers}
-        paired = [f"{name} {v.major}.{v.minor}.*" for name, v in versions.items()]
-        # conda-forge may pair them one release apart. A far older one fits only by its loose metadata.
-        near = [f"{name} >={v.major}.{max(v.minor - 1, 0)}" for name, v in versions.items()]
-        for specs in (paired, near):
-            if solved := conda.solve(self._cache, [*same, *specs]):
-                return solved
-        lacking = [spec for spec in near if not conda.solve(self._cache, [*same, spec])] or near
-        raise NoSolution(
-            f"conda-forge has no {listed(lacking)} for its torch {self._version} on Python {self._python}; "
-            "--source pypi takes both from PyPI"
-        )
 
 
 def _upward(need: Need, earlier: Sequence[Need]) -> Need:

@@ -19,6 +19,10 @@ class NoSolution(InfraError):
     """The index answered, and has nothing that fits."""
 
 
+class Unreachable(InfraError):
+    """An index did not answer, so another try may go better."""
+
+
 def run(
     arguments: Sequence[str], folder: str | Path, variables: Mapping[str, str | None], say: Say | None = None
 ) -> str:
@@ -57,6 +61,7 @@ def run(
             return output.read()
     first = next((at for at, line in enumerate(said) if line.startswith("error:")), 0)
     message = " ".join(filter(None, [*said[first : first + 4], *said[first + 4 :][-25:]]))
-    unreachable = re.search(r"network was disabled|could not be queried|Failed to fetch", message)
-    kind = NoSolution if "No solution found" in message and not unreachable else InfraError
+    kind = NoSolution if "No solution found" in message else InfraError
+    if re.search(r"network was disabled|could not be queried|Failed to fetch", message):
+        kind = Unreachable
     raise kind(Redactor(env).name(message))

@@ -194,7 +194,7 @@ class Build(Record):
     )
     added: list[str] = Field(default=[], description="Those of the packages that did not come with the build")
     not_installed: dict[str, str] = Field(
-        default={}, description="CUDA wheels that they lead to and this build lacks"
+        default={}, description="Versions that they lead to and that this build lacks, as of CUDA wheels"
     )
     upgraded: list[str] = Field(default=[], description="Those whose versions --upgrade was to change")
     target_lock: str | None = Field(

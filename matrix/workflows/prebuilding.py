@@ -53,18 +53,16 @@ class Prebuilder:
         with tempfile.TemporaryDirectory(prefix="matrix-project-") as scratch:
             write_entries(Path(copy := f"{scratch}/project"), project.entries if project else ())
             installed = packages.install(self._cache, layer, copy, None, old.lock if old else {}, say)
+            notes = list(installed.lock.get("notes", ()))
             if wanted.is_a_target and wanted.files:
-                packages.target_lock(self._cache, layer, installed, copy)
+                notes += filter(None, [packages.target_lock(self._cache, layer, installed, copy).problem])
             self._fetch_what_local_builds_need(layer, installed, scratch, say)
         if installed.python != base.python:
             lines.append(f"torch {request.label}, with the conda packages that it needs: {installed.python}")
         if wanted.files:
             files = listed(wanted.files.names)
             lines.append(f"torch {request.label}, with the packages of {files}: {installed.folder}")
-        return Built(
-            [*lines, *(f"Warning: {hidden(note)}." for note in installed.lock.get("notes", ()))],
-            installed.lock,
-        )
+        return Built([*lines, *(f"Warning: {hidden(note)}." for note in notes)], installed.lock)
 
     def _fetch_what_local_builds_need(
         self, layer: Layer, installed: Installed, scratch: str, say: Say

@@ -81,6 +81,8 @@ def test_torchvision_gets_the_version_and_the_build_of_that_torch(jobs):
     cell = jobs.cell("vision")
     assert cell["verdict"] == "passed", (cell["reason"], cell["cause"])
     assert cell["build"]["packages"]["torchvision"].startswith("0.22.")
+    is_pypis = cell["build"]["packages"]["torchvision"] == "0.22.1"
+    assert is_pypis != ("stands in for 0.22.1" in " ".join(cell["build"]["overrides"]))
 
 
 @pytest.mark.slow

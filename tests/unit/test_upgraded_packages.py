@@ -41,6 +41,19 @@ def test_an_upgrade_that_was_not_put_to_the_test_is_incomplete(name, now, keys, 
     assert not lack or lack in found.changes[0].detail
 
 
+@pytest.mark.parametrize(("asked", "decision"), [("0.22.1", "go"), ("0.22.2", "incomplete")])
+def test_a_version_that_the_build_stood_in_for_is_no_evidence_of_its_change(asked, decision):
+    keys = {"source": "conda", "python": "3.11", "packages": {"torchvision": "0.22.0"}}
+    old, new = (Build(**keys, not_installed={"torchvision": each}) for each in ("0.22.1", asked))
+    run = run_of(
+        *(
+            cell("passed", torch=side, torch_version="2.7.1", build=b)
+            for side, b in (("old", old), ("new", new))
+        )
+    )
+    assert qualify(Side(run, "old"), Side(run, "new")).decision == decision
+
+
 @pytest.mark.parametrize(
     ("options", "sides"),
     [

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from packaging.utils import canonicalize_name
 
-from matrix.environments import conda_channels, pypi, torch_family
+from matrix.environments import conda_channels, existing, torch_family
 from matrix.environments.sources.source import Files, Target, as_requirements
 from matrix.spec.conda_needs import CondaNeed
 from matrix.spec.needs import Need
@@ -50,7 +50,7 @@ class _Adopted:
         self._asked = {need.name: need for need in self._conda.needs}
         self._of_pip = {need.name for need in target.declared.needs}
         self._records = {record["name"]: record for record in target.base["conda"]}
-        self._present = pypi.installed(target.cache, target.python)
+        self._present = existing.versions(target.python)
         has_wheels = "pytorch" not in self._records
         is_pips = not self._conda.has_torch and "torch" in self._of_pip
         self._torch_is_pips = has_wheels or is_pips

@@ -13,7 +13,7 @@ import psutil
 
 from matrix.core.errors import InputError
 from matrix.core.redaction import is_harmless
-from matrix.environments import builder, conda_meta, existing, packages, pypi, reachability
+from matrix.environments import builder, conda_meta, existing, packages, reachability
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
 from matrix.environments.packages import Layer, TargetLock
@@ -102,7 +102,7 @@ class Host(ForkServers, pieces.Folders):
         return packages.target_lock(self._cache, layer, installed, snapshot and snapshots.tree_in(snapshot))
 
     def versions(self, python: str, with_condas: bool = False) -> dict[str, str]:
-        found = pypi.installed(self._cache, python)
+        found = existing.versions(python)
         return found | conda_meta.versions(python, found) if with_condas else found
 
     def lacks(self, paths: list[str]) -> list[str]:
@@ -124,7 +124,7 @@ class Host(ForkServers, pieces.Folders):
         packages.install_local(
             self._cache, layer, installed, tree, target, self._news_of(", ".join(installed.lock["local"]))
         )
-        return built, packages.versions_in(target)
+        return built, existing.versions_in(target)
 
     def new_handoff(self, name: str) -> str:
         folder = os.path.join(self.scratch, name)

@@ -1,10 +1,11 @@
-"""Did the target really run on the packages that `--upgrade` asked for?"""
+"""Did the target really run on the packages that were to change?"""
 
 from collections.abc import Iterator
 
 from matrix.core.text import listed
 from matrix.environments.torch_family import is_a_cuda_library
 from matrix.store.decisions import ChangeKind
+from matrix.store.results import Build
 from matrix.upgrade.pairs import Comparison
 from matrix.upgrade.question import Answer, Finding, Question
 
@@ -26,11 +27,24 @@ def answer(comparison: Comparison) -> Iterator[Answer]:
             detail = f"{listed(libraries)} serves only GPUs, and no cell ran on one"
         elif libraries and new.source == "python":
             detail = f"{listed(libraries)} cannot be changed in an interpreter of your own; name a release"
+        elif (untried := _untried(old, new)) and pair.old.torch_version == pair.new.torch_version:
+            way_out = "--upgrade" if any(map(is_a_cuda_library, untried)) else "--source pypi"
+            detail = (
+                f"the build of torch has its own {listed(untried)}, so that change did not run; try {way_out}"
+            )
         elif same and same == new.upgraded and pair.old.torch_version == pair.new.torch_version:
             detail = f"the upgrade changes nothing: both sides have {same[0]} {new.packages[same[0]]}"
         else:
             continue
         yield Finding(pair, "incomplete", ChangeKind.UNJUDGED, detail)
+
+
+def _untried(old: Build, new: Build) -> list[str]:
+    """Those that the sides ask for in different versions, where the target has yet another."""
+    was = old.packages | old.not_installed
+    return [
+        name for name, asked in new.not_installed.items() if name in new.packages and asked != was.get(name)
+    ]
 
 
 QUESTION = Question("packages", "Regressions", answer)
