@@ -71,7 +71,7 @@ class Cache:
             if not self.is_built(name):
                 if folder.is_symlink():
                     raise InfraError(f"{folder} is a link to no finished environment; remove the link")
-                if _is_ours(folder):
+                if is_a_build(folder):
                     _remove_environment(folder)
                 _claim(folder)
                 try:
@@ -114,7 +114,7 @@ class Cache:
 
     def entries(self) -> list[Entry]:
         entries = []
-        for folder in sorted(filter(_is_ours, self.folder.glob("envs/*"))):
+        for folder in sorted(filter(is_a_build, self.folder.glob("envs/*"))):
             try:
                 marker = folder / _READY
                 entries.append(Entry(folder, json.loads(marker.read_bytes()), marker.stat().st_mtime))
@@ -184,7 +184,7 @@ def _claim(folder: Path) -> None:
         (folder / _MARK).touch()
 
 
-def _is_ours(folder: Path) -> bool:
+def is_a_build(folder: Path) -> bool:
     is_marked = any(os.path.isfile(folder / name) for name in (_MARK, _READY))
     return is_marked and bool(_NAME.fullmatch(folder.name)) and not folder.is_symlink()
 

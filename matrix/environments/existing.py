@@ -12,6 +12,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 
 from matrix.core.digests import digest
 from matrix.core.errors import InputError
+from matrix.environments.cache import is_a_build
 
 # Runs under the user's Python, of any age.
 _DESCRIBE = """
@@ -22,7 +23,8 @@ about = {}
 if folder:
     exec(open(os.path.join(folder, "version.py")).read(), about)
 files = glob.glob(folder + "/lib/libtorch*") if folder else []
-files += [file for entry in sys.path[1:] for file in glob.glob(entry + "/*-info")]
+files += [file for entry in sys.path[1:] for end in ("-info", ".py", ".pth") if glob.glob(entry + "/*-info")
+          for file in glob.glob(entry + "/*" + end) if os.path.exists(file)]
 print(json.dumps([about.get("__version__"), sys.version_info[:3],
                   sorted((os.path.basename(f), os.stat(f).st_size, os.stat(f).st_mtime) for f in files)]))
 """
@@ -48,9 +50,10 @@ class Described(NamedTuple):
 
 
 def site_folders(python: str) -> list[str]:
-    """The folders in which an interpreter finds installed packages."""
+    """The folders in which ranks find installed packages. A build of ours never sees the user's."""
+    flags = ["-B", "-E", "-s"] if is_a_build(Path(python).parent.parent) else ["-B"]
     said = subprocess.run(
-        [python, "-B", "-c", _SITE_FOLDERS], capture_output=True, text=True, cwd="/", check=True
+        [python, *flags, "-c", _SITE_FOLDERS], capture_output=True, text=True, cwd="/", check=True
     )
     return list(json.loads(said.stdout.splitlines()[-1]))
 

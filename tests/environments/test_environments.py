@@ -6,9 +6,20 @@ import subprocess
 import sys
 
 import pytest
-from support import COMMAND, REPOSITORY, TORCH, environment, matrix, run, write_scenario, write_wheel
+from support import (
+    COMMAND,
+    REPOSITORY,
+    TORCH,
+    environment,
+    matrix,
+    run,
+    write_files,
+    write_scenario,
+    write_wheel,
+)
 from uv import find_uv_bin
 
+from matrix.environments import existing
 from matrix.environments.cache import Cache
 
 BUILD = ["envs", "build", "leaf-all-gather", "--backend", "gloo", "--torch"]
@@ -80,6 +91,16 @@ def test_a_wheel_an_index_and_an_interpreter_that_is_never_modified(tmp_path, py
     ]
     assert ["toolz True" in finished.log(cell) for cell in finished.cells] == [False, True, False]
     assert sorted(venv.rglob("*")) == before
+
+
+def test_what_the_user_has_at_home_does_not_count_as_part_of_a_build(tmp_path, python, monkeypatch):
+    about = "Name: mine\nVersion: 1"
+    write_files(
+        tmp_path, {f"{at}/mine-1.dist-info/METADATA": about for at in (".", "lib/python3.11/site-packages")}
+    )
+    monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert "mine" not in existing.versions(str(python)) and "mine" in existing.versions(sys.executable)
 
 
 def test_a_package_that_cannot_be_had_is_our_failure_not_torchs(tmp_path):
