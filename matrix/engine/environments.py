@@ -57,21 +57,18 @@ class NodeEnvironments:
         request, wanted, project, old_side = software
         snapshot = await self._snapshot(host, project)
         base = await self.environment(host, request)
-        is_theirs = base.source == "python" or bool(
-            wanted.declared.conda
-        )  # so conda's packages are of interest
+        is_borrowed = base.source == "python"
+
+        async def versions_of(python: str) -> dict[str, str]:
+            """Only an environment that is the user's concern is listed whole."""
+            if not (project or wanted.files or (is_borrowed and not wanted.for_the_catalogue)):
+                return {}
+            return await host.call(Host.versions, python, is_borrowed or bool(wanted.declared.conda))
+
         if not (layer := Layer.of(base, request, wanted)):
-            return Provided(
-                base,
-                base.python,
-                (),
-                snapshot,
-                await host.call(Host.versions, base.python, is_theirs) if project else {},
-            )
+            return Provided(base, base.python, (), snapshot, await versions_of(base.python))
         installed = await self._install(host, layer, snapshot, await self._lock_of(host, old_side))
-        versions = (
-            await host.call(Host.versions, installed.python, is_theirs) if project or wanted.files else {}
-        )
+        versions = await versions_of(installed.python)
         versions |= installed.versions
         notes, folder = list(installed.lock.get("notes", ())), None
         if wanted.is_a_target and wanted.files:

@@ -70,6 +70,7 @@ class PackageSet:
     extras: tuple[Extra, ...] = ()
     files: "Dependencies | None" = None
     for_a_job: bool = False
+    for_the_catalogue: bool = False
     project_metadata: str | None = None  # changes when what `-e .` requires may have
     has_its_own_torch: bool = False  # the torch under test is the one that the files lead to
     is_a_target: bool = False  # so it is no news that its pins move

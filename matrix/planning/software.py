@@ -43,6 +43,7 @@ def packages_of(cell: Cell) -> PackageSet:
         (*given, *own),
         torch.dependencies,
         for_a_job=project is not None,
+        for_the_catalogue=cell.scenario.built_in,
         project_metadata=project.metadata if project and (torch.dependencies or given) else None,
         has_its_own_torch=torch.project is not None,
         is_a_target=torch.old_side is not None

@@ -60,7 +60,8 @@ def package_changes(compared: list[CellPair]) -> list[PackageChange]:
     """The culprit may not be torch."""
     found: dict[tuple[str, str | None, str | None], bool] = {}
     for old, new in ((old.build, new.build) for old, new in compared if old.build and new.build):
-        if old.packages != new.packages or old.declared_in or new.declared_in:
+        are_listed_alike = ("torch" in old.packages) == ("torch" in new.packages)  # whole, or what was added
+        if are_listed_alike and (old.packages != new.packages or old.declared_in or new.declared_in):
             # Where only one side lists what it leaves out, that is no change.
             was, now = (
                 each.not_installed if old.declared_in and new.declared_in else {} for each in (old, new)

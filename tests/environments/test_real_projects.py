@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from indexes import source, wheel
-from support import NEW_TORCH, TORCH, Finished, contents, matrix, write_files
+from support import NEW_TORCH, TORCH, Finished, contents, matrix, qualified, write_files, write_scenario
 from uv import find_uv_bin
 
 pytestmark = pytest.mark.slow
@@ -81,3 +81,9 @@ def test_a_conda_project_has_its_python_its_packages_and_its_programs(tmp_path):
     assert printed == ["runs on 3 11 2.7. 1.15.0 True", "runs on 3 11 2.13 1.15.0 True"]
     assert f"libtorch {TORCH} to {NEW_TORCH}" in answer and "a CPU build of torch stands in" in answer
     assert f"pytorch={NEW_TORCH}=cuda*" in (tmp_path / "run/target-lock/environment.yml").read_text()
+
+
+def test_a_scenario_inherits_too_and_what_stays_is_not_listed_as_moved(tmp_path, python):
+    write_scenario(tmp_path, "own", "")
+    answer = qualified(tmp_path / "run", tmp_path / "own", sides=(python, NEW_TORCH), world_size=1)[1]
+    assert answer["decision"] == "go" and "numpy" not in {each["name"] for each in answer["packages"]}
