@@ -10,6 +10,7 @@ from matrix.engine import checkpoint_transfer, records
 from matrix.engine.checkpoints import Written
 from matrix.engine.context import RunContext
 from matrix.engine.step_run import StepRunner
+from matrix.environments.releases import minor_of
 from matrix.planning.cells import Cell
 from matrix.planning.steps import Step
 from matrix.store.results import Attempt, Build
@@ -59,6 +60,6 @@ def without_a_checkpoint(reader: Cell, written: Written) -> Attempt:
 
 
 def note_on_pythons(writer: Build | None, reader: Build | None) -> Notes:
-    was, now = (".".join(build.python.split(".")[:2]) if build else "" for build in (writer, reader))
+    was, now = (minor_of(build.python) if build else "" for build in (writer, reader))
     note = f"this may come from Python, and not from torch: it was written on Python {was} and read on {now}"
     return {note: "other-python"} if was != now else {}

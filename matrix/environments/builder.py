@@ -103,7 +103,7 @@ def index_of(request: TorchRequest, cuda: str | None, alone: bool = False) -> In
 
 def _pythons(request: TorchRequest) -> tuple[str, ...]:
     if request.python_version:
-        minor = ".".join(request.python_version.split(".")[:2])  # if there is no such patch
+        minor = releases.minor_of(request.python_version)  # if there is no such patch
         return tuple(dict.fromkeys([request.python_version, minor]))
     if request.source == "wheel":
         tags = parse_wheel_filename(os.path.basename(str(request.location)))[3]
@@ -126,7 +126,7 @@ def _resolve(cache: Cache, request: TorchRequest, cuda: str | None) -> Lock:
         if request.source == "conda":
             raise InfraError(f"conda-forge has no CPU build of torch {request.version} for this machine")
     python, pins = _resolve_wheels(cache, request, cuda)
-    choices = (each for each in _pythons(request) if each.split(".")[:2] == python.split(".")[:2])
+    choices = (each for each in _pythons(request) if releases.minor_of(each) == releases.minor_of(python))
     specs = [f"python {each}.*{build}" for each in choices for build in (" *_cp*", "")]
     records = next(filter(None, (conda.solve(cache, [spec]) for spec in specs)), None)
     if not records:

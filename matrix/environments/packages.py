@@ -73,7 +73,7 @@ def install(
             try:
                 if declared.conda and base.source != "python":
                     return _resolve_with_conda(cache, layer, builds, copy, old, say)
-                site, earlier = _site(cache, layer, base.python, builds, copy), old.get("resolved", ())
+                site, earlier = _site(layer, base.python, builds, copy), old.get("resolved", ())
                 return resolution.resolve(cache, base, request, wanted, site, list(map(Need.parse, earlier)))
             except NoSolution as error:
                 if not (wanted.for_a_job or wanted.files):
@@ -84,9 +84,7 @@ def install(
         cache.require_space(200)
         pins = sealing.opened(chosen["wheels"], _given(wanted, project), lambda: resolve()["wheels"])
         with _scratch_copy(project if pins else None) as copy:
-            _install_into(
-                cache, _site(cache, layer, python, builds, copy), layer, python, pins, str(folder), say
-            )
+            _install_into(cache, _site(layer, python, builds, copy), layer, python, pins, str(folder), say)
         _check_that_they_admit_torch(str(folder), layer, chosen)
         if "inherits" in chosen:
             replaced = {*versions_in(str(folder)), *filter(None, map(name_in, chosen["local"]))}
@@ -114,7 +112,7 @@ def _resolve_with_conda(
     plain, request, wanted = layer
     records, for_pip, notes = conda_projects.resolve(cache, plain.lock, request, wanted, old.get("conda", []))
     base = builder.around(cache, request, plain.lock, records, say)
-    site = _site(cache, layer, base.python, builds, project)
+    site = _site(layer, base.python, builds, project)
     # What the old side had from conda is conda's to keep.
     earlier = list(map(Need.parse, old["wheels"] if "conda" in old else old.get("resolved", [])))
     lock = resolution.resolve(cache, base, request, for_pip, site, earlier)
@@ -128,7 +126,7 @@ def install_local(
     cache: Cache, layer: Layer, installed: Installed, project: str, folder: str, say: Say
 ) -> None:
     """Those in the project itself, which change with every edit and are therefore never cached."""
-    site = _site(cache, layer, installed.python, installed.builds, project)
+    site = _site(layer, installed.python, installed.builds, project)
     site = replace(site, import_path=(installed.folder, *site.import_path))
     arguments = layer, installed.python, installed.lock["local"], folder, say
     try:  # what the build needs may be cached, and the node may have no network
@@ -150,7 +148,7 @@ def target_lock(cache: Cache, layer: Layer, installed: Installed, project: str |
     if any(need.name == "torch" and "+" in need.specifier for need in wanted.needs):  # that build has its own
         pins = [pin for pin in pins if not torch_family.is_a_cuda_wheel(pin.name)]
     with _scratch_copy(project if wanted.for_a_job else None) as copy:
-        site = _site(cache, layer, installed.python, installed.builds, copy)
+        site = _site(layer, installed.python, installed.builds, copy)
         base = layer.base.lock | {"conda": installed.lock.get("conda") or layer.base.lock.get("conda", [])}
         upgraded = tuple(str(extra.need.name) for extra in wanted.extras if extra.is_an_upgrade)
         target = Target(cache, site, installed.python, wanted.declared, pins, base, upgraded)
@@ -173,15 +171,14 @@ def target_lock(cache: Cache, layer: Layer, installed: Installed, project: str |
     return made
 
 
-def _site(cache: Cache, layer: Layer, python: str, builds: str, project: str | None) -> Site:
+def _site(layer: Layer, python: str, builds: str, project: str | None) -> Site:
     base, request, wanted = layer
     is_fitted = (
         wanted.for_a_job or wanted.files or any(torch_family.follows_torch(n.name) for n in wanted.needs)
     )
     index = resolution.index_for(request, base) if is_fitted else None
     site = replace(builder.site_for(request, python, builds, index), project=project)
-    with project_sources.prepared(project):
-        return search.with_indexes(cache, site, wanted.declared.indexes)
+    return search.with_indexes(site, wanted.declared.indexes)
 
 
 def _given(wanted: PackageSet, project: str | None) -> str:

@@ -51,6 +51,10 @@ def built_for(release: Release, on_conda_forge: bool) -> list[str]:
     return [f"3.{minor}" for minor in (on_conda_forge and _ON_CONDA_FORGE_FOR.get(release)) or minors]
 
 
+def minor_of(python: str) -> str:
+    return ".".join(python.split(".")[:2])
+
+
 def pythons_for(release: Release) -> tuple[str, ...]:
     return next(pythons for since, pythons in _PYTHONS if release >= since)
 

@@ -20,6 +20,7 @@ from matrix.environments.cache import Cache
 from matrix.environments.departures import Departures
 from matrix.environments.fitting import Fitting
 from matrix.environments.inheriting import Inheritance
+from matrix.environments.releases import minor_of
 from matrix.environments.request import Environment, Index, Lock, PackageSet, Site, TorchRequest
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.declared import Declared
@@ -202,7 +203,7 @@ class _Resolution:
         return list(filter(_is_valid, _as_pins(versions))) if self._base.source != "conda" else []
 
     def _inherited(self, inheritance: Inheritance) -> Declared:
-        if str(self._declared.python).split(".")[:2] != self._python.split(".")[:2]:
+        if minor_of(str(self._declared.python)) != minor_of(self._python):
             raise Conflict(
                 f"the target has Python {self._python}, so it cannot use the packages of Python "
                 f"{self._declared.python}; name your project's files with -r"

@@ -34,7 +34,7 @@ def is_pypi(location: str | None) -> bool:
     return urlsplit(location or "").hostname in ("pypi.org", "pypi.python.org")
 
 
-def with_indexes(cache: Cache, site: Site, own: Indexes) -> Site:
+def with_indexes(site: Site, own: Indexes) -> Site:
     """Add the project's indexes and pip's. PyTorch's own is left out: it serves only what is tied to it."""
     default = None if is_pytorchs(own.default) or is_pypi(own.default) else own.default
     both = replace(own, default=default) | wheelhouses.as_links(pip_conf.indexes())

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from matrix.environments.releases import minor_of
 from matrix.environments.request import TorchRequest
 from matrix.planning import pythons
 from matrix.planning.dependencies import Reader
@@ -67,7 +68,7 @@ def _pin(side: Ran, name: str) -> str:
 
 def _on_python(torch: TorchRequest, build: Ran, python: Ran) -> TorchRequest:
     """A torch with no build for that Python brings its own along."""
-    minor = pythons.minor_of(python.build.python)
-    if minor == pythons.minor_of(build.build.python) or torch.source in ("python", "wheel"):
+    minor = minor_of(python.build.python)
+    if minor == minor_of(build.build.python) or torch.source in ("python", "wheel"):
         return torch
     return replace(torch, python_version=minor) if minor in pythons.offered(torch, anywhere=True) else torch

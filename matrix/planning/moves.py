@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 
 from matrix.core.digests import digest
 from matrix.core.url_secrets import hidden
+from matrix.environments.releases import minor_of
 from matrix.environments.torch_family import follows_torch
 from matrix.planning.cells import Cell
-from matrix.planning.pythons import minor_of
 from matrix.planning.software import packages_of
 from matrix.spec.commits import NOW
 from matrix.spec.needs import Need

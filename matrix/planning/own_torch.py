@@ -46,7 +46,7 @@ def _resolved(cache: Cache, files: Dependencies, project: Project, python: str) 
     with tempfile.TemporaryDirectory(prefix="matrix-project-") as copy:
         write_entries(Path(copy), project.entries)
         with project_sources.prepared(copy, needs, declared.pyproject) as sources:
-            site = search.with_indexes(cache, Site(copy), declared.indexes)
+            site = search.with_indexes(Site(copy), declared.indexes)
             options = [*pypi.for_python(python), *sources]
             pins = search.resolve(
                 cache, site, [*needs, *declared.remote], options, constraints=declared.constraints

@@ -30,13 +30,10 @@ def admitted_by(specifier: str, files: str) -> list[str]:
         raise InputError(f"{files}: '{specifier}' is not a range of Python versions") from None
     named = [each.version for each in wanted]
     patches = {
-        python: [f"{python}.99", *(v for v in named if minor_of(v) == python)] for python in releases.PYTHONS
+        python: [f"{python}.99", *(v for v in named if releases.minor_of(v) == python)]
+        for python in releases.PYTHONS
     }
     return [python for python, some in patches.items() if any(wanted.contains(v.rstrip(".*")) for v in some)]
-
-
-def minor_of(python: str) -> str:
-    return ".".join(python.split(".")[:2])
 
 
 def is_free(torch: TorchRequest) -> bool:
@@ -69,7 +66,7 @@ def _likeliest(torches: Sequence[TorchRequest], allowed: list[str], admitted: st
 
 def _on(torch: TorchRequest, python: str, allowed: list[str]) -> TorchRequest:
     built = offered(torch, anywhere=True)
-    if minor_of(python) not in built and (torch.release or ()) >= (2, 0, 0):
+    if releases.minor_of(python) not in built and (torch.release or ()) >= (2, 0, 0):
         number = int(python.split(".")[1])
         python = min(built, key=lambda each: (each not in allowed, abs(int(each.split(".")[1]) - number)))
     # Its usual one needs no naming, so that the same build serves other runs.

@@ -186,7 +186,7 @@ class Sides:
         declared, folder = files.declared, commits.project_at(self._project(scenario), side.project).folder
         asked = discovery.python_asked_by(folder, self._may_be_installed)
         admitted, names = pythons.admitted_by(declared.pythons, listed(files.names)), listed(files.names)
-        asked = declared.python or (asked if asked and pythons.minor_of(asked) in admitted else None)
+        asked = declared.python or (asked if asked and releases.minor_of(asked) in admitted else None)
         # A lock may have another torch for another Python.
         pins = {
             python: declared.torch_on(python) for python in admitted if declared.is_complete and side.project

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from matrix.environments import releases
 from matrix.environments.request import TorchRequest
-from matrix.planning.pythons import comes_from_conda, minor_of, offered
+from matrix.planning.pythons import comes_from_conda, offered
 from matrix.planning.torches import TorchResolver
 from matrix.spec.axes import TorchEntry
 from matrix.spec.fields import values_among
@@ -55,4 +55,4 @@ def _is_free(torch: TorchRequest) -> bool:
 def _pythons(torch: TorchRequest, anywhere: bool = False) -> list[str]:
     if _is_free(torch):
         return offered(torch, anywhere)
-    return [minor_of(torch.python_version)] if torch.python_version else []
+    return [releases.minor_of(torch.python_version)] if torch.python_version else []

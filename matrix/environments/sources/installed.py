@@ -31,7 +31,7 @@ class InstalledEnvironment(Source):
         )
 
     def satisfies(self, files: Declared) -> bool:
-        has = Inheritance(str(self.declared.interpreter)).versions
+        has = existing.versions(str(self.declared.interpreter))
         named = (need for need in files.needs if need.name and not need.is_a_folder)
         # A CPU build may stand where the files pin a CUDA one.
         asked = (n for n in named if n.holds_on(self._described.python) and not is_a_cuda_wheel(n.name))
