@@ -47,6 +47,7 @@ _ANNOUNCEMENTS = {
     Manner.TRIAL: "explaining a difference in the training, with trials of {}",
     Manner.IN_TURNS: "measuring {}: the sides take turns",
     Manner.ANY: "repeating {}, to tell a change from noise",
+    Manner.TRACE: "looking for the cause, with further runs of {}",
 }
 
 
@@ -121,7 +122,7 @@ class Runner:
         self._connect()
         if manner is Manner.OWN_GROUP:
             self._work_through(list(wanted), lambda run, _: run.confirm_alone())
-        elif manner is Manner.TRIAL:
+        elif manner in (Manner.TRIAL, Manner.TRACE):
             self._run_trials([each for each in requests if {each.cell, each.control} <= self._planned.keys()])
         elif manner is Manner.IN_TURNS:
             self._take_turns(list(wanted.values()))

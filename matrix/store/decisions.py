@@ -21,6 +21,8 @@ EXIT_CODES = {"go": ExitCode.OK, "no-go": ExitCode.SURPRISE, "incomplete": ExitC
 BlameOutcome = Literal["go", "no-go", "other-no-go", "incomplete"]
 TORCH, PYTHON, CODE = "torch", "python", "code"  # the moves that are no package
 Agreement = Literal["identical", "rounding", "random", "noise", "differs"]
+CauseKind = Literal["rounding", "random", "behaviour", "unknown"]
+TrainingPhase = Literal["init", "data", "forward", "backward", "optimizer"]
 Quantity = Literal["seconds", "cpu_seconds", "work_seconds", "step_seconds", "peak_memory", "peak_gpu_memory"]
 _QUANTITIES: dict[Quantity, str] = {
     "seconds": "wall time",
@@ -78,6 +80,7 @@ class Change(_WithFrom):
     particular_to_gloo: str | None = Field(
         default=None, description="On the stand-in: the catalogue's fault of gloo that may explain it"
     )
+    cause: int | None = Field(default=None, description="Its place in `causes`, counted from 0")
 
     _upgraded = model_validator(mode="before")(migrations.with_its_question)
 
@@ -146,6 +149,32 @@ class TrainingComparison(_Measured):
     summary: str
     context: str | None = None
     patches: list[str] = Field(default=[], description="Those that were needed to compare the sides")
+
+
+class RootCause(Record):
+    """Why a job's numbers differ, or why it fails."""
+
+    scenario: str
+    kind: CauseKind
+    phase: TrainingPhase | None = Field(default=None, description="Null: it is an error, or was not found")
+    step: int | None = None
+    rank: int | None = Field(default=None, description="The first on which it began")
+    module: str | None = Field(default=None, description="A module's or a parameter's name in the model")
+    call: str | None = Field(default=None, description="The torch call or class")
+    at: str | None = Field(default=None, description="The job's own file and line")
+    summary: str = Field(description="One or two sentences, fit to lead the answer")
+    known: str | None = Field(default=None, description="The catalogue's entry that explains it")
+    source: str | None = Field(default=None, description="The link to that entry's report")
+    evidence: list[str] = Field(default=[], description="Further sentences on how it was found")
+    next_step: str = ""
+    right_side: Literal["from", "to"] | None = Field(
+        default=None, description="The one without a known bug, or the one nearer to float64"
+    )
+    ratio: float | None = Field(default=None, description="Where the target's values are a multiple")
+    eager_differs: bool | None = Field(default=None, description="Null: that was not tried")
+    effect: Decision = Field(default="go", description="The worst of the changes that it explains")
+    stage: Literal["write", "read"] | None = Field(default=None, description="Of a checkpoint")
+    cell: str | None = Field(default=None, description="The id of one that shows it")
 
 
 class Cost(_Measured):
@@ -269,6 +298,7 @@ class Qualification(_WithFrom):
     not_covered: list[str] = []
     warnings: list[str] = []
     changes: list[Change]
+    causes: list[RootCause] = Field(default=[], description="Those that block come first")
     only_on_target: list[str] = Field(default=[], description="Ids of checks that the old side does not list")
     packages: list[PackageChange] = Field(default=[], description="Those beside torch that differ")
     blame: list[Blame] = Field(default=[], description="For each no-go job, unless only torch moved")

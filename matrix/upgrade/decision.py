@@ -17,6 +17,9 @@ from matrix.store.decisions import (
 )
 from matrix.store.results import CellResult
 from matrix.upgrade import evidence, scope, stand_in
+from matrix.upgrade.causes import failures
+from matrix.upgrade.causes.explanation import Found
+from matrix.upgrade.causes.merging import merged
 from matrix.upgrade.explanations import how_it_failed
 from matrix.upgrade.pairs import comparison_of
 from matrix.upgrade.question import Caveat, Finding, NotCovered
@@ -44,18 +47,20 @@ def assess(
     def of_type(kind: type[T]) -> list[T]:
         return [each for _, each in answers if isinstance(each, kind)]
 
-    changes, confirmations, in_doubt = [], list[evidence.Request](), []
+    found, confirmations, in_doubt = [], list[evidence.Request](), []
     for question, finding in ((name, each) for name, each in answers if isinstance(each, Finding)):
         change = finding.kind and _change(question, finding, finding.kind, accepted)
         if change:
             change = stand_in.marked(change, finding.pair, comparison)
-            changes.append(change := exposure.judged(change, reach, after) if reach else change)
+            change = exposure.judged(change, reach, after) if reach else change
+            found.append(Found(finding, change))
         if not change or change.reached is not False:
             confirmations += evidence.to_confirm(finding)
             # A number that is waived is still measured, so that the report can say how far it moved.
             if finding.attempts_up_to and (finding.metric or not (change and change.waived)):
                 in_doubt.append(finding)
 
+    changes, causes = [each.change for each in found], merged(failures.explain(found, comparison))
     pairs = [(each.old, each.new) for each in comparison.pairs]
     compared = [(old, new) for old, new in pairs if old.verdict.ran and new.verdict.ran]
     left_out = after.run.scenarios.keys() - {place.scenario for place in after.cells} if reach else set()
@@ -78,6 +83,7 @@ def assess(
         ),
         warnings=list(dict.fromkeys(warnings)),
         changes=changes,
+        causes=causes,
         only_on_target=[cell.id for cell in only_listed_by(after, before)],
         packages=scope.package_changes(compared),
         target_locks=scope.target_locks(after),

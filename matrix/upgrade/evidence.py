@@ -22,6 +22,7 @@ class Manner(IntEnum):
     TRIAL = 3  # altered, to explain a difference in the training
     IN_TURNS = 4  # fresh, with nothing else running, and each side first in every other round
     ANY = 5
+    TRACE = 6  # under an instrument that finds the cause, once the decision stands
 
 
 class Request(NamedTuple):

@@ -23,7 +23,7 @@ from matrix.store.results import Build
 from matrix.upgrade.blame.outcome import Answer, outcome_of, why_incomplete
 from matrix.upgrade.blame.search import MAX_RUNS, conclude, next_to_try
 from matrix.upgrade.decision import assess
-from matrix.upgrade.evidence import Request
+from matrix.upgrade.evidence import Manner, Request
 from matrix.upgrade.sides import Side
 from matrix.workflows.compare import Decided
 from matrix.workflows.evidence import gather
@@ -128,7 +128,7 @@ class _Search:
                 sides = [Side(run, each.label, folder.path) for each in (self._old.cell.torch, torch)]
                 qualification, requests = assess(sides[0], sides[1], self._waivers)
                 answer = qualification, run
-                return requests
+                return [each for each in requests if each.manner is not Manner.TRACE]
 
             gather(runner, ask)
             ran = _as_it_ran(runner, cells, True, torch.label)

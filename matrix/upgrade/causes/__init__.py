@@ -1,0 +1,1 @@
+"""Why the sides differ: one cause for all the changes that it explains."""
