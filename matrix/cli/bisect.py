@@ -5,7 +5,8 @@ import click
 from matrix.cli.options import WithOptions
 from matrix.cli.watching import watched
 from matrix.core.errors import ExitCode
-from matrix.reports import table, terminal
+from matrix.reports import table
+from matrix.reports.bisection import render
 from matrix.spec.options import Given
 from matrix.workflows.bisect import bisect
 
@@ -21,5 +22,5 @@ def bisect_command(given: Given) -> int:
         bisection, folder = bisect(given, listener)
     run = folder.state.as_run()
     shown = table.grid(run) if bisection.answered else table.render(run)
-    click.echo(f"{shown}\n\n{terminal.render_bisection(bisection)}\n\nResults and logs: {folder.path}")
+    click.echo(f"{shown}\n\n{render(bisection)}\n\nResults and logs: {folder.path}")
     return ExitCode.OK if bisection.answered else ExitCode.INCOMPLETE
