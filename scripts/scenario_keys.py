@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from matrix.spec.differences import Difference
 from matrix.spec.handoff import Handoff
 from matrix.spec.scenario import Claim, Definition, Requires
 from matrix.spec.signature import Signature
@@ -18,6 +19,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`requires`": Requires,
     "`handoff`": Handoff,
     "A signature": Signature,
+    "A difference": Difference,
     "A claim": Claim,
 }
 

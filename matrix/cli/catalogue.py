@@ -27,7 +27,7 @@ format_option = click.option(
 def list_command(names: tuple[str, ...], tags: tuple[str, ...], form: str) -> None:
     """Show the built-in catalogue, or the scenarios named."""
     wanted = [tag.strip().lower() for item in tags for tag in item.split(",") if tag.strip()]
-    rows = discovery.select(names or ["*"], wanted)
+    rows = discovery.select(names or ["*", discovery.CHANGES], wanted)
     families = [row for row in rows if row.name.family not in {r.name for r in rows if r is not row}]
     if form == "json":
         click.echo(
@@ -38,9 +38,12 @@ def list_command(names: tuple[str, ...], tags: tuple[str, ...], form: str) -> No
         definition = scenario.definition
         click.echo(wrap(f"{scenario.name}  [{', '.join(definition.tags)}]"))
         click.echo(wrap(definition.title, "    ", "    "))
-        click.echo(
-            textwrap.indent(textwrap.shorten(f"affects: {affects_in_words(definition)}", WIDTH - 4), "    ")
-        )
+        if definition.changed_in:
+            click.echo(
+                wrap(f"deliberate since {definition.changed_in}: {definition.instead}", "    ", "    ")
+            )
+        else:
+            click.echo("    " + textwrap.shorten(f"affects: {affects_in_words(definition)}", WIDTH - 4))
     click.echo(f"\n{counted(len(families), 'scenario')}. --format json adds links, variants and every claim.")
 
 
@@ -72,10 +75,13 @@ def variants_of(scenario: Scenario, rows: list[Scenario]) -> list[Scenario]:
 
 def entry_as_json(scenario: Scenario, rows: list[Scenario]) -> dict[str, Any]:
     shown = {"title", "source", "notes", "tags", "requires", "error", "affects", "refuses", "unaffected"}
-    shown.add("expectations")
+    shown |= {"expectations", "instead", "changed_in"}
     return {
         "name": scenario.name,
         "source": None,
         **scenario.definition.model_dump(mode="json", include=shown, exclude_none=True),
-        "variants": [{"name": row.name, "role": row.definition.role} for row in variants_of(scenario, rows)],
+        "variants": [
+            {"name": row.name, "role": row.definition.role, "instead": row.definition.instead}
+            for row in variants_of(scenario, rows)
+        ],
     }

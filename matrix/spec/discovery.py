@@ -17,6 +17,7 @@ from matrix.spec.shell import shell_of
 from matrix.spec.syntax import check_syntax
 
 DEFAULT_TAG = "founding"
+CHANGES = "changes"  # the folder of the deliberate changes, and the name that picks them all
 
 
 def catalogue_folder() -> Path:
@@ -27,6 +28,10 @@ def catalogue_folder() -> Path:
 
 def load_catalogue() -> list[Scenario]:
     return _from_catalogue("*")
+
+
+def load_changes() -> list[Scenario]:
+    return _from_catalogue(CHANGES)
 
 
 def select(
@@ -97,7 +102,7 @@ def _resolve(selector: str, options: Options, variants: bool) -> list[Scenario]:
         )
     if "/" in selector or path.suffix:
         raise InputError(f"{selector}: no such file or folder")
-    names = [folder.name for folder in catalogue_folder().iterdir()]
+    names = [folder.name for pattern in ("*", f"{CHANGES}/*") for folder in catalogue_folder().glob(pattern)]
     raise InputError(
         f"no scenario is named '{selector}'" + (did_you_mean(selector, names) or "; see `matrix list`")
     )
@@ -116,9 +121,18 @@ def _scenario_file(folder: Path) -> Path | None:
 
 
 def _from_catalogue(pattern: str) -> list[Scenario]:
-    folders = sorted(folder for folder in catalogue_folder().iterdir() if fnmatchcase(folder.name, pattern))
-    rows = (row for folder in folders if _scenario_file(folder) for row in _load_folder(folder, folder.name))
-    return [replace(row, built_in=True) for row in rows]
+    """A pattern picks deliberate changes only if it fits no bug, so `*` leaves them out."""
+    root = catalogue_folder()
+    folders = _entries_in(root, pattern) or _entries_in(
+        root / CHANGES, "*" if pattern == CHANGES else pattern
+    )
+    return [replace(row, built_in=True) for folder in folders for row in _load_folder(folder, folder.name)]
+
+
+def _entries_in(parent: Path, pattern: str) -> list[Path]:
+    return sorted(
+        each for each in parent.glob("*") if fnmatchcase(each.name, pattern) and _scenario_file(each)
+    )
 
 
 def _from_disk(folder: Path, depth: int = 3) -> list[Scenario]:

@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from matrix.core import limits, placeholders
 from matrix.core.errors import InputError, did_you_mean
 from matrix.core.place import Params, ScenarioName, Selector
 from matrix.spec import fields, yamlfile
 from matrix.spec.bundle import Bundle
+from matrix.spec.differences import Differences
 from matrix.spec.expectations import Expectations
 from matrix.spec.fields import Counts, Lowercase, Model, Phrase, Phrases, Releases, Words
 from matrix.spec.handoff import FOLDER, WRITER, Handoff
@@ -27,6 +28,12 @@ from matrix.spec.signature import Signatures
 
 DEFAULT_TIMEOUT = 60.0
 Grid = dict[str, Annotated[fields.Values, Field(min_length=1)]]
+
+
+def _release(text: str) -> str:
+    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", text):
+        raise ValueError(f"'{text}' is not a release such as 2.7")
+    return text
 
 
 class Requires(Model):
@@ -104,6 +111,10 @@ class Definition(Model):
     """The words by which `--tag` and `--skip-tag` choose it."""
     role: Annotated[Literal["control", "workaround"], Lowercase] | None = None
     """What a variant is for: `control` or `workaround`."""
+    instead: Phrase | None = None
+    """What to change in a job, to avoid the bug or to keep the old behaviour."""
+    changed_in: Annotated[Phrase, AfterValidator(_release)] | None = None
+    """The release that changed this on purpose. It is then no bug, and plays no part in a decision."""
     script: Phrase = "repro.py"
     """The file to run. A job has `command`, `module` or `pytest` in its place."""
     project: Phrase | None = None
@@ -150,6 +161,8 @@ class Definition(Model):
     """A checkpoint that the old side cannot read blocks an upgrade."""
     error: Signatures = ()
     """The signature of the documented bug, or a list of alternatives."""
+    difference: Differences = ()
+    """The difference that an entry of the catalogue makes to a training, or a list of alternatives."""
     unsupported: Signatures = ()
     """The signatures of a clean refusal."""
     affects: Claims | None = None

@@ -356,6 +356,8 @@ class ScenarioInfo(Record):
     source: str | None = None
     tags: list[str] = []
     role: str | None = None
+    instead: str | None = Field(default=None, description="What to change in a job, to avoid this")
+    changed_in: str | None = Field(default=None, description="The release that changed this on purpose")
     selector: list[str] = Field(default=[], description="The arguments of `matrix run` that pick it")
     program: str = Field(default="script", description="The kind of program: the key that names it")
     script: str = Field(default="repro.py", description="The value of that key")

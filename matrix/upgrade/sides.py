@@ -32,9 +32,13 @@ class Side:
     @cached_property
     def catalogue_on_a_stand_in(self) -> list[CellResult]:
         """These are kept out of every decision."""
-        return [cell for cell in self.run.cells if cell.torch == self.label and self._is_left_out(cell)]
+        return [cell for cell in self.run.cells if cell.torch == self.label and self._is_stood_in(cell)]
 
     def _is_left_out(self, cell: CellResult) -> bool:
+        """A deliberate change is no fault of either side."""
+        return self._is_stood_in(cell) or bool(self.run.about(cell.scenario).changed_in)
+
+    def _is_stood_in(self, cell: CellResult) -> bool:
         return cell.backend == STAND_IN and self.run.about(cell.scenario).built_in
 
     @cached_property

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from matrix.core.place import STAND_IN
 from matrix.core.probes import Probe
-from matrix.judging.endings import release_under
 from matrix.judging.stand_in import names_a_device
 from matrix.spec.numbers import ERRORS, PEAK_MEMORY, SECONDS
 from matrix.store.decisions import Change, ChangeKind
 from matrix.store.results import CellResult
+from matrix.upgrade.entries import affects
 from matrix.upgrade.pairs import Comparison, Pair
 from matrix.upgrade.sides import Side
 
@@ -34,7 +34,7 @@ def marked(change: Change, pair: Pair, comparison: Comparison) -> Change:
     met = _met(pair.old, comparison.before) | _met(pair.new, comparison.after)
     for name in sorted(met):
         entry = _entry(name)
-        faulty = [cell.torch for cell in (pair.old, pair.new) if entry and _affects(entry, cell)]
+        faulty = [cell.torch for cell in (pair.old, pair.new) if entry and affects(entry, cell)]
         if entry and len(faulty) == 1:
             words = (
                 f"This may be particular to gloo: the job makes a call that torch {faulty[0]} gets wrong "
@@ -67,12 +67,3 @@ def _entry(name: str) -> "Definition | None":
 
     found = find_again(name, (), built_in=True, cwd="")
     return found.definition if found else None
-
-
-def _affects(entry: "Definition", cell: CellResult) -> bool:
-    release = release_under(cell)
-    has_peers = cell.world_size > 1
-    claims = (
-        each for each in entry.affects or () if has_peers or not each.world_size or each.world_size.holds(1)
-    )
-    return release is not None and any(each.torch is None or each.torch.holds(release) for each in claims)

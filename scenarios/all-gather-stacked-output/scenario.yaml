@@ -11,6 +11,7 @@ affects:
 variants:
   flat:
     role: workaround
+    instead: Give all_gather_into_tensor a flat view of the output, as in output.view(-1).
     args: [--flat]
     requires: {torch: ">=2.3"}
     affects: []

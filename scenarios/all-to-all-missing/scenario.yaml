@@ -11,6 +11,7 @@ unaffected:
 variants:
   single:
     role: workaround
+    instead: Put the pieces into one tensor, and call all_to_all_single.
     args: [--single]
     affects: []
     unaffected:

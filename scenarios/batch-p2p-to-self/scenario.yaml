@@ -18,6 +18,7 @@ affects:
 variants:
   copy-own:
     role: workaround
+    instead: Copy a rank's own piece with copy_(), and leave it out of batch_isend_irecv.
     args: [--copy-own]
     affects: []
     unaffected:

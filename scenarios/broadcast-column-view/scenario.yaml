@@ -14,6 +14,7 @@ affects:
 variants:
   contiguous:
     role: workaround
+    instead: Broadcast view.contiguous(), and copy the result back into the view.
     args: [--contiguous]
     affects: []
     unaffected:

@@ -13,6 +13,7 @@ unaffected:
 variants:
   import-torch:
     role: workaround
+    instead: Add `import torch` to the module that defines the compiled function.
     args: [--import-torch]
     affects: []
     unaffected:

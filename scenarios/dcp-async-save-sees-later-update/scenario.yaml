@@ -15,6 +15,7 @@ unaffected:
 variants:
   wait-first:
     role: workaround
+    instead: Call result() on async_save's future before the next optimizer step.
     args: [--wait-first]
     affects: []
     unaffected:

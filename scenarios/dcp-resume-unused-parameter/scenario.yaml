@@ -12,6 +12,9 @@ affects:
 variants:
   allow-partial-load:
     role: workaround
+    instead: >-
+      Give dcp.load planner=DefaultLoadPlanner(allow_partial_load=True). That also hides any other missing
+      key.
     args: [--partial]
     requires: {torch: ">=2.4"}
     affects: []

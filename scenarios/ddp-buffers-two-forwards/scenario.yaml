@@ -14,6 +14,8 @@ unaffected:
 variants:
   no-broadcast:
     role: workaround
+    instead: >-
+      Give DistributedDataParallel broadcast_buffers=False. Each rank then keeps its own running statistics.
     args: [--no-broadcast]
     affects: []
     unaffected:

@@ -14,6 +14,7 @@ unaffected:
 variants:
   always-sync:
     role: workaround
+    instead: Drop no_sync(), so that every backward pass is averaged.
     args: [--always-sync]
     affects: []
     unaffected:

@@ -11,6 +11,7 @@ affects:
 variants:
   touch:
     role: workaround
+    instead: Use the sparse embedding in every forward pass, as by adding 0 * embedding(ids) to the output.
     args: [--touch]
     affects: []
     unaffected:

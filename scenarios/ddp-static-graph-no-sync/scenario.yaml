@@ -13,6 +13,7 @@ unaffected:
 variants:
   sync-first:
     role: workaround
+    instead: Run one forward and backward pass outside no_sync() first, and zero the gradients.
     args: [--sync-first]
     affects:
       - {torch: "==1.13.1", backends: [gloo], world_size: ">=1,<=4"}

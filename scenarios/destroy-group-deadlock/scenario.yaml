@@ -15,4 +15,10 @@ error:
 affects:
   - {torch: ">=2.1.2,<=2.7.1", backends: [gloo], world_size: ">=2,<=4", intermittent: true}
 variants:
-  keep-a-barrier: {role: workaround, args: [--keep-a-barrier], affects: []}
+  keep-a-barrier:
+    role: workaround
+    instead: >-
+      Before destroy_process_group, run done = dist.barrier(async_op=True) and done.wait(), and keep `done`
+      alive.
+    args: [--keep-a-barrier]
+    affects: []

@@ -15,6 +15,7 @@ affects:
 variants:
   explicit-shape:
     role: workaround
+    instead: Give DTensor.from_local the global shape= and stride=.
     args: [--explicit-shape]
     affects: []
     unaffected:

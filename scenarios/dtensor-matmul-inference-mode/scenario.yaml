@@ -14,6 +14,7 @@ variants:
   no-grad:
     title: Use no_grad in place of inference_mode
     role: workaround
+    instead: Use torch.no_grad() in place of torch.inference_mode().
     args: [--no-grad]
     affects: []
     unaffected:

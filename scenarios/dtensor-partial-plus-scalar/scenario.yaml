@@ -15,6 +15,7 @@ unaffected:
 variants:
   tensor-operand:
     role: workaround
+    instead: Add the number as a tensor, as in total + torch.tensor(100.0).
     args: [--tensor]
     affects: []
     unaffected:

@@ -15,6 +15,7 @@ unaffected:
 variants:
   grad-placements:
     role: workaround
+    instead: Give to_local grad_placements=[Replicate()].
     args: [--grad-placements]
     affects: []
     unaffected:

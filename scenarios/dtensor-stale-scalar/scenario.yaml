@@ -16,6 +16,7 @@ unaffected:
 variants:
   tensor-operand:
     role: workaround
+    instead: Multiply by the number as a tensor, as in torch.tensor(2.0) * total.
     args: [--tensor]
     affects: []
     unaffected:

@@ -13,6 +13,7 @@ affects:
 variants:
   out-of-place:
     role: workaround
+    instead: Write out = out + x in place of out += x on a sharded module's output.
     args: [--out-of-place]
     requires: {torch: ">=2.7"}
     affects: []

@@ -18,6 +18,7 @@ affects:
 variants:
   reduce-unused:
     role: workaround
+    instead: From torch 2.13, call set_reduce_scatter_unused_params(True) on the sharded model.
     args: [--reduce-unused]
     requires: {torch: ">=2.13"}
     affects: []

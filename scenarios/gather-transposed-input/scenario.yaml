@@ -14,6 +14,7 @@ unaffected:
 variants:
   contiguous:
     role: workaround
+    instead: Give gather tensor.contiguous().
     args: [--contiguous]
     affects: []
     unaffected:

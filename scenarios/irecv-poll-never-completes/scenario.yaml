@@ -13,6 +13,7 @@ affects:
 variants:
   wait-in-thread:
     role: workaround
+    instead: Call the request's wait() in a thread of its own while you poll is_completed().
     args: [--wait-in-thread]
     timeout: 30
     affects: []

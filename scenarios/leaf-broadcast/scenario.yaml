@@ -24,5 +24,6 @@ variants:
       - {torch: ">=2.1.2,<=2.16.0", backends: [gloo]}
   detach:
     role: workaround
+    instead: Broadcast parameter.detach(), which shares its memory.
     args: [--detach]
     affects: []

@@ -15,6 +15,7 @@ variants:
   from-the-root:
     title: Slice the root mesh
     role: workaround
+    instead: Take every slice from the root mesh.
     args: [--from-the-root]
     affects: []
     unaffected:

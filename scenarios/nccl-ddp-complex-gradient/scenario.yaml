@@ -16,4 +16,6 @@ unsupported:
 variants:
   reduce-by-hand:
     role: workaround
+    instead: >-
+      Run the backward pass under no_sync(), and average the complex gradients yourself with all_reduce.
     args: [--reduce-by-hand]

@@ -19,9 +19,11 @@ unaffected:
 variants:
   no-device-id:
     role: workaround
+    instead: Leave device_id out of init_process_group.
     args: [--no-device-id]
     affects: null
   blocking-communicator:
     role: workaround
+    instead: Set TORCH_NCCL_USE_COMM_NONBLOCKING=0.
     env: {TORCH_NCCL_USE_COMM_NONBLOCKING: "0"}
     affects: null

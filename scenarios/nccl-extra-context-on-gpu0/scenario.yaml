@@ -21,4 +21,5 @@ variants:
     args: [--no-device-id, --set-device]
   set-device:
     role: workaround
+    instead: Call torch.cuda.set_device with the rank's GPU before init_process_group.
     args: [--set-device]

@@ -16,4 +16,5 @@ error:
 variants:
   reset-graph:
     role: workaround
+    instead: Call reset() on the CUDA graph before destroy_process_group.
     args: [--reset-graph]

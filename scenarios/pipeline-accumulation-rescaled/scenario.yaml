@@ -6,6 +6,7 @@ notes: >-
   microbatches. They do not say that this includes what earlier steps left in .grad. The report's remedy is
   to pass scale_grads=False and scale the loss. On 2.9, pipeline-handshake-dtype-abort ends the script
   before it can tell.
+instead: Give the schedule scale_grads=False, and divide the loss by the number of microbatches yourself.
 requires:
   torch: ["2.6..2.8", ">=2.10"]
   world_size: ">=2"

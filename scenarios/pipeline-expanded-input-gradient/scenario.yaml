@@ -22,6 +22,9 @@ unaffected:
 variants:
   scale-first:
     role: workaround
+    instead: >-
+      Scale a stage's input before you sum it, as in (x * 0.5).sum(), so that its gradient is no expanded
+      view.
     args: [--scale-first]
     requires: {torch: ">=2.10"}
     affects: []

@@ -14,6 +14,7 @@ affects:
 variants:
   name-sender:
     role: workaround
+    instead: Name the sender, with src= in recv.
     args: [--name-sender]
     affects: []
     unaffected:

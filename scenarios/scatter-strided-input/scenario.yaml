@@ -12,6 +12,7 @@ affects:
 variants:
   contiguous:
     role: workaround
+    instead: Call contiguous() on each tensor that you give to scatter.
     args: [--contiguous]
     affects: []
     unaffected:

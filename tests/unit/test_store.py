@@ -89,6 +89,9 @@ def test_a_format_1_scenario_opens_whole():
         "listed_params",
         "group_by",
         "expectations",
+        "instead",
+        "changed_in",
+        "difference",
     }
     assert (variant.name, variant.definition.role, len(base.param_sets)) == (
         "every-key/by-hand",
