@@ -1,4 +1,4 @@
-"""What is to blame for a no-go, and what to do about it, in two sentences."""
+"""What is to blame for a no-go, and what to do about it."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _CUT_SHORT = {
 
 
 def in_words(qualification: Qualification) -> Iterator[str]:
-    jobs = grouped((f"{_finding(each)} {_next_step(each)}", each.scenario) for each in qualification.blame)
+    jobs = grouped((_finding(each), each.scenario) for each in qualification.blame)
     is_about_all = len(jobs) == 1 and {each.scenario for each in qualification.blame} >= {
         change.scenario for change in qualification.changes if change.effect == "no-go"
     }
@@ -60,7 +60,7 @@ def _obstacle(blame: Blame) -> str:
     return " (a run failed in another way)" if "other-no-go" in outcomes else ""
 
 
-def _next_step(blame: Blame) -> str:
+def next_step(blame: Blame) -> str:
     names = listed(map(_name, blame.blamed)) if len(blame.blamed) <= _MOVES_NAMED else "them"
     if blame.blamed == [CODE]:
         step = "Look for the cause in the code's diff"

@@ -1,28 +1,40 @@
 """What a qualification found, under headings, with one entry for each cause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import NamedTuple
 
 from matrix.core.grouping import grouped
 from matrix.core.place import ScenarioName
 from matrix.core.text import listed, some_of, without_incidentals
 from matrix.core.verdicts import Verdict
 from matrix.judging.endings import ending_of, is_a_fault
-from matrix.reports import diagnoses, findings
+from matrix.reports import causes, diagnoses, findings
+from matrix.reports.next_steps import next_step
 from matrix.spec.handoff import without_the_writer
 from matrix.spec.programs import Pytest
-from matrix.store.decisions import SEVERITY, Boundary, Change, ChangeKind, Exposure, Qualification
+from matrix.store.decisions import (
+    SEVERITY,
+    Boundary,
+    Change,
+    ChangeKind,
+    Decision,
+    Exposure,
+    Qualification,
+    RootCause,
+)
 from matrix.store.results import CellResult, ScenarioInfo
 from matrix.upgrade.questions import QUESTIONS
 from matrix.upgrade.sides import Side
 
 _HEADINGS = {question.name: question.heading for question in QUESTIONS}
 EXPOSURE, STILL_THERE, NOT_REACHED = "Exposure", "Bugs still there", "Not reached"
-FIXES, WAIVED = "Fixes", "Waived"
+FIXES, WAIVED, HARMLESS = "Fixes", "Waived", "Harmless differences"
 BLOCKERS = [*dict.fromkeys(_HEADINGS.values()), "Bugs in what is new", "Not judged", "No way back"]
-URGENT = [*BLOCKERS, EXPOSURE, WAIVED]
-_HARMLESS = ["Failing in another way", "No longer applicable"]
-_ORDER = [*BLOCKERS, EXPOSURE, STILL_THERE, NOT_REACHED, FIXES, *_HARMLESS, WAIVED]
+URGENT = [*BLOCKERS, HARMLESS, EXPOSURE, WAIVED]
+_MINOR = ["Failing in another way", "No longer applicable"]
+_ORDER = [*BLOCKERS, HARMLESS, EXPOSURE, STILL_THERE, NOT_REACHED, FIXES, *_MINOR, WAIVED]
 MEANINGS = {
     EXPOSURE: "Faults in code that your job calls. They are no worse than before, so they do not block.",
     STILL_THERE: "Known faults that the target has, and that the upgrade does not change.",
@@ -31,6 +43,14 @@ MEANINGS = {
 }
 _MAX_PARAMS_NAMED, _MAX_SUBJECTS_NAMED = 2, 14
 Sections = dict[str, list["Item"]]
+
+
+class Pointer(NamedTuple):
+    """A line that leads elsewhere."""
+
+    text: str
+    source: str | None = None
+    cell: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +62,17 @@ class Item:
     cell: str | None = None  # the id of one that shows it
     reached: str | None = None  # by which calls of a job, and from which line
     tests: str | None = None  # of a suite, whose own name says little
+    effect: Decision = "go"
+    cause: str | None = None  # its summary
+    label: str | None = None  # by which the top of the answer names that cause
+    is_led: bool = False  # the top of the answer has that summary
+    pointers: list[Pointer] = field(default_factory=list)
+    next_step: str | None = None
+
+    @property
+    def lines(self) -> list[str]:
+        """What to say under its name, where the top of the answer is in sight."""
+        return [self.cause, *self.details] if self.cause and not self.is_led else self.details
 
 
 def sections(qualification: Qualification, after: Side, by_subject: bool = True) -> Sections:
@@ -49,15 +80,23 @@ def sections(qualification: Qualification, after: Side, by_subject: bool = True)
     by_id = {cell.id: cell for cell in after.cells.values()}
     exposed = {key for each in qualification.exposure for key in each.cells}
     groups: dict[tuple[str, object], list[Change]] = {}
-    for change in qualification.changes:
+    explained = grouped((change.cause, change) for change in qualification.changes)
+    for change in explained.get(None, []):
         title = _title(change)
         if change.reached is not False and (title in URGENT or change.to.id not in exposed):
-            key = _cause(change, after, by_id, by_subject or bool(change.reached)) if title in URGENT else ""
+            key = _kind(change, after, by_id, by_subject or bool(change.reached)) if title in URGENT else ""
             groups.setdefault((title, (_entry_name(change.scenario, after), key)), []).append(change)
     found: Sections = {title: [] for title in _ORDER}
+    for place, cause in enumerate(qualification.causes):
+        changes = sorted(
+            explained.pop(place, []), key=lambda c: (-SEVERITY[c.effect], _ORDER.index(_title(c)))
+        )
+        title = _title(changes[0]) if changes else HARMLESS if cause.effect == "go" else BLOCKERS[0]
+        found[title].append(_caused(cause, changes, qualification, after, by_id))
     for (title, _), changes in groups.items():
-        found[title].append(_changed(changes, after, by_id))
-    told = {change.to.id for changes in groups.values() for change in changes if not change.metric}
+        found[title].append(_changed(changes, qualification, after, by_id))
+    listed_changes = [*(c for c in qualification.changes if c.cause is not None), *chain(*groups.values())]
+    told = {change.to.id for change in listed_changes if not change.metric}
     if qualification.reach:
         found[EXPOSURE] = [
             _exposed(each, [by_id[key] for key in each.cells if key in by_id], after)
@@ -97,7 +136,7 @@ def _entry_name(scenario: str, after: Side) -> str:
     )
 
 
-def _cause(change: Change, after: Side, by_id: dict[str, CellResult], by_subject: bool) -> object:
+def _kind(change: Change, after: Side, by_id: dict[str, CellResult], by_subject: bool) -> object:
     """What tells the entries of one scenario apart. Its tests, for one, have little in common."""
     about = after.run.about(change.scenario)
     if change.metric or change.question == "checkpoints":
@@ -131,7 +170,44 @@ def _exposed(exposure: Exposure, cells: list[CellResult], after: Side) -> Item:
     return Item(name, where(cells, about), details, about.source, exposure.cells[0], reached_by(exposure))
 
 
-def _changed(changes: list[Change], after: Side, by_id: dict[str, CellResult]) -> Item:
+def _caused(
+    cause: RootCause,
+    changes: list[Change],
+    qualification: Qualification,
+    after: Side,
+    by_id: dict[str, CellResult],
+) -> Item:
+    """One entry for a cause and all the changes that it explains, of which the worst comes first."""
+    about = after.run.about(cause.scenario)
+    item = _changed(changes, qualification, after, by_id, cause.next_step) if changes else None
+    item = item or Item(cause.scenario, "", [], None, effect=cause.effect)
+    details = [
+        causes.origin(cause),
+        causes.consequences(cause, changes),
+        *_diagnosis(_failing(changes, by_id)),
+    ]
+    known = [Pointer(f"Known as {cause.known}", cause.source)] if cause.known else []
+    return replace(
+        item,
+        scenario=cause.scenario,
+        details=[*filter(None, details), *cause.evidence, *_waivers(changes)],
+        source=about.source,
+        cell=cause.cell or item.cell,
+        cause=cause.summary,
+        label=causes.label(cause, qualification),
+        is_led=cause in causes.leading(qualification),
+        pointers=known + item.pointers,
+        next_step=item.next_step or cause.next_step or None,
+    )
+
+
+def _changed(
+    changes: list[Change],
+    qualification: Qualification,
+    after: Side,
+    by_id: dict[str, CellResult],
+    advice: str | None = None,
+) -> Item:
     about = after.run.about(changes[0].scenario)
     if about.group_by:  # the worst speaks for the group
         changes = sorted(
@@ -162,23 +238,32 @@ def _changed(changes: list[Change], after: Side, by_id: dict[str, CellResult]) -
     # The job has not met it, so say when it would.
     if first.reached and not (about.group_by or first.change is ChangeKind.FIX):
         details.insert(0, about.title)
-    details += [
-        f"waived: {reason}" for reason in dict.fromkeys(change.waiver for change in changes) if reason
-    ]
-    failing = [by_id[c.to.id] for c in changes if c.to.id in by_id and c.to.verdict.fails]
+    failing = _failing(changes, by_id)
+    advice = advice or next((c.diagnosis.advice for c in failing if c.is_surprise and c.diagnosis), None)
     return Item(
         name,
         where(changes, about) + (", blocks the upgrade" if effect == "no-go" else ""),
-        details + _diagnosis(failing) + _workarounds(failing, after),
+        details + _waivers(changes) + _diagnosis(failing) + _workarounds(failing, after),
         about.source,
         (first.from_.id if first.going_back else first.to.id) or first.from_.id,
         reached_by(first),
         some_of(subjects, 1) if about.program == Pytest.key else None,
+        effect,
+        next_step=advice if effect == "go" else next_step(first, about, advice, qualification),
     )
 
 
+def _failing(changes: list[Change], by_id: dict[str, CellResult]) -> list[CellResult]:
+    return [by_id[c.to.id] for c in changes if c.to.id in by_id and c.to.verdict.fails]
+
+
+def _waivers(changes: list[Change]) -> list[str]:
+    return [f"waived: {reason}" for reason in dict.fromkeys(c.waiver for c in changes) if reason]
+
+
 def _diagnosis(failing: list[CellResult]) -> list[str]:
-    return next((diagnoses.in_words(cell) for cell in failing if cell.is_surprise), [])
+    """Without its advice, which is the entry's next step."""
+    return next((diagnoses.in_words(cell)[:1] for cell in failing if cell.is_surprise), [])
 
 
 def where(cells: Sequence[Change | CellResult | Boundary], about: ScenarioInfo | None = None) -> str:

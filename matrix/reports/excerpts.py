@@ -8,6 +8,7 @@ from matrix.core.text import printable
 _ENVIRONMENT = re.compile(
     r"""(?<![^\s"'(])/[^\s"']{0,300}?/(?:(?:site|dist)-packages/|lib/(?=python3\.\d+/(?!site-|dist-)))"""
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
 _HEAD_SHARE = 4  # a quarter from the start: a failure is usually at the end
 
 
@@ -18,6 +19,15 @@ def excerpt(text: str, limit: int) -> str:
         head = limit // _HEAD_SHARE
         text = _joined(text[:head], f"{len(text) - limit:,} characters", text[head - limit :])
     return printable(text).rstrip()
+
+
+def first_sentences(text: str, limit: int) -> str:
+    """As many whole sentences as fit. Only a first one that is far too long loses its middle."""
+    if len(text) <= limit:
+        return excerpt(text, limit)
+    ends = [found.start() for found in _SENTENCE_END.finditer(text)]
+    end = max((at for at in ends if at <= limit), default=min(ends, default=len(text)))
+    return excerpt(text[:end], 2 * limit) + (" [...]" if end < len(text) else "")
 
 
 def read_log(folder: Path, name: str, limit: int) -> str | None:

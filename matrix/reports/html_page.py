@@ -20,7 +20,7 @@ from matrix.reports.marks import MARKS
 from matrix.reports.markup import is_web_address
 from matrix.reports.summary import summary_of
 from matrix.reports.table import by_reason, tally
-from matrix.reports.target import changes_by_cell, exposure_by_cell, target_side
+from matrix.reports.target import changes_by_cell, changes_by_checkpoint, exposure_by_cell, target_side
 from matrix.store.decisions import EXIT_CODES, Qualification
 from matrix.store.results import Run
 
@@ -65,7 +65,7 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
         undrawn=undrawn,
         frame=plots,
         costs=plots.costs_by_row(qualification) if qualification else {},
-        grids=checkpoint_grid.grids_of(run, changes),
+        grids=checkpoint_grid.grids_of(run, changes_by_checkpoint(qualification)),
         corner=checkpoint_grid.CORNER,
         rows=rows_of(run),
         index=_embedded(page_data.index(run, changes, exposure)),

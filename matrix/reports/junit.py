@@ -1,6 +1,7 @@
 """JUnit XML that is red exactly when the command's exit code was not 0."""
 
-from dataclasses import dataclass, field
+import textwrap
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -9,11 +10,12 @@ from matrix.core.errors import ExitCode
 from matrix.core.grouping import grouped
 from matrix.core.text import counted, printable
 from matrix.core.verdicts import Verdict
-from matrix.reports import diagnoses, numbers
+from matrix.reports import diagnoses, entries, numbers
 from matrix.reports.commands import rerun_command
 from matrix.reports.excerpts import excerpt
 from matrix.reports.summary import headline
-from matrix.reports.target import changes_by_cell, describe
+from matrix.reports.target import changes_by_cell, describe, target_side
+from matrix.reports.terminal import entry_text
 from matrix.store.decisions import Change, Qualification
 from matrix.store.results import CellResult, Run
 
@@ -39,6 +41,7 @@ class _Case:
 def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
     changes = changes_by_cell(qualification)
     cases = [_of_cell(run, cell, changes.get(cell.id), qualification is not None) for cell in run.cells]
+    cases = _with_the_entries(cases, run, qualification) if qualification else cases
     cases += _of_decision(qualification, cases) if qualification else _of_gaps(run)
     lines = ['<?xml version="1.0" encoding="UTF-8"?>', _opening("testsuites", "matrix", cases)]
     for name, members in grouped((case.suite, case) for case in cases).items():
@@ -102,6 +105,30 @@ def _of_cell(run: Run, cell: CellResult, change: Change | None, qualifying: bool
         seconds=sum(attempt.seconds for attempt in cell.attempts),
         properties=properties,
     )
+
+
+def _with_the_entries(cases: list[_Case], run: Run, qualification: Qualification) -> list[_Case]:
+    """Tell each blocker in its cell's case. One that passed, and only shows that cause again, is not red."""
+    sections = entries.sections(qualification, target_side(run, qualification))
+    blockers = grouped(
+        (item.cell, item) for items in sections.values() for item in items if item.effect != "go"
+    )
+    unexplained = changes_by_cell(
+        qualification.model_copy(update={"changes": [c for c in qualification.changes if c.cause is None]})
+    )
+    told = []
+    for cell, case in zip(run.cells, cases, strict=True):
+        if items := blockers.get(cell.id):
+            texts = (textwrap.dedent("\n".join(entry_text(replace(each, is_led=False)))) for each in items)
+            text = "\n\n".join(filter(None, [case.text, *texts]))
+            outcome = case.outcome or _BY_EFFECT[items[0].effect]
+            case = replace(case, outcome=outcome, message=items[0].cause or case.message, text=text)
+        elif cell.verdict is Verdict.PASSED and not (
+            cell.id in unexplained and unexplained[cell.id].effect != "go"
+        ):
+            case = replace(case, outcome=None)
+        told.append(case)
+    return told
 
 
 def _of_gaps(run: Run) -> list[_Case]:

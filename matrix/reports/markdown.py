@@ -13,7 +13,7 @@ from matrix.reports.markdown_limit import Fold, Line, Part, Section, fitted
 from matrix.reports.markup import escape, fenced, folded, link, table_head, table_row
 from matrix.reports.standalone import standalone_commands
 from matrix.reports.table import by_reason, tally
-from matrix.reports.target import changes_by_cell, target_side
+from matrix.reports.target import changes_by_cell, changes_by_checkpoint, target_side
 from matrix.spec.conditions import release_of
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
@@ -48,7 +48,7 @@ def _results(run: Run) -> list[Part]:
 
 
 def _checkpoints(run: Run, qualification: Qualification | None) -> list[Part]:
-    grids = checkpoint_grid.grids_of(run, changes_by_cell(qualification))
+    grids = checkpoint_grid.grids_of(run, changes_by_checkpoint(qualification))
     return ["## Checkpoints", *markdown_summary.grid_sections(grids)] if grids.all else []
 
 

@@ -3,23 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from itertools import groupby
 
 from matrix.core.place import ScenarioName
 from matrix.core.text import counted, listed, some_of
 from matrix.core.verdicts import Verdict
 from matrix.environments.torch_family import is_a_cuda_library
-from matrix.reports import blame, checkpoint_grid, entries, numbers
-from matrix.reports.entries import BLOCKERS, EXPOSURE, NOT_REACHED, URGENT, WAIVED, Item, Sections
-from matrix.reports.target import changes_by_cell
+from matrix.reports import blame, causes, checkpoint_grid, entries, numbers
+from matrix.reports.entries import BLOCKERS, EXPOSURE, HARMLESS, NOT_REACHED, URGENT, WAIVED, Item, Sections
+from matrix.reports.excerpts import first_sentences
+from matrix.reports.target import changes_by_checkpoint
 from matrix.store.decisions import PackageChange, Qualification
 from matrix.upgrade.sides import Side
 
-_ROWS_MEASURED = 2
+_ROWS_MEASURED, _MOST_BLOCKERS, _BRIEF = 2, 30, 180
 _CUDA_WHEELS_NAMED = 4
 
 
 class Length(Enum):
     FULL = "each entry with its details"
+    BRIEF = "each entry with its cause and its next step"
     LINE = "a line for each entry"
     NAMES = "the names of the first few"
 
@@ -27,7 +30,7 @@ class Length(Enum):
 @dataclass(frozen=True)
 class Summary:
     headline: str
-    why: str
+    why: list[str]  # paragraphs
     what_ran: list[str]
     sections: Sections
     measured: dict[str, list[str]]
@@ -35,6 +38,7 @@ class Summary:
     builds: list[str]
     lengths: dict[str, Length] = field(default_factory=dict)  # of the sections that are not in full
     is_shortened: bool = False
+    most_blockers: int | None = None  # under one heading. The rest are only named
 
     @property
     def blockers(self) -> Sections:
@@ -44,6 +48,12 @@ class Summary:
     @property
     def rest(self) -> Sections:
         return {title: items for title, items in self.sections.items() if title not in BLOCKERS}
+
+    def split(self, title: str) -> tuple[list[Item], list[Item]]:
+        """The entries to show, and those only to name."""
+        items = self.sections[title]
+        count = self.most_blockers if title in BLOCKERS and self.most_blockers else len(items)
+        return items[:count], items[count:]
 
     def length_of(self, title: str) -> Length:
         return self.lengths.get(title, Length.FULL)
@@ -69,7 +79,7 @@ def summary_of(qualification: Qualification, after: Side) -> Summary:
     changes = counted(len(qualification.changes), "change") if qualification.changes else "no change"
     return Summary(
         headline=headline(qualification),
-        why=" ".join(_reasons(qualification, after, sections)),
+        why=[*_causes(qualification), *filter(None, [" ".join(_reasons(qualification, after, sections))])],
         what_ran=[
             f"Compared {counted(qualification.compared, 'pair')} of cells: {changes}.",
             *(line for line in scope_lines(qualification) if line not in packages),
@@ -96,17 +106,44 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
     yield (summary := replace(summary, grids=_grids(qualification, after, with_the_sweeps=False)))
     yield (summary := replace(summary, sections=entries.sections(qualification, after, by_subject=False)))
     yield (summary := cut(Length.LINE, [EXPOSURE, WAIVED]))
+    yield (summary := cut(Length.BRIEF, [HARMLESS]))
     yield (summary := replace(summary, measured=dict(list(summary.measured.items())[:_ROWS_MEASURED])))
     # The blockers say as much as a grid.
     yield (summary := replace(summary, grids=checkpoint_grid.Grids([], [], set())))
-    yield (summary := cut(Length.LINE, BLOCKERS))
-    yield (summary := cut(Length.NAMES, [EXPOSURE, WAIVED]))
-    yield replace(summary, measured={})
-    yield cut(Length.NAMES, BLOCKERS)
+    yield (summary := cut(Length.BRIEF, BLOCKERS))
+    yield (summary := cut(Length.NAMES, [HARMLESS, EXPOSURE, WAIVED]))
+    yield (summary := replace(summary, measured={}))
+    # A blocker is told whole or only named, since half of a cause or of a next step is no use.
+    for most in range(_MOST_BLOCKERS, 0, -1):
+        yield replace(summary, most_blockers=most)
 
 
 def in_a_line(item: Item) -> str:
-    return ": ".join([name_of(item), *item.details[:1]])
+    return ": ".join([name_of(item), *item.lines[:1]])
+
+
+def in_brief(item: Item) -> str:
+    """Name an entry and its cause, in whole sentences."""
+    texts = [
+        None if item.is_led else item.cause,
+        *(first_sentences(text, _BRIEF) for text in item.details[:1]),
+    ]
+    name = name_of(item) + (f" ({item.label})" if item.label else "")
+    return ": ".join(filter(None, [name, " ".join(filter(None, texts))]))
+
+
+def by_next_step(items: list[Item]) -> Iterator[tuple[list[Item], str | None]]:
+    """Where room is short, neighbours that have the same next step share one line for it."""
+    for step, neighbours in groupby(items, lambda item: item.next_step):
+        members = list(neighbours)
+        yield (
+            members,
+            step and f"Next{f', for each of these {len(members):,}' if members[1:] else ''}: {step}",
+        )
+
+
+def place_of(item: Item) -> str:
+    return ", ".join(filter(None, [item.label, item.where]))
 
 
 def name_of(item: Item) -> str:
@@ -131,26 +168,52 @@ def _packages(qualification: Qualification) -> list[str]:
     return lines
 
 
+def _causes(qualification: Qualification) -> Iterator[str]:
+    """Yield the summaries of the first causes. Where several jobs ran, each says whose it is."""
+    led = causes.leading(qualification)
+    jobs = {cause.scenario for cause in qualification.causes} | {t.scenario for t in qualification.training}
+    is_one_of_several = len({ScenarioName(name).family for name in jobs}) > 1
+    for cause in led:
+        parts = [causes.label(cause, qualification), f"in {cause.scenario}" if is_one_of_several else None]
+        start = ", ".join(filter(None, parts))
+        yield f"{start[0].upper()}{start[1:]}: {cause.summary}" if start else cause.summary
+    if more := len(causes.deciding(qualification)) - len(led):
+        yield f"{counted(more, 'more cause')} {'follow' if more > 1 else 'follows'} below."
+
+
 def _reasons(qualification: Qualification, after: Side, sections: Sections) -> Iterator[str]:
+    """Yield what the causes leave unsaid."""
     decision, reach = qualification.decision, qualification.reach
-    deciding = [change.scenario for change in qualification.changes if change.effect == decision]
-    own_first = sorted(dict.fromkeys(deciding), key=lambda name: after.run.about(name).built_in)
+    deciding = [change for change in qualification.changes if change.effect == decision]
+    unexplained = dict.fromkeys(change.scenario for change in deciding if change.cause is None)
+    own_first = sorted(unexplained, key=lambda name: after.run.about(name).built_in)
     names = some_of(list(dict.fromkeys(ScenarioName(name).family for name in own_first)))
+    also = "also " if causes.deciding(qualification) else ""
+    jobs = reach.jobs if reach else []
+    verdicts = {cell.verdict for cell in after.cells.values() if cell.scenario in jobs and cell.verdict.ran}
+    is_unchanged = verdicts == {Verdict.PASSED} and all(
+        change.effect == "go" or after.run.about(change.scenario).built_in for change in qualification.changes
+    )
+    passes, calls = ("job passes", "it calls") if len(jobs) == 1 else ("jobs pass", "they call")
     if decision == "no-go":
-        yield f"The target is worse in {names}."
+        if is_unchanged and all(change.reached for change in deciding):
+            yield f"Your {passes}, but {calls} code that is worse on the target: {names}."
+        elif names:
+            yield f"The target is {also}worse in {names}."
         yield from blame.in_words(qualification)
     elif decision == "incomplete":
-        yield f"There is too little evidence on {names}." if deciding else "Nothing ran on both sides."
+        if names or not also:
+            yield f"There is {also}too little evidence on {names}." if names else "Nothing ran on both sides."
     else:
         scope = "in your jobs, or in what they reach" if reach else "in what ran on both sides"
         yield f"Nothing got worse {scope}{', apart from what is waived' if WAIVED in sections else ''}."
+        if is_unchanged:
+            yield f"Your {passes} on the target."
     if reach:
-        verdicts = {cell.verdict for cell in after.cells.values() if cell.scenario in reach.jobs}
-        is_one = len(reach.jobs) == 1
-        is_unchanged = decision == "go" or set(deciding).isdisjoint(reach.jobs)
-        if is_unchanged and {verdict for verdict in verdicts if verdict.ran} == {Verdict.PASSED}:
-            yield f"Your {'job passes' if is_one else 'jobs pass'} on the target."
-        reached, caller = len(qualification.exposure), "it calls" if is_one else "they call"
+        reached, caller = (
+            len(qualification.exposure),
+            "your job calls" if len(jobs) == 1 else "your jobs call",
+        )
         yield (
             f"Of the {counted(reached + len(reach.not_reached), 'known fault')} in the target, "
             f"{reached or 'none'} {'are' if reached > 1 else 'is'} in code that {caller}."
@@ -162,4 +225,4 @@ def _grids(qualification: Qualification, after: Side, with_the_sweeps: bool) -> 
     sides = [label for label in run.labels if Side(run, label).name in names]
     shown = {name for name, about in run.scenarios.items() if with_the_sweeps or not about.built_in}
     chosen = run.only(cell for cell in run.cells if cell.scenario in shown)
-    return checkpoint_grid.grids_of(chosen, changes_by_cell(qualification), sides)
+    return checkpoint_grid.grids_of(chosen, changes_by_checkpoint(qualification), sides)

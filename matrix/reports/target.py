@@ -12,9 +12,21 @@ def target_side(run: Run, qualification: Qualification) -> Side:
 
 
 def changes_by_cell(qualification: Qualification | None) -> dict[str, Change]:
+    return _worst_by_cell(qualification.changes if qualification else [])
+
+
+def changes_by_checkpoint(qualification: Qualification | None) -> dict[str, Change]:
+    """Leave out the numbers that differed before the checkpoint was written, since it is not to blame."""
+    changes, causes = (qualification.changes, qualification.causes) if qualification else ([], [])
+    return _worst_by_cell(
+        [c for c in changes if not (c.metric and c.cause is not None and causes[c.cause].stage == "write")]
+    )
+
+
+def _worst_by_cell(changes: list[Change]) -> dict[str, Change]:
     """The worst of each cell, by its id. That cell is the target's, unless the old side is what fails."""
     changes = sorted(
-        reversed(qualification.changes if qualification else []),
+        reversed(changes),
         key=lambda change: (SEVERITY[change.effect], change.change is not ChangeKind.UNJUDGED),
     )
     sides = ((change.from_ if change.going_back else change.to, change) for change in changes)

@@ -3,13 +3,24 @@
 from matrix.core.text import printable, some_of, wrap
 from matrix.reports import checkpoint_grid
 from matrix.reports.entries import Item
-from matrix.reports.summary import Length, Summary, ever_shorter, in_a_line, name_of, summary_of
+from matrix.reports.excerpts import first_sentences
+from matrix.reports.summary import (
+    Length,
+    Summary,
+    by_next_step,
+    ever_shorter,
+    in_a_line,
+    in_brief,
+    name_of,
+    place_of,
+    summary_of,
+)
 from matrix.store.decisions import Qualification
 from matrix.upgrade.sides import Side
 
 SCREEN_LINES = 48
 SHORTENED = "Shortened to fit a screen: `matrix report RUN --all` and `--format html` have it all."
-_NAMES_SHOWN = 3
+_NAMES_SHOWN, _BLOCKERS_NAMED, _MAX_DETAIL = 3, 10, 550
 
 
 def render(
@@ -30,6 +41,21 @@ def names_among(items: list[Item]) -> str:
     return some_of(list(dict.fromkeys(map(name_of, items))), _NAMES_SHOWN)
 
 
+def others_among(items: list[Item]) -> str:
+    return f"And {len(items):,} more: {some_of(list(dict.fromkeys(map(name_of, items))), _BLOCKERS_NAMED)}."
+
+
+def entry_text(item: Item) -> list[str]:
+    """The lines of one entry, under its name."""
+    texts = [f"reached by {item.reached}"] if item.reached else []
+    texts += [text if text == item.cause else first_sentences(text, _MAX_DETAIL) for text in item.lines]
+    lines = [wrap(text, "    ", "      ") for text in texts]
+    for text, source, _ in item.pointers:
+        lines += [wrap(text, "    ", "      "), *([f"      {printable(source)}"] if source else [])]
+    lines += [f"    {printable(item.source)}"] if item.source else []
+    return lines + ([wrap(f"Next: {item.next_step}", "    ", "      ")] if item.next_step else [])
+
+
 def _text(summary: Summary, with_grids: bool) -> str:
     measured = [
         line
@@ -37,27 +63,30 @@ def _text(summary: Summary, with_grids: bool) -> str:
         for line in (wrap(name, "  ", "      "), *(wrap(text, "    ", "      ") for text in texts))
     ]
     blocks = [
-        [wrap(summary.headline), wrap(summary.why, rest="")],
+        [wrap(summary.headline), *(wrap(text, rest="") for text in summary.why)],
         [wrap(line) for line in summary.what_ran],
-        *(_section(title, items, summary.length_of(title)) for title, items in summary.blockers.items()),
+        *(_section(summary, title) for title in summary.blockers),
         ["Measured", *measured] if measured else [],
         [checkpoint_grid.render(summary.grids)] if with_grids and summary.grids.all else [],
-        *(_section(title, items, summary.length_of(title)) for title, items in summary.rest.items()),
+        *(_section(summary, title) for title in summary.rest),
         [*(wrap(line) for line in summary.builds), *([SHORTENED] if summary.is_shortened else [])],
     ]
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
-def _section(title: str, items: list[Item], length: Length) -> list[str]:
-    lines = [f"{title} ({len(items)})"]
+def _section(summary: Summary, title: str) -> list[str]:
+    (items, others), length = summary.split(title), summary.length_of(title)
+    lines = [f"{title} ({len(items) + len(others)})"]
     if length is Length.NAMES:
         return [wrap(f"{lines[0]}: {names_among(items)}")]
-    for item in items:
-        if length is Length.LINE:
-            lines.append(wrap(in_a_line(item), "  ", "      ", lines=2 if item.reached else 1))
-            continue
-        lines.append(wrap(f"{item.scenario} ({item.where})" if item.where else item.scenario, "  ", "      "))
-        lines += [wrap(f"reached by {item.reached}", "    ", "      ")] if item.reached else []
-        lines += [wrap(detail, "    ", "      ", lines=6) for detail in item.details]
-        lines += [f"    {printable(item.source)}"] if item.source else []
-    return lines
+    if length is Length.LINE:
+        lines += [wrap(in_a_line(item), "  ", "      ", lines=2 if item.reached else 1) for item in items]
+    elif length is Length.BRIEF:
+        for members, step in by_next_step(items):
+            lines += [wrap(in_brief(item), "  ", "      ") for item in members]
+            lines += [wrap(step, "    ", "      ")] if step else []
+    else:
+        for item in items:
+            name = f"{item.scenario} ({place_of(item)})" if place_of(item) else item.scenario
+            lines += [wrap(name, "  ", "      "), *entry_text(item)]
+    return lines + ([wrap(others_among(others), "  ", "      ")] if others else [])

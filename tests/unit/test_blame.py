@@ -5,7 +5,7 @@ import itertools
 import pytest
 from builders import cell, qualify, run_of
 
-from matrix.reports.blame import in_words
+from matrix.reports.blame import in_words, next_step
 from matrix.store.decisions import BlameRun, Move
 from matrix.upgrade.blame.outcome import outcome_of
 from matrix.upgrade.blame.search import MAX_RUNS, conclude, next_to_try
@@ -34,7 +34,7 @@ def answer(new):
 
 def said(*blame):
     qualification, _ = answer(cell("other-failure", torch="new"))
-    return " ".join(in_words(qualification.model_copy(update={"blame": list(blame)})))
+    return " ".join([*in_words(qualification.model_copy(update={"blame": list(blame)})), next_step(blame[0])])
 
 
 @pytest.mark.parametrize("culprit", range(32))

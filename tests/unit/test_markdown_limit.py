@@ -75,7 +75,7 @@ def test_thousands_of_blockers_get_most_of_the_room_and_are_counted():
     shown = text.count("- **worse-")
     assert text.index("## Results") > 0.9 * MAX_BYTES
     assert f'{2_000 - shown:,} of 2,000 entries under "Regressions"' in text
-    assert "**Regressions (2000):**" in text and "Warning: mind this" in text
+    assert "### Regressions (2000)" in text and "Warning: mind this" in text
 
 
 def test_a_script_that_is_too_long_goes_whole_and_hides_no_other():
