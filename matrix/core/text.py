@@ -12,6 +12,7 @@ from matrix.core.errors import InputError
 WIDTH = 100
 _UNITS = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
 _INCIDENTAL = re.compile(r"\S*/\S+|0x[0-9a-f]+|(?<![A-Za-z\d])-?\d+(\.\d+)?(e[-+]?\d+)?")
+_STYLING = re.compile(r"\x1b\[[\d;:]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -35,9 +36,13 @@ def read_text(path: Path | str, limit: int, what: str = "it") -> str:
     return re.sub(r"\r\n?", "\n", decode(raw)).replace("\xa0", " ")
 
 
+def unstyled(text: str) -> str:
+    return _STYLING.sub("", text)
+
+
 def printable(text: str) -> str:
-    """Text from scripts stays text: control characters are spelt out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Text from scripts stays text: a terminal's styling goes, and other control characters are spelt out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], unstyled(text))
 
 
 def without_incidentals(message: str) -> str:
@@ -102,6 +107,10 @@ def ranks_in_words(ranks: Iterable[int]) -> str:
         run = [rank for _, rank in members]
         parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
     return f"{plural(len(ordered), 'rank')} {some_of(parts, 8)}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
 
 
 def some_of(names: list[str], shown: int = 3) -> str:

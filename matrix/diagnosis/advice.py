@@ -4,9 +4,10 @@ import re
 import sys
 from typing import NamedTuple
 
+from matrix.core.tracebacks import passed_on, stack_of
 from matrix.diagnosis.blame import STOPS, lost_a_peer
 from matrix.diagnosis.joblog.incident import Incident
-from matrix.diagnosis.joblog.own_code import LIBRARY
+from matrix.diagnosis.joblog.own_code import own_frame
 from matrix.diagnosis.peer_errors import GAVE_UP_WAITING
 
 
@@ -114,6 +115,10 @@ _PACKAGE_OF |= {"hydra": "hydra-core", "skimage": "scikit-image", "dotenv": "pyt
 
 
 def advice_on(incident: Incident) -> Advice:
+    return advice_for_its_kind(incident) or _where_to_start(incident)
+
+
+def advice_for_its_kind(incident: Incident) -> Advice | None:
     text = " ".join(incident.text.split())
     if advice := next((advice for form, advice in _RULES if form.search(text)), None):
         return advice
@@ -138,12 +143,15 @@ def advice_on(incident: Incident) -> Advice:
             "Native code crashed. Run with PYTHONFAULTHANDLER=1 to see the Python line, and check that each "
             "compiled extension was built for this torch.",
         )
+    return None
+
+
+def _where_to_start(incident: Incident) -> Advice:
     if not incident.frames:
         return Advice("exception", "Read what that rank printed before it failed.")
-    # In a log, torch may be a checkout, or its paths may have been shortened.
-    own = [f for f in incident.frames if not (LIBRARY.search(f.file) or "/torch/" in f"/{f.file}")]
-    file, _, line = (own or incident.frames)[-1]
-    start = f"{file.rpartition('/')[2]}:{line}"
+    stack = stack_of(passed_on([*incident.earlier, incident.last_error])) or incident.frames
+    # In a log, torch's paths may have been shortened.
+    start = (own_frame([each for each in stack if "/torch/" not in f"/{each.file}"]) or stack[-1]).place
     return Advice("exception", f"Start at {start}, the innermost line outside the libraries.")
 
 

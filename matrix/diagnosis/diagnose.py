@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from matrix.core.observation import Failure, Observation, Waiting
-from matrix.core.text import ranks_in_words, without_incidentals
+from matrix.core.quoting import NCCL_REASON, quote_unwrapped
+from matrix.core.text import ranks_in_words, sentence, without_incidentals
+from matrix.core.tracebacks import passed_on
 from matrix.diagnosis.advice import MISMATCH, TIMEOUT, advice_on
 from matrix.diagnosis.blame import Part, Parts, first_of, parts_of
 from matrix.diagnosis.collectives import standstill_of
 from matrix.diagnosis.joblog.incident import Incident
 from matrix.diagnosis.joblog.lines import SOFT_BREAK
 from matrix.diagnosis.joblog.reading import read
-from matrix.store.results import NCCL_REASON, Cause, Diagnosis
+from matrix.store.results import Cause, Diagnosis
 
-_LONGEST_SUMMARY, _SHORTEST_WRAPPED_LINE = 400, 60
+_LONGEST_SUMMARY, _SHORTEST_WRAPPED_LINE = 600, 60
 _BUILD_PATH = re.compile(r"\[(enforce fail at )?[\w./-]+\.c\w*:\d+\] ")
 
 
@@ -34,9 +36,7 @@ def diagnose_attempt(seen: Observation, cause: Cause) -> Diagnosis | None:
     """Diagnose a cell's failure. The judge has seen more than a log shows, so its cause stands."""
     if cause.kind == "timeout":
         advice = "It was still making progress, so give it a longer --timeout."
-        return Diagnosis(
-            rank=cause.rank, kind=TIMEOUT.kind, summary=_sentence(cause.summary()), advice=advice
-        )
+        return Diagnosis(rank=cause.rank, kind=TIMEOUT.kind, summary=sentence(cause.summary()), advice=advice)
     incidents = list(map(_of_waiting, seen.waiting))
     if cause.kind == "hang":
         first = next(each for each in incidents if each.rank == cause.rank)
@@ -88,7 +88,7 @@ def _diagnosis(first: Incident, parts: Parts) -> Diagnosis:
 def _summary(first: Incident, parts: Parts) -> str:
     what, by_rank = _what(first), dict[int, Incident]()
     if first.form == "waiting" and first.headline:
-        return _sentence(what)
+        return sentence(what)
     for each in sorted(parts, key=lambda each: (parts[each], not each.is_fatal)):
         if each.rank is not None and each.rank != first.rank and parts[each] is not Part.REPORT:
             by_rank.setdefault(each.rank, each)
@@ -104,33 +104,33 @@ def _summary(first: Incident, parts: Parts) -> str:
     if groups and first.rank is not None:
         who += " first"
     others = (f"{ranks_in_words(ranks)} {how}" for how, ranks in groups.items())
-    return _sentence(f"{'; '.join([who, *others])}: {what}")
+    return sentence(f"{'; '.join([who, *others])}: {what}")
 
 
 def _what(incident: Incident) -> str:
-    name, words = incident.exception or incident.signal, _headline(incident)
+    name, words = incident.exception or incident.signal, _unbroken(incident.headline).partition("\n")[0]
     if incident.form == "ending":
         how = f"it got {name}" if name else f"it exited with code {incident.exit_code}"
         return f"{how} ({words})" if words else how
     if name or words:
-        return ": ".join(filter(None, [name, words]))
+        errors = passed_on([*incident.earlier, incident.last_error])
+        return quote_unwrapped(
+            [each._replace(message=_unbroken(each.message.split("\n"))) for each in errors]
+        )
     place = f" in {incident.frames[-1].function}" if incident.frames else ""
     return f"it was waiting{place}" if incident.form == "waiting" else f"its traceback is cut short{place}"
 
 
-def _headline(incident: Incident) -> str:
-    lines, count = [line for line in map(str.strip, incident.headline) if line], 1
+def _unbroken(message: list[str]) -> str:
+    """Give a message its first line back whole, which a log may have wrapped."""
+    lines, count = [line for line in map(str.strip, message) if line], 1
     if NCCL_REASON in lines[:-1]:  # its first lines only name the kind of error
         lines = lines[lines.index(NCCL_REASON) + 1 :]
     while count < len(lines) and _goes_on(lines[count - 1], lines[count]):
         count += 1
-    return _BUILD_PATH.sub("", " ".join(lines[:count]).replace(SOFT_BREAK, " "))
+    return _BUILD_PATH.sub("", "\n".join([" ".join(lines[:count]), *lines[count:]]).replace(SOFT_BREAK, " "))
 
 
 def _goes_on(line: str, following: str) -> bool:
     is_wrapped = len(line) >= _SHORTEST_WRAPPED_LINE and line[-1].isalpha() and following[0].islower()
     return is_wrapped or line.endswith(":")
-
-
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from matrix.core.observation import Failure, Mishap, Observation
+from matrix.core.quoting import quote
 from matrix.rankside.in_rank.probes import work as names
 from matrix.store.results import WorkDone
 
@@ -62,7 +63,7 @@ def training_skipped(work: WorkDone) -> str | None:
 
 
 def in_words(mishap: Mishap) -> str:
-    what = ": ".join(filter(None, [mishap.exception, mishap.message.strip().partition("\n")[0]]))
+    what = quote(mishap.exception, mishap.message, mishap.traceback)
     subject = {
         "process": f"{mishap.program} died",
         "thread": "a thread died",

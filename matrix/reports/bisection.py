@@ -1,9 +1,11 @@
 """A bisection as a short note."""
 
-from matrix.core.text import listed, wrap
+from matrix.core.text import listed, without_incidentals, wrap
 from matrix.reports.entries import where
 from matrix.spec.handoff import WRITER
 from matrix.store.decisions import Bisection, Boundary
+
+_ERRORS_SHOWN = 3
 
 
 def render(bisection: Bisection) -> str:
@@ -16,7 +18,9 @@ def render(bisection: Bisection) -> str:
             text = f"reading what {boundary.params[WRITER]} wrote, {text}"
         skipped = f"; {listed(boundary.skipped)} could not be judged" if boundary.skipped else ""
         grouped.setdefault(text + skipped, []).append(boundary)
-    lines = [f"{bisection.scenario}: {text} ({where(members)})" for text, members in grouped.items()]
+    lines = []
+    for text, members in grouped.items():
+        lines += [f"{bisection.scenario}: {text} ({where(members)})", *_errors(members)]
     if not bisection.answered:
         lines = [f"{bisection.scenario}: no answer, since fewer than two releases could be judged."]
     elif not lines:
@@ -27,3 +31,13 @@ def render(bisection: Bisection) -> str:
             f"Not tried: {', '.join(bisection.not_tried)}. A bug can come and go there: see --exhaustive."
         )
     return "\n".join(map(wrap, lines))
+
+
+def _errors(boundaries: list[Boundary]) -> list[str]:
+    """Quote each error once, whichever rank met it first."""
+    told: dict[str, str] = {}
+    for each in boundaries:
+        if each.error:
+            place = f" at {each.at}" if each.at else ""
+            told.setdefault(without_incidentals(each.error), f"  It followed this{place}: {each.error}")
+    return list(told.values())[:_ERRORS_SHOWN]

@@ -321,6 +321,10 @@ class Boundary(_WithFrom):
     to: Verdict
     skipped: list[str] = Field(default=[], description="Releases between the two that could not be judged")
     detail: str | None = Field(default=None, description="How a metric differs, if that is the change")
+    error: str | None = Field(
+        default=None, description="The one that was followed, on the release that fails"
+    )
+    at: str | None = Field(default=None, description="The script's own file and line in that error")
 
 
 class Bisection(Record):

@@ -11,12 +11,12 @@ from matrix.core.errors import ExitCode
 from matrix.core.grouping import grouped
 from matrix.core.observation import Failure, Kind, Mishap, Phase, Raised, Use
 from matrix.core.place import Params, Place, ScenarioName
+from matrix.core.quoting import quote
 from matrix.core.verdicts import Verdict
 from matrix.store import migrations
 
 FORMAT = 1
 _VERDICT = attrgetter("verdict")
-NCCL_REASON = "Last error:"
 
 
 class Record(BaseModel):
@@ -41,13 +41,7 @@ class Cause(Record):
         return (failure.rank, failure.kind, failure.message) == (self.rank, self.kind, self.message)
 
     def summary(self) -> str:
-        lines = [line.strip() for line in (self.message or "").splitlines() if line.strip()]
-        # A first line such as "backend='inductor' raised:" only introduces the next.
-        first_line = " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
-        if NCCL_REASON in lines[1:-1]:  # NCCL's first line only names the kind of error
-            first_line += f". {NCCL_REASON} {lines[lines.index(NCCL_REASON) + 1]}"
-        name = self.signal or self.exception
-        text = f"{name}: {first_line}" if name and first_line else name or first_line
+        text = quote(self.signal or self.exception, self.message or "", self.traceback)
         if self.kind in ("hang", "timeout"):
             return text
         return f"rank {self.rank}{self.circumstances}: {text}"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from matrix.core.observation import Mishap
 from matrix.core.probes import Probes
 from matrix.store.decisions import ChangeKind, Cost, Decision, SeriesComparison, TrainingComparison
 from matrix.store.results import CellResult, Trial
@@ -25,6 +26,7 @@ class Finding:
     step: int | None = None
     attempts_up_to: int = 0  # on each side; it is in doubt while they have fewer
     in_turns: bool = False  # only attempts in which the sides take turns count for it
+    mishap: Mishap | None = None  # the error that it is about, after which the job went on
     is_drift: bool = True  # False: NaN, or missing or other steps, which no waiver for drift covers
     is_of_work: bool = False  # it says that the target did other work, so a waiver of job.work covers it
     trials: tuple[tuple[CellResult, Trial], ...] = ()  # that it lacks

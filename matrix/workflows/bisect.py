@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from matrix.core.errors import InfraError, InputError
 from matrix.core.grouping import grouped
 from matrix.core.verdicts import Verdict
+from matrix.diagnosis.origin import origin_of
 from matrix.engine.progress import Listener
 from matrix.engine.runner import Runner
 from matrix.planning.cells import Cell
@@ -75,6 +76,8 @@ class Bisector:
         self._labels = list(dict.fromkeys(cell.torch.label for cell in ordered))
         self._series = grouped((cell.place.without("torch"), cell) for cell in ordered)
         self._tried: set[int] = set()
+        # With no signature to look for, any failure is the bug.
+        self._bug = Verdict.REPRODUCED if self._scenario.definition.error else Verdict.OTHER_FAILURE
         self._flaky = any(claim.intermittent for claim in self._scenario.definition.claims)
 
     def search(self, exhaustive: bool) -> Bisection:
@@ -132,9 +135,7 @@ class Bisector:
         result = self._result(cell)
         if result.verdict is Verdict.PASSED:
             return self._metrics.differs(cell)
-        # With no signature to look for, any failure is the bug.
-        bug = Verdict.REPRODUCED if self._scenario.definition.error else Verdict.OTHER_FAILURE
-        return True if result.verdict.fails and any(a.verdict is bug for a in result.attempts) else None
+        return True if result.verdict.fails and any(a.verdict is self._bug for a in result.attempts) else None
 
     def _answer(self) -> Bisection:
         found = [
@@ -158,6 +159,8 @@ class Bisector:
 
     def _boundary(self, low: int, high: int, series: list[Cell]) -> Boundary:
         before, after = self._result(series[low]), self._result(series[high])
+        failing = before if self._shows(series[low]) else after
+        error, at = _followed(failing, self._bug)
         return Boundary(
             backend=before.backend,
             world_size=before.world_size,
@@ -168,4 +171,14 @@ class Bisector:
             to=after.verdict,
             skipped=self._labels[low + 1 : high],
             detail=self._metrics.detail(series[high]) or self._metrics.detail(series[low]),
+            error=error,
+            at=at,
         )
+
+
+def _followed(cell: CellResult, bug: Verdict) -> tuple[str | None, str | None]:
+    """Return the error that counted as the bug there, and the script's own line in it."""
+    attempt = next((each for each in cell.attempts if each.verdict is bug), None)
+    if not (attempt and attempt.cause):
+        return None, None
+    return attempt.cause.summary(), origin_of(attempt.cause, attempt).at

@@ -14,7 +14,7 @@ from matrix.store.decisions import Cost, Line, SeriesComparison
 from matrix.store.results import Cause, HandoffInfo, RankResult, ScenarioInfo
 from matrix.upgrade.sides import Side
 
-HOSTILE = '</script><!--<img src=x onerror="window.ran=1">\x1b[31m'
+HOSTILE = '</script><!--<img src=x onerror="window.ran=1">\x1b[2J'
 
 
 def with_ranks(failed, folder, log="printed"):

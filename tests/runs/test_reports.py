@@ -27,7 +27,7 @@ from matrix.store.results import BackendInfo, ScenarioInfo, TorchInfo
 from matrix.upgrade.sides import Side
 
 NOWHERE = Path("nowhere")
-HOSTILE = "<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]> @someone"
+HOSTILE = "<img src=x> a|b `c` [d](e) \x1b[2J \x00 \ufffe ]]> @someone"
 
 
 def upgrade(*pairs, waivers=(), **keys):
@@ -134,7 +134,7 @@ def test_a_decision_beside_a_run_without_its_target_still_shows():
 @pytest.mark.quick
 def test_junit_spells_out_control_characters():
     (case,) = cases(run_of(cell("other-failure", HOSTILE, message=HOSTILE)))
-    assert r"<img src=x> a|b `c` [d](e) \x1b[31m \x00 \ufffe ]]>" in case.find("failure").get("message")
+    assert r"<img src=x> a|b `c` [d](e) \x1b[2J \x00 \ufffe ]]>" in case.find("failure").get("message")
 
 
 def csv_of(run, qualification=None):

@@ -1,13 +1,9 @@
 """One thing that went wrong in one process."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
-
-class Frame(NamedTuple):
-    file: str
-    function: str
-    line: str
+from matrix.core.tracebacks import Error, Frame
 
 
 @dataclass(eq=False)
@@ -22,6 +18,8 @@ class Incident:
     said: list[str] = field(default_factory=list)  # those of every message in its chain, with their classes
     frames: list[Frame] = field(default_factory=list)  # outermost first
     trace: list[str] = field(default_factory=list)  # the lines of its stack, with their source
+    earlier: list[Error] = field(default_factory=list)  # in its chain, as they were printed
+    link: str | None = None  # of its last error to those
     has_top: bool = False  # its stack is there from the outermost frame on
     is_fatal: bool = False  # it is known to have ended its process
     is_blamed: bool = False  # its launcher names it as the root cause
@@ -30,3 +28,8 @@ class Incident:
     @property
     def text(self) -> str:
         return "\n".join(self.said)
+
+    @property
+    def last_error(self) -> Error:
+        frames = self.frames[sum(len(each.frames) for each in self.earlier) :]
+        return Error(self.exception or self.signal or "", "\n".join(self.headline), frames, self.link)

@@ -5,9 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from matrix.core.tracebacks import CAUSE, CONTEXT, Frame
 from matrix.diagnosis.joblog.endings import Endings
 from matrix.diagnosis.joblog.errors import error_after_a_stack, lone_error
-from matrix.diagnosis.joblog.incident import Frame, Incident
+from matrix.diagnosis.joblog.incident import Incident
 from matrix.diagnosis.joblog.lines import SOFT_BREAK, TASKS, LogLine, lines_of
 
 _TRACEBACK = re.compile(
@@ -17,7 +18,7 @@ _DUMP = re.compile(
     r"hread 0x\w+( \[.*\])? \(most recent call first\)"
     r"|^(Main t|T)hread( \d+)? \(most recent call last|^Thread \S+ \((idle|active)"
 )
-_LINK = re.compile(r"During handling of the above exception|The above exception was the direct cause")
+_LINK = re.compile(f"{CAUSE}|{CONTEXT}")
 _FRAMES = (
     re.compile(r'File "(?P<file>[^"]*)", line (?P<line>[\d?]+),? in (?P<function>[\w<>.]+)'),
     re.compile(r"│ (?P<file>\S+\.py):(?P<line>\d+) in (?P<function>\S+)"),  # rich
@@ -40,6 +41,7 @@ _RELEASE = re.compile(
 _NOT_OF_THIS_RUN = re.compile(
     r"Warning|WARN|requir|deprecat|since|removed|upgrade|install|before|after", re.I
 )
+_LONGEST_CHAIN = 20
 _MESSAGE_LINES, _LINES_OF_GOING_ON, _LONGEST_STACK, _MOST_STRAYS = 30, 200, 2000, 8
 
 
@@ -160,7 +162,10 @@ class _Stream:
 
     def _take_message(self, line: LogLine, text: str) -> bool:
         incident, after_stack = self._open, self._frame_column is not None
-        if incident and _LINK.search(text):
+        if incident and (link := _LINK.search(text)):
+            if len(incident.earlier) < _LONGEST_CHAIN:
+                incident.earlier.append(incident.last_error)
+            incident.link = link[0]
             self._is_linked, self._in_headline = True, False
             return True
         is_going_on = bool(

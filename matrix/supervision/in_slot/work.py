@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from matrix.core.observation import Mishap, Work
-from matrix.diagnosis.joblog.own_code import LIBRARY, own_line
+from matrix.core.tracebacks import frames_in
+from matrix.diagnosis.joblog.own_code import LIBRARY, own_frame
 from matrix.rankside.in_rank.probes.work import PROGRAMS
 from matrix.supervision.in_slot.failures import of_process
 from matrix.supervision.in_slot.process_tree import Process, ProcessTree
@@ -32,7 +33,7 @@ def _mishaps(tree: ProcessTree, process: Process, log: str) -> Iterator[Mishap]:
     is_a_stage, program = _is_a_stage(tree, process), _program(process)
     failures = of_process(tree, process, log, oom=False)
     for failure in failures:
-        if failure.fatal and (is_a_stage or own_line(failure.traceback)):
+        if failure.fatal and (is_a_stage or own_frame(frames_in(failure.traceback or ""))):
             name = failure.chain[0].name if failure.kind == "exception" else failure.signal
             yield Mishap("process", name, failure.message, failure.traceback, program)
     has_vanished = process.code is None and not (failures or process.ended or process.signalled_by_parent)

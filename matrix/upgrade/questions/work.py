@@ -158,19 +158,19 @@ def _new_mishap(old: list[WorkDone], new: list[WorkDone], pair: Pair) -> Finding
         )
         if counts.old_hits or counts.is_chance:
             continue
-        place = f" (at {at})" if (at := own_line(mishap.traceback)) else ""
+        place = f" (at {at})" if (at := own_line(mishap)) else ""
         detail = f"on {_subject(pair)} alone, {tally.in_words(mishap)}{place}"
         if counts.hits == counts.attempts or counts.beyond_chance:
-            return of_a_number(pair, ERRORS, "no-go", detail, _ATTEMPTS)
+            return replace(of_a_number(pair, ERRORS, "no-go", detail, _ATTEMPTS), mishap=mishap)
         told = f"{detail}, in {counts.hits} of {counts.attempts} attempts"
-        doubtful = of_a_number(pair, ERRORS, "incomplete", told, _MOST_FOR_AN_ERROR)
+        doubtful = replace(of_a_number(pair, ERRORS, "incomplete", told, _MOST_FOR_AN_ERROR), mishap=mishap)
     return doubtful
 
 
 def _key(mishap: Mishap) -> tuple[object, ...]:
     """Identify an error by the job's own line where there is one, since releases word it differently."""
     first_line = without_incidentals(mishap.message.strip().partition("\n")[0])
-    return mishap.program, mishap.exception, own_line(mishap.traceback) or first_line
+    return mishap.program, mishap.exception, own_line(mishap) or first_line
 
 
 def _control(pair: Pair) -> str:
