@@ -1,0 +1,41 @@
+"""Training that continues from its fourth epoch."""
+
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Linear(32, 32)
+        self.norm = nn.LayerNorm(32)
+        self.hidden = nn.Linear(32, 32)
+        self.head = nn.Linear(32, 16)
+
+    def forward(self, x):
+        x = self.norm(F.gelu(self.stem(x)))
+        x = x + torch.tanh(self.hidden(x))
+        return self.head(x)
+
+
+dist.init_process_group("gloo")
+rank = dist.get_rank()
+torch.manual_seed(0)
+inputs, targets = torch.randn(2, 8, 32)[rank], torch.randn(2, 8, 16)[rank]
+model = nn.parallel.DistributedDataParallel(Net())
+optimizer = torch.optim.SGD([{"params": model.parameters(), "initial_lr": 0.05}], lr=0.05)
+schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.8, last_epoch=3)
+for step in range(6):
+    loss = F.mse_loss(model(inputs), targets)
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    schedule.step()
+    if rank == 0:
+        print(f"step {step} loss {loss.item():.6f}", flush=True)
+
+done = dist.barrier(async_op=True)  # kept alive: gloo can deadlock at teardown if its own thread frees it
+done.wait()
+dist.destroy_process_group()

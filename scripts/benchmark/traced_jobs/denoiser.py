@@ -1,0 +1,40 @@
+"""An autoencoder that restores masked features."""
+
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Linear(32, 32)
+        self.norm = nn.LayerNorm(32)
+        self.hidden = nn.Linear(32, 32)
+        self.head = nn.Linear(32, 32)
+
+    def forward(self, x):
+        x = self.norm(F.gelu(self.stem(x)))
+        x = x + torch.tanh(self.hidden(x))
+        return self.head(x)
+
+
+dist.init_process_group("gloo")
+rank = dist.get_rank()
+torch.manual_seed(0)
+clean = torch.randn(2, 8, 32)[rank]
+model = nn.parallel.DistributedDataParallel(Net())
+optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)
+for step in range(6):
+    kept = torch.empty_like(clean).bernoulli_(0.8)
+    loss = F.smooth_l1_loss(model(clean * kept), clean)
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    if rank == 0:
+        print(f"step {step} loss {loss.item():.6f}", flush=True)
+
+done = dist.barrier(async_op=True)  # kept alive: gloo can deadlock at teardown if its own thread frees it
+done.wait()
+dist.destroy_process_group()
