@@ -205,6 +205,7 @@ class Work:
 class RankObservation:
     rank: int
     log: str = ""
+    own_logs: dict[int, str] = field(default_factory=dict)  # of a launcher's ranks: what Python printed
     failures: tuple[Failure, ...] = ()
     groups: tuple[Group, ...] = ()
     subgroup_backends: frozenset[str] = frozenset()

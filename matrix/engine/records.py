@@ -53,14 +53,15 @@ def not_run(result: CellResult, code: ReasonCode | None, reason: str, optional: 
 
 
 def with_logs(folder: RunFolder, outcome: Outcome, cell_id: str, number: int) -> Attempt:
-    """The ranks of one launcher share a file, and a check that printed nothing gets none."""
-    last_text, name = "", None
+    """Write an attempt's logs. A launcher's ranks share one beside their own, and a silent check has none."""
+    shared: dict[str, str] = {}  # the name of each launcher's, by its text
     for rank, text in zip(outcome.attempt.ranks, outcome.logs, strict=True):
-        if text and text is last_text:
-            rank.log = name
-        elif text or not outcome.check:
-            rank.log = name = folder.write_log(cell_id, number, rank.rank, text)
-            last_text = text
+        if rank.rank in outcome.own_logs:
+            if text not in shared:
+                shared[text] = folder.write_log(cell_id, number, rank.rank, text, of="launcher")
+            rank.launcher_log, text = shared[text], outcome.own_logs[rank.rank]
+        if text or not outcome.check:
+            rank.log = folder.write_log(cell_id, number, rank.rank, text)
     if outcome.series:
         outcome.attempt.series_file = folder.write_series(cell_id, number, outcome.series)
     if outcome.files:

@@ -68,6 +68,7 @@ class Outcome:
     series: tuple[Series, ...] = ()
     cut_short: bool = False  # the check never ended on some rank, so its time says nothing of the others'
     files: ReturnedFiles | None = None
+    own_logs: dict[int, str] = field(default_factory=dict)  # by rank, where several share one of `logs`
 
 
 def judge(criteria: Criteria, seen: Observation) -> list[Outcome]:
@@ -97,7 +98,8 @@ def _outcome(
         attempt.recording = Recording(uses=list(uses), gap=gap)
     if spent := [rank.cpu_seconds for rank in attempt.ranks if rank.cpu_seconds is not None]:
         attempt.cpu_seconds = round(sum(spent), 3)
-    return Outcome(attempt, [rank.log for rank in seen.ranks], check, own_groups, series)
+    own_logs = {each.rank: each.own_logs.get(each.rank, "") for each in seen.ranks if each.found_ranks[1:]}
+    return Outcome(attempt, [rank.log for rank in seen.ranks], check, own_groups, series, own_logs=own_logs)
 
 
 def _series_info(series: Series) -> SeriesInfo:

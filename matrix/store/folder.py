@@ -193,8 +193,8 @@ class RunFolder:
             self.state.pins[key] = lock
             self._append({"pin": [key, masked(lock, self.redactor)]})
 
-    def write_log(self, cell_id: str, attempt: int, rank: int, text: str) -> str:
-        name = f"logs/{cell_id}/attempt{attempt}-rank{rank}.log"
+    def write_log(self, cell_id: str, attempt: int, rank: int, text: str, of: str = "rank") -> str:
+        name = f"logs/{cell_id}/attempt{attempt}-{of}{rank}.log"
         self._write(name, self.redactor(text).encode())
         return name
 

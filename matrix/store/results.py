@@ -69,6 +69,9 @@ class RankResult(Record):
     gpus: list[str] = []
     outcome: Cause | None = None
     log: str | None = Field(default=None, description="Relative to the run folder")
+    launcher_log: str | None = Field(
+        default=None, description="All that its launcher and that one's ranks printed, native output included"
+    )
     stack: str | None = None
     cpu_seconds: float | None = Field(default=None, description="Of the rank's own process")
     peak_memory: int | None = Field(default=None, description="Resident, in bytes")

@@ -27,6 +27,7 @@ from matrix.supervision.in_slot.process_tree import Process, ProcessTree
 from matrix.supervision.in_slot.results_file import VARIABLE as RESULTS_VARIABLE
 from matrix.supervision.in_slot.results_file import ResultsFile
 from matrix.supervision.in_slot.summary import observation_of, tidy
+from matrix.supervision.in_slot.transcripts import Transcripts
 from matrix.supervision.keepers import ENTRY_POINT, KeptProcess
 from matrix.supervision.orders import Heartbeat, RankOrder
 from matrix.supervision.variables import interpreter_variables
@@ -40,6 +41,7 @@ class Rank:
     def __init__(self, order: RankOrder) -> None:
         self._order, self._number = order, order.first_rank
         self._output = Output(order.wanted_output)
+        self._transcripts = Transcripts()
         self._meter = Meter(order)
         self._results = ResultsFile(
             f"{order.workspace.folder}/results{self._number}", self._number, self._meter.take_result
@@ -81,7 +83,7 @@ class Rank:
         """Make each probe's folder, and return what it is told."""
         order, contexts = self._order, dict[str, object]()
         wanted = dict(order.probes)
-        if self._meter.is_on and order.rank is None:
+        if order.rank is None and (order.is_job or self._meter.is_on):
             wanted[Probe.TRANSCRIPT] = {"socket": self._listen("said", self._take_transcript_from)}
         for probe, settings in wanted.items():
             os.makedirs(folder := os.path.join(order.workspace.probes, probe), exist_ok=True)
@@ -211,7 +213,10 @@ class Rank:
     def _take_transcript_from(self, connection: socket.socket, process: Process) -> None:
         def read() -> None:
             if chunk := connection.recv(1 << 20):
-                self._meter.take_output(chunk, self._tree, process)
+                if not self._tree.sealed:
+                    self._transcripts.add(process, chunk)
+                if self._meter.is_on:
+                    self._meter.take_output(chunk, self._tree, process)
             else:
                 self._selector.unregister(connection)
                 connection.close()
@@ -274,6 +279,7 @@ class Rank:
         series, paces = self._meter.finish(tree)
         return replace(
             seen,
+            own_logs={n: tidy(self._order, text) for n, text in self._transcripts.by_rank(tree).items()},
             printed=frozenset(self._output.printed),
             waiting=waiting,
             survivors=self._kept.survivors,

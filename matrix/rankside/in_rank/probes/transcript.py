@@ -1,7 +1,7 @@
 """Send the slot a copy of what this process prints.
 
-The ranks of one launcher write to one pipe, in any order and even into each other's lines. Their numbers can
-be compared only if we know who printed which.
+The ranks of one launcher write to one pipe, in any order and even into each other's lines. The copy gives
+each a log of its own, and tells whose numbers are whose. The pipe is left as it is.
 """
 
 from __future__ import annotations
