@@ -128,6 +128,7 @@ class SeriesComparison(_Measured):
     from_: list[Line] = Field(validation_alias="from", serialization_alias="from")
     to: list[Line]
     gap: Line | None = Field(default=None, description="The target's first attempt minus the old side's")
+    going_back: bool = Field(default=False, description="The summary sets the old side against the target")
 
     @property
     def name(self) -> str:

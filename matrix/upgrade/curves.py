@@ -113,6 +113,7 @@ def _record(pair: Pair, stage: Stage, name: str, part: _Judged, opening: str) ->
         to=_lines(to),
         position=judgement.position,
         gap=_gap(from_[0], to[0]),
+        going_back=pair.goes_back,
     )
 
 
