@@ -12,6 +12,7 @@ from matrix.core.verdicts import Verdict
 from matrix.judging.endings import ending_of, is_a_fault
 from matrix.reports import causes, diagnoses, findings
 from matrix.reports.next_steps import next_step
+from matrix.reports.workarounds import Workaround, workarounds_for
 from matrix.spec.handoff import without_the_writer
 from matrix.spec.programs import Pytest
 from matrix.store.decisions import (
@@ -65,9 +66,13 @@ class Item:
     effect: Decision = "go"
     cause: str | None = None  # its summary
     label: str | None = None  # by which the top of the answer names that cause
-    is_led: bool = False  # the top of the answer has that summary
+    lead: int | None = None  # the paragraph at the top of the answer that has that summary
     pointers: list[Pointer] = field(default_factory=list)
     next_step: str | None = None
+
+    @property
+    def is_led(self) -> bool:
+        return self.lead is not None
 
     @property
     def lines(self) -> list[str]:
@@ -103,7 +108,7 @@ def sections(qualification: Qualification, after: Side, by_subject: bool = True)
             for each in qualification.exposure
             if told.isdisjoint(each.cells)
         ]
-        found[NOT_REACHED] = [Item(name, "", [], None) for name in qualification.reach.not_reached]
+        found[NOT_REACHED] = [_not_reached(name, after) for name in qualification.reach.not_reached]
     else:
         told.update(qualification.only_on_target)
         faults = (cell for cell in after.cells.values() if is_a_fault(cell) and cell.id not in told)
@@ -155,8 +160,9 @@ def reached_by(by: Change | Exposure) -> str | None:
 def _still_there(cells: list[CellResult], after: Side) -> Item:
     first, about = max(cells, key=lambda cell: cell.quiet), after.run.about(cells[0].scenario)
     details = findings.in_brief(findings.faults_among(cells, after.run)) if about.group_by else [about.title]
-    details = [each for each in details if each != cells[0].scenario] + _workarounds(cells, after)
-    return Item(cells[0].scenario, where(cells, about), details, about.source, first.id)
+    details = [each for each in details if each != cells[0].scenario]
+    pointers = _pointers(workarounds_for(cells, after), about)
+    return Item(cells[0].scenario, where(cells, about), details, about.source, first.id, pointers=pointers)
 
 
 def _exposed(exposure: Exposure, cells: list[CellResult], after: Side) -> Item:
@@ -166,8 +172,17 @@ def _exposed(exposure: Exposure, cells: list[CellResult], after: Side) -> Item:
         name = f"{name}: {about.subject(exposure.params)}"
         others = (f"{key}={value}" for key, value in exposure.params.items() if key != about.group_by)
         details = [f"{findings.WORDS[ending]} with {', '.join(others)}"]
-    details += _workarounds(cells, after) or ["no workaround is known"]
-    return Item(name, where(cells, about), details, about.source, exposure.cells[0], reached_by(exposure))
+    pointers = _pointers(workarounds_for(cells, after), about)
+    if not (pointers or about.group_by):  # a sweep's fault may have an entry of its own, with a workaround
+        details.append("no workaround is known")
+    place, reached = where(cells, about), reached_by(exposure)
+    return Item(name, place, details, about.source, exposure.cells[0], reached, pointers=pointers)
+
+
+def _not_reached(name: str, after: Side) -> Item:
+    """`name`: an entry's, or a sweep's and a subject."""
+    about = after.run.scenarios.get(name)
+    return Item(name, "", [about.title] if about else [], about.source if about else None)
 
 
 def _caused(
@@ -186,16 +201,19 @@ def _caused(
         causes.consequences(cause, changes),
         *_diagnosis(_failing(changes, by_id)),
     ]
-    known = [Pointer(f"Known as {cause.known}", cause.source)] if cause.known else []
+    evidence, known, led = cause.evidence, [], causes.leading(qualification)
+    if cause.known:  # the sentence that names the entry gets its link
+        text = next((text for text in reversed(evidence) if cause.known in text), f"Known as {cause.known}.")
+        evidence, known = [each for each in evidence if each != text], [Pointer(text, cause.source)]
     return replace(
         item,
         scenario=cause.scenario,
-        details=[*filter(None, details), *cause.evidence, *_waivers(changes)],
+        details=[*filter(None, details), *evidence, *_waivers(changes)],
         source=about.source,
         cell=cause.cell or item.cell,
         cause=cause.summary,
         label=causes.label(cause, qualification),
-        is_led=cause in causes.leading(qualification),
+        lead=led.index(cause) if cause in led else None,
         pointers=known + item.pointers,
         next_step=item.next_step or cause.next_step or None,
     )
@@ -240,15 +258,19 @@ def _changed(
         details.insert(0, about.title)
     failing = _failing(changes, by_id)
     advice = advice or next((c.diagnosis.advice for c in failing if c.is_surprise and c.diagnosis), None)
+    workarounds = workarounds_for(failing, after)
+    if not advice and effect != "go" and workarounds and workarounds[0].holds and workarounds[0].change:
+        advice, workarounds[0] = workarounds[0].change, workarounds[0]._replace(change=None)
     return Item(
         name,
         where(changes, about) + (", blocks the upgrade" if effect == "no-go" else ""),
-        details + _waivers(changes) + _diagnosis(failing) + _workarounds(failing, after),
+        details + _waivers(changes) + _diagnosis(failing),
         about.source,
         (first.from_.id if first.going_back else first.to.id) or first.from_.id,
         reached_by(first),
         some_of(subjects, 1) if about.program == Pytest.key else None,
         effect,
+        pointers=_pointers([each for each in workarounds if each.change or each.outcome], about),
         next_step=advice if effect == "go" else next_step(first, about, advice, qualification),
     )
 
@@ -277,12 +299,6 @@ def where(cells: Sequence[Change | CellResult | Boundary], about: ScenarioInfo |
     return ", ".join([text, *named])
 
 
-def _workarounds(cells: list[CellResult], after: Side) -> list[str]:
-    """Name the workarounds that passed on the target wherever the bug showed."""
-    passing = [
-        {other.scenario for other in after.siblings(cell, "workaround") if other.verdict is Verdict.PASSED}
-        for cell in cells
-    ]
-    return (
-        [f"workaround that passed: {name}" for name in sorted(set.intersection(*passing))] if passing else []
-    )
+def _pointers(workarounds: list[Workaround], about: ScenarioInfo) -> list[Pointer]:
+    """One that no cell tried leads to the entry's report."""
+    return [Pointer(each.in_words, None if each.cell else about.source, each.cell) for each in workarounds]

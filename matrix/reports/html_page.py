@@ -20,13 +20,14 @@ from matrix.reports.marks import MARKS
 from matrix.reports.markup import is_web_address
 from matrix.reports.summary import summary_of
 from matrix.reports.table import by_reason, tally
-from matrix.reports.target import changes_by_cell, changes_by_checkpoint, exposure_by_cell, target_side
+from matrix.reports.target import changes_by_checkpoint, target_side
+from matrix.reports.unreached import unreached_faults
 from matrix.store.decisions import EXIT_CODES, Qualification
 from matrix.store.results import Run
 
 _FILES = Path(__file__).with_name("page")
 _STYLES = ("page.css", "heatmap.css", "panel.css", "numbers.css")
-_SCRIPTS = ("common.js", "view.js", "rows.js", "panel.js", "heatmap.js", "controls.js")
+_SCRIPTS = ("common.js", "view.js", "search.js", "rows.js", "panel.js", "heatmap.js", "controls.js")
 _MAX_PROSE = 1_000
 
 
@@ -42,10 +43,11 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
     templates.tests["web_address"] = is_web_address
     templates.filters["counted"] = counted
     style, script = _joined(_STYLES), _joined(_SCRIPTS)
-    changes = changes_by_cell(qualification)
+    unreached = unreached_faults(run, qualification, folder)
+    explored = run.only([*run.cells, *unreached]) if unreached else run
     figures, undrawn = plots.figures_of(qualification) if qualification else ([], 0)
-    verdicts, exposure = {cell.verdict for cell in run.cells}, exposure_by_cell(qualification)
-    details, texts = _as_lines(*page_data.details(run, changes, folder, exposure))
+    verdicts = {cell.verdict for cell in explored.cells}
+    details, texts = _as_lines(*page_data.details(explored, qualification, folder))
     return templates.get_template("page.html").render(
         run=run,
         qualification=qualification,
@@ -68,7 +70,7 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
         grids=checkpoint_grid.grids_of(run, changes_by_checkpoint(qualification)),
         corner=checkpoint_grid.CORNER,
         rows=rows_of(run),
-        index=_embedded(page_data.index(run, changes, exposure)),
+        index=_embedded(page_data.index(explored, qualification, [cell.id for cell in unreached])),
         details=details,
         texts=texts,
         style=style,

@@ -90,7 +90,8 @@ def _of_cell(run: Run, cell: CellResult, change: Change | None, qualifying: bool
     if outcome in ("failure", "error"):
         lines += [excerpt(each, _MAX_MESSAGE) for each in diagnoses.in_words(cell)]
         lines.append(excerpt(cell.cause.traceback or "", _MAX_TRACEBACK) if cell.cause else "")
-        logs = [rank.log for attempt in cell.attempts[-1:] for rank in attempt.ranks if rank.log]
+        ranks = [rank for attempt in cell.attempts[-1:] for rank in attempt.ranks]
+        logs = dict.fromkeys(name for rank in ranks for name in (rank.log, rank.launcher_log) if name)
         lines += [f"Logs: {' '.join(logs)}" if logs else "", f"Rerun: {rerun_command(run, cell)}"]
     properties = {"id": cell.id, "verdict": cell.verdict.value}
     properties |= {"expected": cell.expected.value} if cell.expected else {}
@@ -119,7 +120,7 @@ def _with_the_entries(cases: list[_Case], run: Run, qualification: Qualification
     told = []
     for cell, case in zip(run.cells, cases, strict=True):
         if items := blockers.get(cell.id):
-            texts = (textwrap.dedent("\n".join(entry_text(replace(each, is_led=False)))) for each in items)
+            texts = (textwrap.dedent("\n".join(entry_text(replace(each, lead=None)))) for each in items)
             text = "\n\n".join(filter(None, [case.text, *texts]))
             outcome = case.outcome or _BY_EFFECT[items[0].effect]
             case = replace(case, outcome=outcome, message=items[0].cause or case.message, text=text)

@@ -1,8 +1,10 @@
 """What the HTML page's script gets: a light index of the cells, and their details within a budget."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from matrix.core.grouping import grouped
 from matrix.core.text import bytes_in_words, printable, seconds_in_words
 from matrix.core.verdicts import Verdict
 from matrix.judging.endings import ending_of, is_a_fault
@@ -14,8 +16,8 @@ from matrix.reports.grid import interest
 from matrix.reports.marks import MARKS
 from matrix.reports.markup import is_web_address
 from matrix.reports.standalone import standalone_commands
-from matrix.reports.target import describe
-from matrix.store.decisions import Change, Exposure
+from matrix.reports.target import all_changes_by_cell, changes_by_cell, describe, exposure_by_cell
+from matrix.store.decisions import Change, Qualification, RootCause
 from matrix.store.results import Attempt, CellResult, RankResult, Run
 
 MAX_TEXT = 16_000
@@ -58,43 +60,70 @@ class Texts:
         return self.numbers[text]
 
 
-def index(run: Run, changes: dict[str, Change], exposure: dict[str, Exposure]) -> Json:
+def index(run: Run, qualification: Qualification | None, unreached: Collection[str]) -> Json:
+    """`unreached`: the ids of the cells that are from the recording."""
+    changes, exposure = changes_by_cell(qualification), exposure_by_cell(qualification)
     scenarios, labels = run.by_scenario, run.labels
     versions = {cell.torch: cell.torch_version for cell in run.cells if cell.torch_version}
     places: dict[str, int] = {name: number for number, name in enumerate(scenarios)}
+    reach = dict.fromkeys(unreached, "not reached") | dict.fromkeys(exposure, "exposure")
+    in_the_job = _in_the_job(qualification)
     return {
         "torches": [{"label": _line(label), "version": _line(versions.get(label))} for label in labels],
         "signs": {verdict.value: mark.sign for verdict, mark in MARKS.items()},
         "scenarios": [_scenario(run, name, cells) for name, cells in scenarios.items()],
         "cells": [
             _cell(cell, changes.get(cell.id), places[cell.scenario], labels.index(cell.torch))
-            | ({"reach": "exposure"} if cell.id in exposure else {})
+            | _sparse(reach=reach.get(cell.id), terms=_line(in_the_job.get(cell.id)))
             for cell in run.cells
         ],
     }
 
 
+def _in_the_job(qualification: Qualification | None) -> dict[str | None, str]:
+    """The user's own lines and calls that lead to each cell, so that a search for them finds it."""
+    causes = qualification.causes if qualification else []
+    terms: list[tuple[str | None, str | None]] = [
+        (key, term)
+        for key, each in exposure_by_cell(qualification).items()
+        for term in (each.at, *each.calls)
+    ]
+    explained: list[tuple[str | None, RootCause]] = [(cause.cell, cause) for cause in causes]
+    for key, changes in all_changes_by_cell(qualification).items():
+        terms += [(key, term) for change in changes for term in (change.at, change.metric, *change.calls)]
+        explained += [(key, causes[change.cause]) for change in changes if change.cause is not None]
+    terms += [
+        (key, term) for key, each in explained for term in (each.at, each.call, each.module, each.known)
+    ]
+    by_cell = grouped((key, term) for key, term in dict.fromkeys(terms) if term)
+    return {key: " ".join(words) for key, words in by_cell.items()}
+
+
 def details(
-    run: Run, changes: dict[str, Change], folder: Path, exposure: dict[str, Exposure]
+    run: Run, qualification: Qualification | None, folder: Path
 ) -> tuple[list[Json | None], list[str]]:
     """In the order of `run.cells`, and their texts. The budget goes first to what people will open."""
+    changes, exposure = all_changes_by_cell(qualification), exposure_by_cell(qualification)
+    causes = qualification.causes if qualification else []
 
     def urgency(at: int) -> tuple[bool, ...]:
-        cell, change = run.cells[at], changes.get(run.cells[at].id)
-        return (
-            bool(change and change.effect != "go"),
-            cell.is_surprise,
-            bool(change) or cell.id in exposure,
-            cell.verdict.fails,
-        )
+        cell, own = run.cells[at], changes.get(run.cells[at].id, [])
+        blocks = any(change.effect != "go" for change in own)
+        return blocks, cell.is_surprise, bool(own) or cell.id in exposure, cell.verdict.fails
 
     texts, found = Texts(folder), {}
     for at in sorted(range(len(run.cells)), key=urgency, reverse=True)[:MAX_DETAILED_CELLS]:
         cell = run.cells[at]
-        found[at] = _details(run, cell, changes.get(cell.id), texts)
+        found[at] = _details(run, cell, texts) | _changes(changes.get(cell.id, []), causes)
         if cell.id in exposure:
             found[at]["reach"] = _line(f"reaches it by {reached_by(exposure[cell.id])}")
     return [found.get(at) for at in range(len(run.cells))], list(texts.numbers)
+
+
+def _changes(changes: list[Change], causes: list[RootCause]) -> Json:
+    told = (_line(describe(each) + (f". {each.detail}" if each.metric else "")) or "" for each in changes)
+    summaries = dict.fromkeys(causes[each.cause].summary for each in changes if each.cause is not None)
+    return _sparse(change="\n".join(told) or None, why=_line(" ".join(summaries)))
 
 
 def _line(text: str | None) -> str | None:
@@ -132,12 +161,12 @@ def _cell(cell: CellResult, change: Change | None, scenario: int, torch: int) ->
         unchecked=cell.verdict is Verdict.PASSED and not cell.checked,
         surprise=cell.is_surprise,
         change=change and ("waived" if change.waived else change.change.value),
-        blocks=change is not None and change.effect != "go",
+        blocks=change.effect if change and change.effect != "go" else None,
         cause=_line(cell.cause.summary()) if cell.cause else None,
     )
 
 
-def _details(run: Run, cell: CellResult, change: Change | None, texts: Texts) -> Json:
+def _details(run: Run, cell: CellResult, texts: Texts) -> Json:
     packages = cell.build.packages if cell.build else {}
     return _sparse(
         nodes=cell.nodes,
@@ -145,7 +174,6 @@ def _details(run: Run, cell: CellResult, change: Change | None, texts: Texts) ->
         reason=_line(cell.reason),
         diagnosis=cell.diagnosis and _line(f"{cell.diagnosis.kind}. {cell.diagnosis.summary}"),
         advice=cell.diagnosis and texts.add_line(cell.diagnosis.advice),
-        change=change and _line(describe(change) + (f". {change.detail}" if change.metric else "")),
         metrics=_line("; ".join(numbers.series_in_words(cell))),
         notes=_line("; ".join(filter(None, [cell.disagreement, *cell.all_notes]))),
         build=texts.add_line(cell.build_in_words),
@@ -197,4 +225,5 @@ def _rank(rank: RankResult, texts: Texts, stage: str | None) -> Json:
         stack=texts.add(rank.stack),
         log=texts.add_log(rank.log) if rank.log else None,
         logFile=_line(rank.log),
+        launcher=texts.add_log(rank.launcher_log) if rank.launcher_log else None,
     )

@@ -11,7 +11,7 @@ from matrix.reports.numbers import row_name
 from matrix.store.decisions import SEVERITY, Cost, Decision, Line, Qualification, SeriesComparison
 from matrix.upgrade.costs import CATALOGUE
 
-WIDTH, LEFT, RIGHT, TOP, BELOW = 560, 70, 16, 18, 22
+WIDTH, LEFT, RIGHT, TOP, BELOW = 560, 84, 16, 10, 24
 _MAX_FIGURES = 24
 _FEW_POINTS = 40  # up to here, each gets a dot
 _LARGEST = 1e300  # so that the difference of two values is finite
@@ -48,19 +48,38 @@ def figures_of(qualification: Qualification) -> tuple[list[Figure], int]:
     found: list[SeriesComparison | Cost] = [*qualification.series]
     found += [cost for cost in qualification.costs if cost.memory]
     found.sort(key=lambda each: -SEVERITY[each.effect])
-    drawn = [_of_memory(e) if isinstance(e, Cost) else _of_series(e) for e in found[:_MAX_FIGURES]]
+    drawn = [
+        _of_memory(e) if isinstance(e, Cost) else _of_series(e, qualification) for e in found[:_MAX_FIGURES]
+    ]
     return drawn, len(found) - len(drawn)
 
 
-def _of_series(series: SeriesComparison) -> Figure:
+def _of_series(series: SeriesComparison, qualification: Qualification) -> Figure:
     lines = [*(("old", line) for line in series.from_), *(("new", line) for line in series.to)]
     by_step = all(line.are_steps for _, line in lines)
     at = series.step if by_step else series.position
     mark = None if at is None else (at, f"step {series.step}")
     plots = [_plot(f"{series.metric} by {'step' if by_step else 'order of printing'}", lines, 200, mark)]
     if series.gap and any(series.gap.values):
-        plots.append(_plot("the target minus the old side", [("gap", series.gap)], 110, mark))
+        plots.append(_of_the_gap(series, series.gap, qualification, mark))
     return Figure(series.label, row_name(series), series.effect, series.summary, [*filter(None, plots)])
+
+
+def _of_the_gap(
+    series: SeriesComparison, gap: Line, qualification: Qualification, mark: tuple[int, str] | None
+) -> Plot | None:
+    """Subtract as the summary does, which for the way back measures the old side by the target."""
+    subject, control = qualification.to, qualification.from_
+    if series.going_back:
+        subject, control = control, subject
+        gap = gap.model_copy(update={"values": [value and -value for value in gap.values]})
+    widest, step = max(
+        ((value or 0, step) for value, step in zip(gap.values, gap.steps, strict=True)),
+        key=lambda p: abs(p[0]),
+    )
+    at = f"{'step' if gap.are_steps else 'value'} {step}"
+    title = f"torch {subject} minus torch {control}, on the first rank: widest at {at}, with {widest:+.2g}"
+    return _plot(title, [("gap", gap)], 130, mark, around_zero=True)
 
 
 def _of_memory(cost: Cost) -> Figure:
@@ -81,14 +100,18 @@ def _percentages(count: int) -> list[int]:
 
 
 def _plot(
-    title: str, lines: Sequence[tuple[str, Line]], height: int, mark: tuple[int, str] | None
+    title: str,
+    lines: Sequence[tuple[str, Line]],
+    height: int,
+    mark: tuple[int, str] | None,
+    around_zero: bool = False,
 ) -> Plot | None:
     values = [value for _, line in lines for value in line.values if value is not None]
     if not values:
         return None
     steps = [step for _, line in lines for step in line.steps] + ([mark[0]] if mark else [])
     x, across = _axis(steps, LEFT, WIDTH - RIGHT, 6, whole=True)
-    y, down = _axis(values, height - BELOW, TOP, 4 if height > 150 else 2)
+    y, down = _axis([*values, 0] if around_zero else values, height - BELOW, TOP, 4 if height > 150 else 3)
     strokes = []
     for side, line in lines:
         points = zip(line.steps, line.values, strict=True)
@@ -112,13 +135,17 @@ def _axis(
         margin = abs(high) / 10 if abs(high) > 1 / _LARGEST and not whole else 1
         low, high = low - margin, high + margin
 
-    def place(value: float) -> float:
-        return round(start + (end - start) * ((min(max(value, low), high) - low) / (high - low)), 1)
-
     rough = max((high - low) / count, whole)
     power = math.floor(math.log10(rough))
     stride = next(each * 10.0**power for each in (1, 2, 5, 10) if each * 10.0**power >= rough * 0.8)
-    ticks = [stride * each for each in range(math.ceil(low / stride), math.floor(high / stride) + 1)]
+    # An axis of values ends at ticks, so that it always has two to give it a scale.
+    first, last = (math.ceil, math.floor) if whole else (math.floor, math.ceil)
+    ticks = [stride * each for each in range(first(low / stride), last(high / stride) + 1)]
+    low, high = min([low, *ticks]), max([high, *ticks])
+
+    def place(value: float) -> float:
+        return round(start + (end - start) * ((min(max(value, low), high) - low) / (high - low)), 1)
+
     digits = max(1, math.floor(math.log10(max(abs(low), abs(high)))) - power + 1)
     return place, [(place(tick), f"{tick:,.0f}" if whole else f"{tick:.{max(digits, 4)}g}") for tick in ticks]
 

@@ -110,6 +110,8 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
     yield (summary := replace(summary, measured=dict(list(summary.measured.items())[:_ROWS_MEASURED])))
     # The blockers say as much as a grid.
     yield (summary := replace(summary, grids=checkpoint_grid.Grids([], [], set())))
+    if causes.deciding(qualification):  # the evidence for a cause is worth more than all that does not block
+        yield replace(cut(Length.NAMES, [HARMLESS, EXPOSURE, WAIVED]), measured={})
     yield (summary := cut(Length.BRIEF, BLOCKERS))
     yield (summary := cut(Length.NAMES, [HARMLESS, EXPOSURE, WAIVED]))
     yield (summary := replace(summary, measured={}))

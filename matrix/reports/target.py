@@ -1,5 +1,6 @@
 """The part of a run that a qualification decided about."""
 
+from matrix.core.grouping import grouped
 from matrix.store.decisions import SEVERITY, Change, ChangeKind, Exposure, Qualification
 from matrix.store.results import Run
 from matrix.upgrade.sides import Side
@@ -13,6 +14,12 @@ def target_side(run: Run, qualification: Qualification) -> Side:
 
 def changes_by_cell(qualification: Qualification | None) -> dict[str, Change]:
     return _worst_by_cell(qualification.changes if qualification else [])
+
+
+def all_changes_by_cell(qualification: Qualification | None) -> dict[str | None, list[Change]]:
+    """The worst first."""
+    changes = sorted(qualification.changes if qualification else [], key=lambda each: -SEVERITY[each.effect])
+    return grouped(((change.from_ if change.going_back else change.to).id, change) for change in changes)
 
 
 def changes_by_checkpoint(qualification: Qualification | None) -> dict[str, Change]:

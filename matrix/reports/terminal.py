@@ -51,7 +51,10 @@ def entry_text(item: Item) -> list[str]:
     texts += [text if text == item.cause else first_sentences(text, _MAX_DETAIL) for text in item.lines]
     lines = [wrap(text, "    ", "      ") for text in texts]
     for text, source, _ in item.pointers:
-        lines += [wrap(text, "    ", "      "), *([f"      {printable(source)}"] if source else [])]
+        lines += [
+            wrap(text, "    ", "      "),
+            *([f"      {printable(source)}"] if source and source != item.source else []),
+        ]
     lines += [f"    {printable(item.source)}"] if item.source else []
     return lines + ([wrap(f"Next: {item.next_step}", "    ", "      ")] if item.next_step else [])
 

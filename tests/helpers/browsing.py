@@ -10,6 +10,8 @@ from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 from matrix.reports import html_page
+from matrix.store.decisions import load_qualification
+from matrix.store.folder import load_run
 
 AXE = Path(sys.prefix, "node_modules", "axe-core", "axe.min.js")
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
@@ -42,9 +44,12 @@ class Page:
     def __init__(self, browser, folder):
         self.browser, self.folder = browser, folder
 
-    def show(self, run, qualification=None):
+    def show_folder(self, folder):
+        return self.show(load_run(folder), load_qualification(folder), folder)
+
+    def show(self, run, qualification=None, folder=None):
         file = self.folder / "report.html"
-        file.write_text(html_page.render(run, qualification, self.folder), encoding="utf-8")
+        file.write_text(html_page.render(run, qualification, folder or self.folder), encoding="utf-8")
         self.browser.get("about:blank")  # or the last test's address would be a step of the history
         self.browser.get(file.as_uri())
         self.wait_until_loaded()
@@ -53,7 +58,10 @@ class Page:
     def wait_until_loaded(self):
         """On a busy machine the driver may return before the page's script has run."""
         script = "return location.protocol === 'file:' && document.readyState === 'complete'"
-        WebDriverWait(self.browser, 120).until(lambda browser: browser.execute_script(script))
+        self.wait_for(lambda: self.browser.execute_script(script))
+
+    def wait_for(self, condition):
+        return WebDriverWait(self.browser, 120, poll_frequency=0.05).until(lambda _: condition())
 
     def one(self, selector):
         return self.browser.find_element("css selector", selector)

@@ -45,7 +45,7 @@ def test_a_regression_is_named_confirmed_fresh_and_blocks(qualified):
         assert confirmed == (cell["scenario"] in changes and cell["backend"] == "gloo")
     for text in (
         "no-go (gloo on CPU only)",
-        "workaround that passed: breaks/around",
+        "Workaround: breaks/around, which passed",
         "Bugs still there",
         "nccl",
     ):

@@ -34,14 +34,26 @@ function groupBy(items, keyOf) {
 
 const distinct = (items) => [...new Set(items)];
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const wordOf = (cell) => (cell.hits ? `flaky ${cell.hits}` : cell.unchecked ? "finished" : cell.verdict);
+
+// A cell that ran to its end must not look well if it stands in the upgrade's way.
+const IN_THE_WAY = {
+  "no-go": { tone: "blocking", sign: "≠", word: "blocks" },
+  incomplete: { tone: "untested", sign: "○", word: "not judged" },
+};
+function lookOf(cell) {
+  if (cell.verdict === "passed" && cell.blocks) return IN_THE_WAY[cell.blocks];
+  const word = cell.hits ? `flaky ${cell.hits}` : cell.unchecked ? "finished" : cell.verdict;
+  return { tone: cell.verdict, sign: signs[cell.verdict], word };
+}
+
 const nameOf = (cell) => scenarios[cell.scenario].name + (cell.params ? `[${cell.params}]` : "");
 const placeOf = (cell) => `torch ${torches[cell.torch].label}, ${cell.backend}, world size ${cell.size}`;
 
 const tagsOf = (cell) => [scenarios[cell.scenario].role, cell.change, cell.reach].filter(Boolean);
 
 const urgencyOf = (cell) => (cell.blocks ? 4 : 0) + (cell.surprise ? 2 : 0) + (cell.change || cell.reach ? 1 : 0);
-const gravityOf = (cell) => -2 * VERDICTS.indexOf(cell.verdict) + (cell.ending === "wrong answer" ? 1 : 0);
+const gravityOf = (cell) =>
+  -2 * VERDICTS.indexOf(cell.verdict) + (cell.ending === "wrong answer" || (cell.verdict === "passed" && cell.blocks) ? 1 : 0);
 const needsAttention = (cell) => cell.blocks || cell.surprise;
 // A harmless change must not push a bug out of sight, so only what needs attention outweighs the verdict.
 const weightOf = (cell) => (needsAttention(cell) ? 100 * urgencyOf(cell) : 0) + gravityOf(cell);

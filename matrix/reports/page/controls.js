@@ -1,6 +1,7 @@
 // The filters' controls, the keyboard, and opening and closing a cell.
 
 const verdictButtons = [...byId("verdicts").querySelectorAll("button")];
+const openers = [...document.querySelectorAll("[data-opens]")];
 const findButton = (test) => [...map.querySelectorAll("button")].find((node) => test(targets.get(node)));
 const tileOf = (cell) => findButton((target) => target.cell === cell && !target.row.folded);
 
@@ -39,9 +40,25 @@ function markChosen() {
   else panel.focus();
 }
 
-function openCell(cell, isAStep = true) {
+// Each step of the history keeps where the reader was when they left it.
+function notePlace() {
+  const { scrollTop, scrollLeft } = byId("scroller");
+  const focus = openers.indexOf(document.activeElement);
+  history.replaceState({ top: scrollY, scrollTop, scrollLeft, focus, pages: { ...pages } }, "");
+}
+
+function returnTo(place) {
+  const { scrollTop, scrollLeft } = place;
+  Object.assign(byId("scroller"), { scrollTop, scrollLeft });
+  openers[place.focus]?.focus({ preventScroll: true });
+  scrollTo(0, place.top);
+}
+
+function openCell(cell, isAStep = true, entry = undefined) {
+  if (isAStep) notePlace();
   const isDrawn = view.chosen && tileOf(cell); // going from cell to cell needs no new layout
   view.chosen = cell;
+  view.entry = entry;
   fillPanel(cell, closeCell);
   if (!isDrawn) {
     makeRoomFor(cell);
@@ -59,21 +76,24 @@ function makeRoomFor(cell) {
 }
 
 function closeCell() {
-  const cell = view.chosen;
+  const { chosen: cell, entry } = view;
+  notePlace();
   view.chosen = null;
   panel.hidden = true;
   writeAddress(true);
   redraw();
-  focusOn(tileOf(cell));
+  if (entry) entry.querySelector("button").focus();
+  else focusOn(tileOf(cell));
 }
 
-function followAddress() {
+function followAddress(place) {
   readAddress();
-  pages.first = pages.last = 0;
+  Object.assign(pages, place?.pages ?? { first: 0, last: 0 });
   panel.hidden = true;
   if (view.chosen) fillPanel(view.chosen, closeCell);
   redraw(view.chosen);
   if (view.chosen) markChosen();
+  if (place) returnTo(place);
 }
 
 function toggle(set, member) {
@@ -151,8 +171,9 @@ map.addEventListener("keydown", (event) => {
   else focusOn(next);
 });
 document.addEventListener("click", (event) => {
-  const cell = cellsById.get(event.target.closest("[data-opens]")?.dataset.opens);
-  if (cell) openCell(cell);
+  const opener = event.target.closest("[data-opens]");
+  const cell = cellsById.get(opener?.dataset.opens);
+  if (cell) openCell(cell, true, opener.matches(".name") ? opener.closest("li") : undefined);
 });
 document.addEventListener("keydown", (event) => {
   if (event.target === byId("search")) return;
@@ -162,7 +183,7 @@ document.addEventListener("keydown", (event) => {
     byId("search").focus();
   }
 });
-window.addEventListener("popstate", followAddress);
+window.addEventListener("popstate", (event) => followAddress(event.state));
 
 // The browser would otherwise scroll the chosen cell out of sight again.
 history.scrollRestoration = "manual";

@@ -93,11 +93,11 @@ function drawFold(row, text) {
 
 // A fold shows its gravest verdict, so that what it hides is never worse than what it shows.
 function drawTile(row, members) {
-  const { verdict } = greatest(members, gravityOf);
-  const alike = members.filter((other) => other.verdict === verdict);
+  const { tone, sign } = lookOf(greatest(members, gravityOf));
+  const alike = members.filter((other) => lookOf(other).tone === tone);
   const cell = greatest(alike, weightOf);
   const isSurprising = members.some((each) => each.surprise);
-  const [name, words] = row.folded ? [row.group.about.name, nounFor(alike)] : [nameOf(cell), wordOf(cell)];
+  const [name, words] = row.folded ? [row.group.about.name, nounFor(alike)] : [nameOf(cell), lookOf(cell).word];
   const count = row.folded ? ` ${alike.length.toLocaleString("en")}` : "";
   const more = row.folded ? `of ${tallyOf(members)}` : cell.change;
   const label = [`${name}, ${placeOf(cell)}:${count} ${words}`, more, isSurprising && "a surprise"];
@@ -105,16 +105,16 @@ function drawTile(row, members) {
   const node = element(
     "button",
     {
-      class: `tile ${verdict}`,
+      class: `tile ${tone}`,
       tabindex: -1,
       title,
       "aria-label": title,
       "aria-current": (!row.folded && cell === view.chosen) || undefined,
       "data-cell": row.folded ? undefined : cell.id,
     },
-    signs[verdict],
+    sign,
     count,
-    verdict !== "not-applicable" && element("span", { class: "words" }, ` ${words}`),
+    tone !== "not-applicable" && element("span", { class: "words" }, ` ${words}`),
     isSurprising && element("b", { class: "mark" }, "!"),
   );
   targets.set(node, { row, cell });
@@ -123,7 +123,7 @@ function drawTile(row, members) {
 
 function nounFor(alike) {
   const areWrong = alike.every((cell) => cell.ending === "wrong answer");
-  return areWrong ? `wrong answer${alike.length > 1 ? "s" : ""}` : alike[0].verdict;
+  return areWrong ? `wrong answer${alike.length > 1 ? "s" : ""}` : alike[0].blocks ? lookOf(alike[0]).word : alike[0].verdict;
 }
 
 function tallyOf(members) {

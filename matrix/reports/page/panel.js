@@ -11,9 +11,14 @@ function fillPanel(cell, close) {
   texts ??= JSON.parse(byId("texts").textContent);
   const about = scenarios[cell.scenario];
   const more = JSON.parse(lines[cell.number]) ?? LEFT_OUT;
+  const own = entries.filter((entry) => entry.dataset.cellId === cell.id);
+  const told = own.includes(view.entry) ? [view.entry] : own.filter((entry) => entry.querySelector(".next"));
+  const isOneOfSeveral = own.includes(view.entry) && own.length > 1; // the cell's other changes are other entries' evidence
+  const { tone, sign, word } = lookOf(cell);
   const facts = {
     Cell: placeOf(cell) + (more.nodes > 1 ? `, ${more.nodes} nodes` : ""),
-    Change: more.change,
+    Change: !isOneOfSeveral && more.change,
+    Why: !told.length && more.why,
     "Your job": more.reach,
     Expected: cell.surprise ? `${more.expected ?? "no undocumented failure"}, so this is a surprise` : more.expected,
     Metrics: more.metrics,
@@ -33,11 +38,12 @@ function fillPanel(cell, close) {
     element(
       "header",
       {},
-      element("span", { class: `tile ${cell.verdict}` }, `${signs[cell.verdict]} ${wordOf(cell)}`),
+      element("span", { class: `tile ${tone}` }, `${sign} ${word}`),
       element("h2", {}, nameOf(cell)),
       button({ id: "close" }, close, "Close"),
     ),
     element("p", {}, about.title, " ", source),
+    told.map(copyOfEntry),
     element("dl", {}, rows.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)])),
     attempts,
     more.rerun && command("Run it again", more.rerun),
@@ -49,6 +55,21 @@ function fillPanel(cell, close) {
   if (more.attempts.length) {
     showAttempt(attempts, more, more.attempts.find((each) => each.guilty !== undefined) ?? more.attempts[0]);
   }
+}
+
+// With its cause, which in the list it leaves to the top of the page.
+function copyOfEntry(entry) {
+  const { effect, lead } = entry.dataset;
+  const parts = [...entry.children].filter((part) => !part.matches(".name, a, .quiet"));
+  const title = entry.closest("details").querySelector("summary").firstChild.textContent;
+  const mark = { "no-go": "blocks the upgrade", incomplete: "leaves it incomplete" }[effect];
+  return element(
+    "section",
+    { class: "entry", "data-effect": effect },
+    element("h3", {}, title, mark && element("span", { class: "tag", "data-tone": "blocks" }, mark)),
+    lead && element("p", {}, document.querySelectorAll("#decision .why")[lead].textContent),
+    parts.map((part) => part.cloneNode(true)),
+  );
 }
 
 function showAttempt(holder, more, shown) {
@@ -65,16 +86,23 @@ function showAttempt(holder, more, shown) {
   const others = more.attempted - tabs.length;
   const ranks = shown.ranks.map((rank) => rankColumn(rank, rank.rank === shown.guilty, more.nodes > 1));
   ranks.push(...(shown.writers ?? []).map((rank) => rankColumn(rank, false, more.nodes > 1)));
+  const launchers = distinct([...shown.ranks, ...(shown.writers ?? [])].map((rank) => rank.launcher));
   holder.replaceChildren(
     element("div", { class: "attempts" }, tabs, others && `and ${others} more in results.json`),
     element("div", { class: "ranks" }, ranks),
+    ...launchers.filter((text) => text !== undefined).map(launcherLog),
   );
   // The end of a traceback or a log is where the failure is, and the guilty rank may be far to the right.
   for (const text of holder.querySelectorAll("pre.traceback, pre.log")) text.scrollTop = text.scrollHeight;
   const guilty = holder.querySelector(".guilty");
   if (guilty) {
-    holder.lastChild.scrollLeft = guilty.getBoundingClientRect().right - holder.getBoundingClientRect().right;
+    guilty.parentNode.scrollLeft = guilty.getBoundingClientRect().right - holder.getBoundingClientRect().right;
   }
+}
+
+function launcherLog(text, at) {
+  const title = element("summary", {}, `All that ${at ? "another" : "the"} launcher and its ranks printed, with native output`);
+  return element("details", { class: "launcher" }, title, element("pre", { tabindex: 0 }, texts[text]));
 }
 
 function rankColumn(rank, guilty, spread) {
@@ -100,7 +128,8 @@ function rankColumn(rank, guilty, spread) {
     block("Message", "message"),
     block("Traceback", "traceback"),
     block("Stack", "stack"),
-    block("Log", "log", rank.logFile) || element("p", { class: "quiet" }, "It printed nothing."),
+    block("Log", "log", rank.logFile) ||
+      element("p", { class: "quiet" }, `It printed nothing${rank.launcher === undefined ? "" : " from Python"}.`),
   );
 }
 

@@ -5,7 +5,6 @@ const MAX_LISTED_PARAMS = 4; // beyond it, a scenario's combinations fold into o
 const groupKeyOf = (cell) => `${cell.scenario}.${cell.backend}`;
 const familyOf = (group) => group.about.name.split("/")[0];
 const allSizes = distinct(cells.map((cell) => cell.size)).sort((a, b) => a - b);
-const allTags = new Set(cells.flatMap(tagsOf));
 const groups = groupsInOrder();
 
 // Changes and surprises come first, and variants stay with their scenario.
@@ -34,26 +33,23 @@ function descending(items, sizeOf) {
   return sized.sort(([a], [b]) => b - a).map(([, item]) => item);
 }
 
-function searchTextOf(cell) {
-  const { title, tags } = scenarios[cell.scenario];
-  const parts = [nameOf(cell), title, ...tags, ...tagsOf(cell), cell.backend, wordOf(cell), cell.ending, cell.cause];
-  return (cell.text ??= parts.join(" ").toLowerCase());
-}
-
 function currentFilter() {
-  const words = view.search.toLowerCase().split(/\s+/).filter(Boolean);
-  // "fix" asks for the rows that show that tag, and not for every "prefix".
-  const has = (cell, word) => (allTags.has(word) ? tagsOf(cell) : searchTextOf(cell)).includes(word);
+  const tests = testsFor(view.search);
   const size = Number(view.size);
-  const shows = (cell) => (!view.backend || cell.backend === view.backend) && (!size || cell.size === size);
+  // The faults that no job reaches are many, and decide nothing, so only a search brings them out.
+  const shows = (cell) =>
+    (tests.length > 0 || cell.reach !== "not reached") &&
+    (!view.backend || cell.backend === view.backend) &&
+    (!size || cell.size === size);
   const counts = (cell) =>
     shows(cell) &&
     (!view.torch || torches[cell.torch].label === view.torch) &&
     (!view.news || cell[byId("news").dataset.key]) &&
-    words.every((word) => has(cell, word));
+    tests.every((test) => test(cell));
   return {
     sizes: size ? [size] : allSizes,
     idle: view.idle || view.backend !== "" || view.verdicts.has("untested") || view.verdicts.has("not-applicable"),
+    isASearch: tests.length > 0,
     shows,
     counts,
     matches: (cell) => (!view.verdicts.size || view.verdicts.has(cell.verdict)) && counts(cell),
@@ -62,13 +58,21 @@ function currentFilter() {
 
 // A row stays whole if one of its cells matches: the neighbours are what it is compared with.
 function rowsFor(filter) {
-  return groups.flatMap((group) => {
+  return (filter.isASearch ? gravestFirst(filter) : groups).flatMap((group) => {
     if (group.idle && !filter.idle) return [];
     const kept = group.byParams.filter((row) => row.some(filter.matches)).map((row) => row.filter(filter.shows));
     const folds = kept.length > MAX_LISTED_PARAMS;
     const own = !folds || view.unfolded.has(group.key) ? kept.map((members) => ({ group, members, inner: folds })) : [];
     return folds ? [{ group, members: kept.flat(), folded: kept.length }, ...own] : own;
   });
+}
+
+// What a search found to be wrong must not lie below pages of what is well.
+function gravestFirst(filter) {
+  const weight = (group) => group.byParams.flat().filter(filter.matches).reduce((top, cell) => Math.max(top, weightOf(cell)), -Infinity);
+  const weights = new Map(groups.map((group) => [group, weight(group)]));
+  const found = groups.filter((group) => weights.get(group) > -Infinity);
+  return descending([...groupBy(found, familyOf).values()], (family) => most(family, (group) => weights.get(group))).flat();
 }
 
 const indexOfRow = (rows, cell) => rows.findIndex((row) => !row.folded && row.members.includes(cell));

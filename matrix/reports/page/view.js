@@ -1,6 +1,7 @@
 // What the reader has chosen. It is all in the address, so a reload, a link and Back give the same view.
 
 const view = {};
+const entries = [...document.querySelectorAll(".entries li")];
 const FIELDS = ["search", "torch", "backend", "size"];
 const BOXES = ["news", "idle"];
 
@@ -12,6 +13,7 @@ function readAddress() {
   view.verdicts = new Set(keys.getAll("verdict"));
   view.unfolded = new Set(keys.getAll("open"));
   view.chosen = cellsById.get(keys.get("cell")) ?? null;
+  view.entry = keys.has("entry") ? entries[keys.get("entry")] : undefined;
   if (view.chosen && !text.includes("=")) view.unfolded.add(groupKeyOf(view.chosen));
 }
 
@@ -22,6 +24,7 @@ function writeAddress(isAStep) {
     ...[...view.verdicts].map((verdict) => ["verdict", verdict]),
     ...[...view.unfolded].map((key) => ["open", key]),
     ...(view.chosen ? [["cell", view.chosen.id]] : []),
+    ...(view.chosen && view.entry ? [["entry", entries.indexOf(view.entry)]] : []),
   ]).toString();
   const address = location.href.split("#")[0] + (keys && `#${keys}`);
   if (address !== location.href) history[isAStep ? "pushState" : "replaceState"](null, "", address);
