@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from matrix.core.errors import InfraError, RunFolderError
-from matrix.core.probes import Probe
 from matrix.planning.steps import Step
 from matrix.rankside import folders
 from matrix.supervision import pieces
@@ -34,12 +33,11 @@ def carried(
     return _carried(kept, "handoff", name, step.handoff == "write", placement)
 
 
-def start_carried(
+def exchange_carried(
     kept: Path | None, step: Step, placement: Placement
 ) -> contextlib.AbstractAsyncContextManager[Delivery]:
-    """Do the same with the initial weights and random states that one side gives the other."""
-    gives = bool(step.probes.get(Probe.OLD_START, {}).get("gives"))
-    return _carried(kept, "old_start", f"start-{uuid.uuid4().hex[:12]}", gives, placement)
+    """Do the same with the tensors and random states that one side gives the other in a trial."""
+    return _carried(kept, "exchange", f"exchange-{uuid.uuid4().hex[:12]}", bool(step.gives), placement)
 
 
 @contextlib.asynccontextmanager

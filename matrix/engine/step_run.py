@@ -42,10 +42,10 @@ class StepRunner:
     """For the steps of one cell. It keeps what they show of where the cell ran."""
 
     def __init__(
-        self, context: RunContext, cell: Cell, so_far: CellResult, start: Path | None = None
+        self, context: RunContext, cell: Cell, so_far: CellResult, exchange: Path | None = None
     ) -> None:
-        """`start`: in a trial, where the weights are kept that one side gives the other."""
-        self._context, self._cell, self._start = context, cell, start
+        """`exchange`: in a trial, where the tensors are kept that one side gives the other."""
+        self._context, self._cell, self._exchange = context, cell, exchange
         self.result, self.notes = so_far, so_far.coded_notes
 
     async def start(self, step: Step, checkpoint: Path | None = None) -> tuple[list[Outcome], list[Params]]:
@@ -209,9 +209,11 @@ class StepRunner:
 
                 async with (
                     checkpoint_transfer.carried(checkpoint, step, placement) as delivery,
-                    checkpoint_transfer.start_carried(self._start, step, delivery.placement) as with_start,
+                    checkpoint_transfer.exchange_carried(
+                        self._exchange, step, delivery.placement
+                    ) as with_both,
                 ):
-                    seen = await run_step(step, folder, with_start.placement, watcher)
+                    seen = await run_step(step, folder, with_both.placement, watcher)
             seen = replace(seen, ignored_its_checkpoint=step.handoff == "read" and not delivery.was_read)
             after = leftovers.listing(scenario.shell, context.folder.path)
             self._note_survivors(seen, shares)

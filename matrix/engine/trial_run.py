@@ -34,26 +34,25 @@ async def _run(context: RunContext, cell: Cell, control: Cell, trial: Trial, num
     attempt = None
     with context.checkpoints.temporary() as checkpoint:
         for step, counterpart in zip(steps_of(cell), steps_of(control), strict=True):
-            step = trials.altered(step, trial)
-            with context.checkpoints.temporary() as start:
-                if Probe.OLD_START in step.probes:
-                    await _start(
-                        context, control, trials.giving_its_start(counterpart, trial), checkpoint, start
-                    )
-                outcome = await _start(context, cell, step, checkpoint, start)
+            step, given = trials.altered(step, trial), None
             name = f"{cell.id}-trial{'-write' if step.handoff == 'write' else ''}"
+            with context.checkpoints.temporary() as exchange:
+                if step.gives is not None:
+                    giving = trials.altered(counterpart, trial, gives=True)
+                    given = await _start(context, control, giving, checkpoint, exchange)
+                outcome = await _start(context, cell, step, checkpoint, exchange)
             writing, attempt = attempt, records.with_logs(context.folder, outcome, name, number)
             attempt.trial, attempt.writing = trial, writing
-            if attempt.verdict is not Verdict.PASSED:
+            if given and Probe.TRACE in step.probes:
+                attempt.counterpart = records.with_logs(context.folder, given, f"{name}-counterpart", number)
+            if attempt.counterpart or attempt.verdict is not Verdict.PASSED:
                 break
     assert attempt is not None
     return attempt
 
 
-async def _start(context: RunContext, cell: Cell, step: Step, checkpoint: Path, start: Path) -> Outcome:
+async def _start(context: RunContext, cell: Cell, step: Step, checkpoint: Path, exchange: Path) -> Outcome:
     cell = replace(cell, torch=step.torch)
-    runner = StepRunner(
-        context, cell, records.blank_result(cell), start if Probe.OLD_START in step.probes else None
-    )
+    runner = StepRunner(context, cell, records.blank_result(cell), None if step.gives is None else exchange)
     outcomes, _ = await runner.start(step, checkpoint if step.handoff else None)
     return outcomes[0]

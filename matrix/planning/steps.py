@@ -92,6 +92,11 @@ class Step:
     def size_given_to_ranks(self) -> int | None:
         return None if self.program.starts_own_ranks else self.world_size
 
+    @property
+    def gives(self) -> bool | None:
+        """In a trial, whether it saves tensors for the other side or takes them. None: it does neither."""
+        return next((each["gives"] for each in self.probes.values() if "gives" in each), None)
+
     def started_fresh(self) -> "Step":
         return replace(self, fresh=True, preload=())
 
@@ -107,8 +112,8 @@ class Step:
     def patched(self, name: str, probe: Probe, **settings: object) -> "Step":
         return replace(
             self,
-            patches=(*self.patches, name),
-            probes_patches=(*self.probes_patches, name),
+            patches=tuple(dict.fromkeys([*self.patches, name])),
+            probes_patches=tuple(dict.fromkeys([*self.probes_patches, name])),
             probes={**self.probes, probe: settings},
         )
 

@@ -118,16 +118,33 @@ class WorkDone(Record):
     mishaps: list[Mishap] = []
 
 
+class Tracing(Record):
+    """What is recorded in a run of both sides, to find the call at which they part."""
+
+    model_config = ConfigDict(frozen=True)
+
+    steps: tuple[int, ...] = Field(
+        description="Each is traced with the one before it, and the last ends the run"
+    )
+    replays: tuple[str, ...] = Field(default=(), description="The calls to replay. None: one of each kind")
+    eager: bool = Field(default=False, description="torch.compile is turned off")
+    old_start: int | None = Field(
+        default=None, description="The number of the trial `old-start` that it is like"
+    )
+    stage: Literal["write", "read"] | None = Field(default=None, description="Of a checkpoint")
+
+
 class Trial(Record):
     """How a further run of a cell was altered, to explain a difference in its training. Each is seeded."""
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["seeded", "old-start", "nudged", "reseeded"]
+    kind: Literal["seeded", "old-start", "nudged", "reseeded", "traced"]
     number: int = Field(default=0, description="Among those of its kind")
     step: int = Field(default=1, description="From which it is nudged or reseeded")
     size: float = Field(default=0.0, description="The nudge's largest share of a weight")
     only_the_reader: bool = Field(default=False, description="Of a checkpoint. The writer is just seeded")
+    tracing: Tracing | None = None
 
 
 class Attempt(Record):
@@ -163,6 +180,7 @@ class Attempt(Record):
     stage: Literal["write", "read"] | None = Field(default=None, description="Of a checkpoint")
     trial: Trial | None = None
     writing: "Attempt | None" = Field(default=None, description="What wrote the checkpoint that it read")
+    counterpart: "Attempt | None" = Field(default=None, description="In a traced trial, the other side's run")
 
     @property
     def peak_memory(self) -> int | None:

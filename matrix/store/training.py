@@ -1,6 +1,7 @@
 """What was watched of an attempt's training, from the files in the run folder."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -20,13 +21,25 @@ _NAME = re.compile(r"(?P<rank>\d+)-(?P<began>\d+)")
 
 def read_training(folder: Path | None, attempt: Attempt) -> dict[int, Rows]:
     """Return each rank's rows, or nothing. Where a rank trains in several processes, the steps count on."""
-    if not (folder and attempt.files) or attempt.files_left_out:
-        return {}
-    path = (folder / attempt.files / Probe.TRAINING.value).resolve()
-    if not (path.is_dir() and path.is_relative_to(folder.resolve())):  # results may come from anyone
+    if not (path := folder_of_probe(folder, attempt, Probe.TRAINING)):
         return {}
     files = list(path.glob(f"*/*{STEPS}")) or list(path.glob(f"*/*{LOSSES}"))
     return _read(frozenset(files))
+
+
+def folder_of_probe(folder: Path | None, attempt: Attempt, probe: Probe) -> Path | None:
+    """None unless all of its files are there."""
+    if not (folder and attempt.files) or attempt.files_left_out:
+        return None
+    path = (folder / attempt.files / probe.value).resolve()
+    is_inside = path.is_relative_to(folder.resolve())  # results may come from anyone
+    return path if is_inside and path.is_dir() else None
+
+
+def by_rank_and_time(files: Iterable[Path]) -> list[tuple[int, Path]]:
+    """Sort the files that are named after a rank and the time at which its process began to write."""
+    named = ((found, file) for file in files if (found := _NAME.fullmatch(file.stem)))
+    return [(rank, file) for rank, _, file in sorted((int(m["rank"]), int(m["began"]), f) for m, f in named)]
 
 
 def drew_others(folder: Path | None, attempt: Attempt) -> bool:
@@ -38,9 +51,8 @@ def drew_others(folder: Path | None, attempt: Attempt) -> bool:
 
 @lru_cache(maxsize=32)  # a decision looks at a few attempts again and again. No name comes twice
 def _read(files: frozenset[Path]) -> dict[int, Rows]:
-    named = [(found, file) for file in files if (found := _NAME.fullmatch(file.stem))]
     by_rank: dict[int, list[Rows]] = {}
-    for rank, _, file in sorted((int(found["rank"]), int(found["began"]), file) for found, file in named):
+    for rank, file in by_rank_and_time(files):
         numbers = np.fromfile(file, "<f8")
         if count := len(numbers) // WIDTH:
             earlier = by_rank.setdefault(rank, [])

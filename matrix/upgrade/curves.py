@@ -72,11 +72,11 @@ def compare_metric(
         found += [(each, f"{record.label}: {opening}{each.summary}") for each in part.judgements]
         yield record
     # The training is watched unasked, so whoever accepts other work has accepted its other steps.
-    yield from _findings(pair, name, found, steps_are_work=name in OF_THE_TRAINING)
+    yield from _findings(pair, stage, name, found, steps_are_work=name in OF_THE_TRAINING)
 
 
 def _findings(
-    pair: Pair, name: str, found: list[tuple[Judgement, str]], steps_are_work: bool
+    pair: Pair, stage: Stage, name: str, found: list[tuple[Judgement, str]], steps_are_work: bool
 ) -> Iterator[Answer]:
     """The worst that each kind of waiver could accept, unless one that none can accept is as bad."""
     told, floor = set[tuple[bool, bool]](), -1
@@ -87,6 +87,7 @@ def _findings(
             told.add(kind)
             floor = floor if is_drift or is_of_work else SEVERITY[each.effect]
             finding = of_a_number(pair, name, each.effect, detail, each.attempts_up_to, each.step)
+            finding = replace(finding, stage=stage.name, is_of_values=each.is_of_values)
             yield replace(finding, is_drift=is_drift, is_of_work=is_of_work)
 
 

@@ -17,9 +17,8 @@ from matrix.store.decisions import (
 )
 from matrix.store.results import CellResult
 from matrix.upgrade import evidence, scope, stand_in
-from matrix.upgrade.causes import failures
 from matrix.upgrade.causes.explanation import Found
-from matrix.upgrade.causes.merging import merged
+from matrix.upgrade.causes.finding import explained
 from matrix.upgrade.explanations import how_it_failed
 from matrix.upgrade.pairs import comparison_of
 from matrix.upgrade.question import Caveat, Finding, NotCovered
@@ -60,7 +59,7 @@ def assess(
             if finding.attempts_up_to and (finding.metric or not (change and change.waived)):
                 in_doubt.append(finding)
 
-    changes, causes = [each.change for each in found], merged(failures.explain(found, comparison))
+    causes, changes, traces = explained(found, comparison)
     pairs = [(each.old, each.new) for each in comparison.pairs]
     compared = [(old, new) for old, new in pairs if old.verdict.ran and new.verdict.ran]
     left_out = after.run.scenarios.keys() - {place.scenario for place in after.cells} if reach else set()
@@ -96,7 +95,7 @@ def assess(
     trials = (each for finding in of_type(Finding) for each in evidence.to_try(finding))
     return Assessment(
         exposure.described(qualification, reach, after) if reach else qualification,
-        [*confirmations, *trials, *repeats],
+        [*confirmations, *trials, *repeats, *traces],
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from matrix.core.observation import Mishap
 from matrix.core.probes import Probes
@@ -29,6 +29,8 @@ class Finding:
     mishap: Mishap | None = None  # the error that it is about, after which the job went on
     is_drift: bool = True  # False: NaN, or missing or other steps, which no waiver for drift covers
     is_of_work: bool = False  # it says that the target did other work, so a waiver of job.work covers it
+    stage: Literal["write", "read"] | None = None  # of a checkpoint
+    is_of_values: bool = False  # both sides have the numbers, and they differ. So it can be traced
     trials: tuple[tuple[CellResult, Trial], ...] = ()  # that it lacks
 
 

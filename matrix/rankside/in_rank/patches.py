@@ -38,6 +38,7 @@ NAMES = (
 )
 # Probes carry out `seed` and these, which are what --steps or a trial is for, and so cannot be left out.
 END_AFTER_STEPS, NUDGE, OLD_START, RESEED = "end-after-steps", "nudge", "old-start", "reseed"
+TRACE, EAGER = "trace", "eager"
 
 VARIABLE = "MATRIX_PATCHES"
 SERVED_PORT_VARIABLE = "MATRIX_STORE_PORT"

@@ -25,6 +25,15 @@ def is_users(filename: str) -> bool:
     return not ("-packages/" in filename or is_standard(filename) or is_ours(filename))
 
 
+@functools.lru_cache(maxsize=4096)
+def within(filename: str, own_folders: tuple[str, ...]) -> str | None:
+    """Return its path from the folder that holds the user's code, or None if it is not the user's."""
+    path = os.path.abspath(filename)
+    folder = next((each for each in own_folders if path.startswith(os.path.join(each, ""))), None)
+    inside = folder and not filename.startswith("<") and os.path.relpath(path, folder)
+    return inside if inside and "site-packages" not in inside else None
+
+
 @functools.lru_cache(maxsize=256)
 def _parse(filename: str) -> list[ast.stmt]:
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import functools
 import sys
@@ -11,6 +12,7 @@ from typing import Any, Callable, NamedTuple
 from .imports import after_import
 
 _codes: list[CodeType] = []
+threads_aside: list[int] = []  # those in which a listener is at work
 
 
 class Call(NamedTuple):
@@ -112,8 +114,10 @@ def aside(work: Callable[[bool], None]) -> None:
         native = getattr(getattr(sys.modules.get("torch._C"), "_dynamo", None), "eval_frame", None)
         compiler = native and native.set_eval_frame(None)
         try:
+            threads_aside.append(_thread.get_ident())
             work(compiler is not None)
         finally:
+            threads_aside.remove(_thread.get_ident())
             if native:
                 native.set_eval_frame(compiler)
     except Exception:

@@ -18,11 +18,10 @@ def unnoticed() -> Iterator[Any]:
         yield torch
 
 
-def local(tensor: Any) -> Any:
+def plain(tensor: Any) -> Any:
     """Return this rank's part as a plain tensor, or None for a kind that cannot be read harmlessly."""
     torch = sys.modules["torch"]
-    plain = torch.nn.Parameter, torch.Tensor
-    if type(tensor) not in plain:
+    if type(tensor) not in (torch.nn.Parameter, torch.Tensor):
         tensor = getattr(tensor, "_local_tensor", tensor)  # a DTensor's
         if type(tensor).__name__ == "AsyncCollectiveTensor":
             return tensor.detach().clone()  # it waits, as the job's own next use of it would
@@ -32,9 +31,13 @@ def local(tensor: Any) -> Any:
         return None
     if tensor.layout is not torch.strided:
         tensor = tensor.to_sparse().coalesce().values()
-    if tensor.dtype.is_floating_point:
-        return tensor
-    return torch.view_as_real(tensor.resolve_conj()) if tensor.dtype.is_complex else None
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.dtype.is_complex else tensor
+
+
+def local(tensor: Any) -> Any:
+    """The same, but None for whole numbers too."""
+    tensor = plain(tensor)
+    return tensor if tensor is not None and tensor.dtype.is_floating_point else None
 
 
 def rounding_of(dtype: Any) -> float:

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from matrix.core.placeholders import fill
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
-from matrix.rankside.in_rank import patches
-from matrix.rankside.in_rank.probes import old_start
+from matrix.rankside.in_rank import patches, probes
 from matrix.spec import handoff
 from matrix.spec.conditions import release_of
 from matrix.supervision.in_driver.share import NodeShare, Placement
@@ -130,8 +129,8 @@ class Layout:
             "MATRIX_CHECKS": workspace.selection,
             patches.VARIABLE: ",".join(step.patches),
         }
-        if start := self._placement[share].old_start:
-            variables[old_start.FOLDER_VARIABLE] = start
+        if exchange := self._placement[share].exchange:
+            variables[probes.EXCHANGE_VARIABLE] = exchange
         if step.stand_in_gpus:
             variables[patches.STAND_IN_DEVICES_VARIABLE] = step.stand_in_gpus * position.local_world_size
         meeting_point = {"MASTER_ADDR": self._master_address, "MASTER_PORT": port}

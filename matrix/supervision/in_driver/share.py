@@ -33,7 +33,7 @@ class Runtime:
     interface: str | None  # the one with the node's address
     project: str | None = None  # the snapshot of a job's
     handoff: str | None = None  # the folder for a checkpoint
-    old_start: str | None = None  # the folder for what one side gives the other in a trial
+    exchange: str | None = None  # the folder for what one side gives the other in a trial
 
 
 Placement = dict[NodeShare, Runtime]  # rank 0's node comes first

@@ -33,6 +33,11 @@ class Judgement:
     is_drift: bool = True  # False: it is about NaN, or about which steps there are
     is_of_steps: bool = False
 
+    @property
+    def is_of_values(self) -> bool:
+        """Whether it names a step at which the target's value is not the old side's."""
+        return self.step is not None and not self.is_of_steps and (self.is_drift or self.effect == "no-go")
+
 
 NOTHING_IN_COMMON = Judgement("incomplete", "the attempts have no step in common", is_drift=False)
 

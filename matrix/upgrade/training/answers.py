@@ -49,7 +49,13 @@ def _finding(runs: Runs, name: str, found: Judgement) -> Finding:
     label = ", ".join(filter(None, [name, curves.context_of(runs.pair, runs.stage)]))
     detail = f"{label}: {found.summary}"
     finding = of_a_number(runs.pair, name, found.effect, detail, found.attempts_up_to, found.step)
-    return replace(finding, is_drift=found.is_drift, is_of_work=found.is_of_steps)
+    return replace(
+        finding,
+        is_drift=found.is_drift,
+        is_of_work=found.is_of_steps,
+        stage=runs.stage.name,
+        is_of_values=found.is_of_values,
+    )
 
 
 def _records(runs: Runs, ruling: Ruling, judged: dict[str, Judgement]) -> Iterator[Answer]:

@@ -26,7 +26,7 @@ class Runs:
             id(half): side.folder
             for cell, side in ((pair.old, comparison.before), (pair.new, comparison.after))
             for attempt in (*cell.attempts, *cell.trials)
-            for half in (attempt, attempt.writing)
+            for half in (attempt, attempt.writing, attempt.counterpart)
         }
 
     @property

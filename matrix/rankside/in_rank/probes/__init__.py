@@ -18,6 +18,7 @@ from typing import Any, Callable, NamedTuple
 from .. import taps
 
 VARIABLE = "MATRIX_PROBES"  # JSON: the fields of each probe's Context, by its name
+EXCHANGE_VARIABLE = "MATRIX_EXCHANGE"  # in a trial: the folder for what one side gives the other
 ERRORS = "errors.txt"
 
 

@@ -21,9 +21,8 @@ from typing import Any
 from .. import randomness, source, taps, tensors, training_steps
 from ..imports import after_import
 from ..release import own_rank
-from . import Context, guarded
+from . import EXCHANGE_VARIABLE, Context, guarded
 
-FOLDER_VARIABLE = "MATRIX_OLD_START"
 DREW_OTHERS = "drew-others"  # a file: the sides drew other numbers for something else than weights
 _LAST_STEP = 1000
 _MOST_DRAWS, _MOST_BYTES = 20_000, 1 << 30  # of one process, beside its initialisers
@@ -96,7 +95,7 @@ class _Exchange:
             process = sys.modules.get("multiprocessing.process")
             own = f"{own_rank()}-{process.current_process().name if process else 'MainProcess'}"
             name = next(f"{own}-{n}" for n in itertools.count() if _claim(self._claims, f"{own}-{n}"))
-            self._folders[os.getpid()] = os.path.join(os.environ[FOLDER_VARIABLE], name)
+            self._folders[os.getpid()] = os.path.join(os.environ[EXCHANGE_VARIABLE], name)
             os.makedirs(self._folders[os.getpid()], exist_ok=True)
         return self._folders[os.getpid()]
 

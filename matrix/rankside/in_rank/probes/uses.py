@@ -14,13 +14,13 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from .. import calls, taps
+from .. import calls, source, taps
 from . import Context
 
 
 class _Recorder:
     def __init__(self, context: Context) -> None:
-        self._folders = [os.path.join(folder, "") for folder in context.own_code]
+        self._folders = tuple(context.own_code)
         self._path, self._by_check = os.environ["MATRIX_RESULTS"], context.settings.get("by_check")
         self._written: set[str] = set()
         self._size = 0
@@ -44,10 +44,9 @@ class _Recorder:
 
     def _users_line(self, frame: FrameType) -> str | None:
         for file, line in calls.lines_that_led_to(frame):
-            path = os.path.abspath(file)
-            folder = next((each for each in self._folders if path.startswith(each)), None)
-            if folder and not file.startswith("<") and "site-packages" not in path[len(folder) :]:
-                return f"{path[len(folder) :]}:{line}"
+            own = source.within(file, self._folders)
+            if own:
+                return f"{own}:{line}"
         return None
 
     def write(self, line: dict[str, Any]) -> None:
