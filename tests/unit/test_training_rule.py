@@ -13,6 +13,7 @@ from matrix.rankside.training_rows import FIELDS, PARTS
 from matrix.store.folder import RunFolder
 from matrix.store.results import Attempt, MetricInfo, ScenarioInfo
 from matrix.upgrade.decision import assess
+from matrix.upgrade.evidence import Manner
 from matrix.upgrade.sides import Side
 
 OLD, NEW, STEPS = "2.10.0", "2.13.0", 30
@@ -56,6 +57,7 @@ def decided(folder, job, repeat=1, runs_more=True):
     run = run_of(*cells, scenarios={"job": ScenarioInfo(title="", training=MetricInfo())})
     while True:
         answer, requests = assess(Side(run, OLD, folder), Side(run, NEW, folder))
+        requests = [each for each in requests if each.manner is not Manner.TRACE]
         if not (requests and runs_more):
             return answer, run.cells
         first = min(each.manner for each in requests)
