@@ -4,6 +4,7 @@ Usage: catalogue_page.py RUN. It makes that run, or finishes it, first.
 """
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,13 +15,14 @@ from matrix.core.verdicts import Verdict
 from matrix.diagnosis.joblog.reading import read
 from matrix.diagnosis.known_stacks import FILE, stack_of
 from matrix.spec.conditions import release_of
-from matrix.spec.discovery import load_catalogue
+from matrix.spec.discovery import load_catalogue, load_changes
 from matrix.store.folder import load_run
 from matrix.store.results import CellResult, Run
 
 RELEASES = "2.1.2,2.3..2.10,2.12..2.14,2.16.0"  # each minor with a CPU build, and the newest
 AXES = ["*", "--skip-tag", "sweep", "--torch", RELEASES, "--backend", "gloo", "--world-size", "2"]
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "catalogue.md"
+_MARKUP, _ESCAPED = re.compile(r"[*~<]|(?<![a-z0-9])_|_(?![a-z0-9])"), r"\\\g<0>"
 
 
 def _word(cell: CellResult) -> str:
@@ -38,6 +40,33 @@ def stacks_in(cells: list[CellResult]) -> str:
             stack = {frame for each in read(cell.cause.traceback).incidents for frame in stack_of(each)}
             found.setdefault(ScenarioName(cell.scenario).family, set()).add(" ".join(sorted(stack)))
     return json.dumps({name: sorted(found[name]) for name in sorted(found)}, indent=1) + "\n"
+
+
+def changes_section() -> list[str]:
+    """List the deliberate changes from their own keys, oldest first."""
+    rows = load_changes()
+    proven = {row.name.family for row in rows if row.definition.role == "workaround"}
+    entries = [row for row in rows if not row.name.variant]
+    lines = [
+        "## Deliberate changes",
+        "",
+        "These are no bugs, so `*` leaves them out and they decide nothing. A qualification names one where",
+        "it explains a difference or an error. `matrix run changes` runs them all, on the CPU, and there",
+        "`reproduced` means that the new behaviour showed. A cure with a ✓ has a variant that runs it.",
+        "2.2 and 2.11 have not been run. A change is dated 2.11 only where its release notes say so.",
+        "",
+        "| Entry | Since | Change | Seen on | Not on | What to change |",
+        "|---" * 6 + "|",
+    ]
+    for row in sorted(entries, key=lambda row: release_of(row.definition.changed_in or "") or ()):
+        about = row.definition
+        ranges = [
+            listed(claim.torch for claim in claims or ()) for claims in (about.affects, about.unaffected)
+        ]
+        cure = f"{about.instead} ✓" if row.name in proven else about.instead
+        words = " | ".join(map(str, [about.changed_in, about.title, *ranges, cure]))
+        lines.append(f"| [{row.name}]({about.source}) | {_MARKUP.sub(_ESCAPED, words)} |")
+    return [*lines, ""]
 
 
 def render(run: Run) -> str:
@@ -84,6 +113,7 @@ def render(run: Run) -> str:
             "|---|---|---|---|",
             *elsewhere,
             "",
+            *changes_section(),
         ]
     )
 

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
 
 def affects(entry: "Definition", cell: CellResult) -> bool:
     """A deliberate change holds from its release on. A bug holds where it is claimed."""
+    backend = "gloo" if cell.backend == STAND_IN else cell.backend
     if entry.changed_in:
         release, since = release_of(cell.torch_version or ""), release_of(entry.changed_in)
-        return bool(release and since and release >= since)
+        return bool(release and since and release >= since) and backend in (
+            entry.requires.backends or [backend]
+        )
     release = release_under(cell)
-    backend = "gloo" if cell.backend == STAND_IN else cell.backend
     # Claims are measured at a few sizes, and what needs a peer is taken to show with any number of them.
     sizes = (cell.world_size, min(cell.world_size, 2))
     return release is not None and any(
