@@ -15,7 +15,19 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from benchmark import gates, large_run, logs, operators, page, reach, shared_groups, training, watching, ways
+from benchmark import (
+    causes,
+    gates,
+    large_run,
+    logs,
+    operators,
+    page,
+    reach,
+    shared_groups,
+    training,
+    watching,
+    ways,
+)
 from benchmark.ways import MATRIX, Timed, seconds_of, with_matrix
 
 from matrix.spec import discovery
@@ -180,6 +192,12 @@ class Bench:
     def gates(self) -> None:
         gates.count_decisions(self.scratch, NEWEST)
 
+    def causes(self) -> None:
+        causes.measure(self.scratch / "causes", ["*"])
+
+    def tracing(self) -> None:
+        causes.cost(self.scratch / "tracing")
+
     def training(self) -> None:
         training.count_decisions(self.scratch / "training", ["*"], [*training.TARGETS])
 
@@ -253,7 +271,7 @@ def _census(driver: psutil.Process) -> tuple[int, int]:
 def main() -> int:
     parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parts += ["shared", "operators", "findings", "large", "reach", "relevant", "page", "logs", "large_logs"]
-    parts += ["training", "watching"]
+    parts += ["training", "watching", "causes", "tracing"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")

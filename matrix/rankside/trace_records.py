@@ -38,6 +38,7 @@ class Value(NamedTuple):
     not_finite: int
     source: int | None = None  # the number of the event that wrote it last
     owner: int = 0  # the id of the parameter that it is, or belongs to
+    is_default: bool = False  # the caller left it to the release
 
 
 class Replay(NamedTuple):
@@ -59,6 +60,7 @@ class Event(NamedTuple):
     phase: str
     at: str | None  # the user's file and line
     library: str | None  # the file and line, where a library made the call
+    is_the_jobs: bool  # or a library's. False: a layer of torch's made it
     module: int  # its id
     parent: int | None  # the span that it is in
     began: float

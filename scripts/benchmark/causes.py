@@ -15,6 +15,7 @@ from benchmark.ways import MATRIX
 
 from matrix.core.grouping import grouped
 from matrix.store.decisions import RootCause, load_qualification
+from matrix.store.folder import load_run
 
 JOBS = Path(__file__).with_name("traced_jobs")
 
@@ -44,6 +45,34 @@ def measure(out: Path, patterns: list[str]) -> None:
             found = f"{cause.kind} {cause.call} {cause.at} {cause.known or ''}" if cause else ""
             print(f"  {name:28} {result:24} {found}", flush=True)
     print(", ".join(f"{result}: {count}" for result, count in counts.most_common()))
+
+
+def cost(out: Path) -> None:
+    """Trace a transformer of 100 million parameters, in which a scheduler differs."""
+    sides = [
+        "--from",
+        "2.7.1",
+        "--to",
+        "2.9.1",
+        "--backend",
+        "gloo",
+        "--world-size",
+        "2",
+        "--address",
+        "local",
+    ]
+    words = ["qualify", str(JOBS.with_name("large_transformer.py")), *sides, "--timeout", "900", "--out", out]
+    subprocess.run([*MATRIX, *words], capture_output=True)
+    answer, cells = load_qualification(out), load_run(out).cells
+    print(*(f"  {each.kind}: {each.summary}" for each in (answer.causes if answer else ())), sep="\n")
+    traced = [each for cell in cells for each in cell.trials if each.counterpart]
+    for cell, runs in zip(cells, ([each.counterpart for each in traced], traced), strict=True):
+        own = cell.attempts[0]
+        memory = max(each.peak_memory for each in runs) / own.peak_memory
+        seconds = sum(each.seconds for each in runs) / own.seconds
+        print(
+            f"  {cell.torch}: {len(runs)} traced runs, {memory:.2f}x the job's memory, {seconds:.2f}x its time"
+        )
 
 
 if __name__ == "__main__":

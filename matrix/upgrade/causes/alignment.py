@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from matrix.core.grouping import grouped
-from matrix.rankside.trace_records import BACKWARD, Event, Replay, identity
+from matrix.rankside.trace_records import ARRIVAL, BACKWARD, Event, Replay, identity
 from matrix.store.traces import RankTrace
 from matrix.upgrade.causes.differences import Difference, paired
+
+_ByKey = dict[tuple[int, str], list[Event]]
 
 
 @dataclass(eq=False)
@@ -59,19 +61,22 @@ class AlignedRank:
     def __init__(self, number: int, count: int, old: RankTrace, new: RankTrace) -> None:
         """`count`: of all the ranks."""
         self.number, self.count, self.names = number, count, new.names
-        self._parents = {event.number: event.parent for event in new.events}
-        self.calls: dict[int, Call] = {}  # by the target's numbers
-        was, unmatched = grouped(((event.step, event.key), event) for event in old.events), []
-        for key, events in grouped(((event.step, event.key), event) for event in new.events).items():
-            matched = {pair[1].number: Call(self, *pair) for pair in _matched(was.get(key, []), events)}
-            self.calls |= matched
-            if len(matched) < len(was.get(key, [])):  # a call that only one release makes is torch's own
-                unmatched += [event for event in events if event.number not in matched]
+        self._events = {event.number: event for event in new.events}
+        was, now = (grouped(((event.step, event.key), event) for event in side.events) for side in (old, new))
+        self.calls = {  # by the target's numbers
+            pair[1].number: Call(self, *pair)
+            for key, events in now.items()
+            for pair in _matched(was.get(key, []), events)
+        }
         for call in self.calls.values():
             for span in self._around(call.new.number) if call.outputs else ():
                 span.differing_inside.append(call)
-        for span in (span for event in unmatched for span in self._around(event.number)):
-            span.has_unmatched_inside = True
+        by_the_old_numbers = {call.old.number: call for call in self.calls.values()}
+        for own, other, calls in ((was, now, by_the_old_numbers), (now, was, self.calls)):
+            events = {event.number: event for same in own.values() for event in same}
+            for event in _unmatched(own, other, calls):
+                for span in _around(event.number, events, calls):
+                    span.has_unmatched_inside = True
         self._read_inside: dict[Call, list[int]] = grouped(
             (span, source)
             for event in new.events
@@ -82,11 +87,10 @@ class AlignedRank:
         )
 
     def _around(self, number: int) -> Iterator[Call]:
-        parent = self._parents.get(number)
-        while parent is not None:
-            if parent in self.calls:
-                yield self.calls[parent]
-            parent = self._parents.get(parent)
+        return _around(number, self._events, self.calls)
+
+    def unmatched_writer(self, number: int | None) -> Event | None:
+        return None if number is None or number in self.calls else self._events.get(number)
 
     def writer(self, number: int | None) -> Call | None:
         """Find that event or, if only the target has it, the span that it is in."""
@@ -96,6 +100,26 @@ class AlignedRank:
         """The earlier calls whose outputs it used, beside its inputs."""
         writers = map(self.writer, (*call.new.reads, *self._read_inside.get(call, ())))
         return [each for each in dict.fromkeys(writers) if each and each.new.number < call.new.number]
+
+
+def _around(number: int, events: dict[int, Event], calls: dict[int, Call]) -> Iterator[Call]:
+    event = events.get(number)
+    while event and event.parent is not None:
+        if event.parent in calls:
+            yield calls[event.parent]
+        event = events.get(event.parent)
+
+
+def _unmatched(own: _ByKey, other: _ByKey, calls: dict[int, Call]) -> Iterator[Event]:
+    """Yield the events that could hide a difference. A release may well arrange its own calls otherwise."""
+    handed_on = {value.source for same in own.values() for event in same for value in event.outputs}
+    for key, events in own.items():
+        left = [event for event in events if event.number not in calls and event.kind != ARRIVAL]
+        others_left = len(other.get(key, ())) > len(events) - len(left)
+        for event in left:
+            is_new = key not in other or event.number in handed_on
+            if others_left or (event.is_the_jobs and is_new):
+                yield event
 
 
 def _matched(old: list[Event], new: list[Event]) -> Iterator[tuple[Event, Event]]:

@@ -25,7 +25,11 @@ def paired(old: Iterable[Value], new: Iterable[Value]) -> list[ValuePair]:
         if kind_of(value) == GENERATOR:
             for side in (was, now):
                 side.setdefault(label, value._replace(checksum=-1, source=None))
-    return [(was[label], value) for label, value in now.items() if label in was]
+    return [
+        (was[label], value)
+        for label, value in now.items()
+        if label in was and not (was[label].is_default and value.is_default)
+    ]
 
 
 class Difference:

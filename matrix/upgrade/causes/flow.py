@@ -1,5 +1,6 @@
 """Follow a difference in the training back through the calls, and the ranks, that carried it."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -109,7 +110,7 @@ class Flow:
             given = (each.inputs, each.forward.inputs, *(read.outputs for read in each.rank.read_by(each)))
             sizes += [difference.size for difference in given if difference]
             sizes += [_size_inside(each.differing_inside)] if each.differing_inside else []
-            sizes += [0.0] if each.has_unmatched_inside else []
+            sizes += [math.inf] if each.has_unmatched_inside else []
         sizes += [each.outputs.size for each in self._reordered_data(call)]
         if call.new.kind == COMPILED:  # it may have used anything
             earlier = [each for each in self._differing if each.new.ended <= call.new.began]

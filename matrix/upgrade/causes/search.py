@@ -154,8 +154,7 @@ class Search:
             scenario=self._runs.subject.scenario,
             kind="unknown",
             **place,
-            summary=f"{symptom.summary} Its cause is unknown.",
-            evidence=[how_far],
+            summary=f"{symptom.summary} Its cause is unknown. {how_far}",
             next_step=f"{look} on both sides." if symptom.changes else "Nothing needs to change.",
         )
 

@@ -7,7 +7,9 @@ from matrix.core.text import counted, ranks_in_words
 from matrix.rankside.trace_records import (
     ARRIVAL,
     BACKWARD,
+    CHOICE,
     COMPILED,
+    GENERATOR,
     GRADIENT,
     NUMBER,
     SPAN,
@@ -67,17 +69,21 @@ def how_far(call: Call) -> str:
     event, where = call.new, _where(call.new)
     if event.kind == ARRIVAL and event.phase == "backward":
         return f"The first difference is in the gradients{where}, and no traced call of that pass made it."
-    if event.kind == ARRIVAL:
+    extras = [each for _, new in call.inputs.unequal if (each := call.rank.unmatched_writer(new.source))]
+    if any(each.kind == ARRIVAL for each in (event, *extras)):
         return (
-            f"The first difference comes into {event.name}{where} from outside the traced calls, "
+            f"The difference comes into {event.name}{where} from outside the traced calls, "
             "as from NumPy, a file or a DataLoader's workers."
         )
+    if extras:
+        return f"It comes from {extras[0].name}{_where(extras[0])}, which the old side does not call in that way."
     if not call.outputs.is_comparable:
         return f"The search ended at {event.name}{where}, whose results the sides hold in different ways."
-    if numbers := [(old, new) for old, new in call.inputs.unequal if old.form == new.form == NUMBER]:
-        old, new = numbers[0]
-        given = f"{new.sketch[0]:.7g} in place of {old.sketch[0]:.7g}"
-        return f"{event.name}{where} is given {given}, by code that was not traced."
+    for old, new in call.inputs.unequal:
+        if old.form == new.form == NUMBER:
+            return f"{event.name}{where} is given {new.sketch[0]:.7g} in place of {old.sketch[0]:.7g}."
+        if new.form == CHOICE and kind_of(new) != GENERATOR:
+            return f"{event.name}{where} is called with other options on the target."
     return f"The difference is first seen in {event.name}{where}, whose inputs may differ already."
 
 

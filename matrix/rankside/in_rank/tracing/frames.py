@@ -34,6 +34,7 @@ class Code(Enum):
 class Site(NamedTuple):
     at: str | None
     library: str | None
+    is_the_jobs: bool
     caller: str  # the function's name
     module: Any  # the innermost that is being called
     model: Any  # and the outermost
@@ -78,6 +79,7 @@ def begins_a_span(frame: FrameType) -> bool:
 
 def site_of(frame: FrameType | None, own_folders: tuple[str, ...]) -> Site:
     at = library = caller = module = model = None
+    is_the_jobs = caller_of(frame) is Code.JOB
     while frame is not None:
         code, kind = frame.f_code, code_of(frame)
         if kind is Code.JOB and at is None:
@@ -91,4 +93,4 @@ def site_of(frame: FrameType | None, own_folders: tuple[str, ...]) -> Site:
             model = frame.f_locals["self"]
             module = model if module is None else module
         frame = frame.f_back
-    return Site(at, library, caller or "", module, model)
+    return Site(at, library, is_the_jobs, caller or "", module, model)

@@ -5,14 +5,13 @@ Each release does other things inside, so only what went in and what it left cha
 
 from __future__ import annotations
 
-import inspect
 import re
 import sys
 from types import FrameType
 from typing import Any
 
-from ...trace_records import ARRIVAL, COMPILED, GRADIENT, RESULT, SPAN, WEIGHT
-from . import fingerprints, frames, optimizers
+from ...trace_records import ARRIVAL, COMPILED, GRADIENT, RESULT, SPAN, WEIGHT, Value
+from . import choices, fingerprints, frames, optimizers
 from .trace import Draft, Trace, random_states
 
 _PHASES = {
@@ -22,6 +21,7 @@ _PHASES = {
     "torch.nn.init": "init",
 }
 _COMMUNICATE = ("torch.distributed.", "torch.nn.parallel.")
+_READ_FILES = ("torch.serialization", "torch.distributed.checkpoint")  # whose content we do not see
 _C10D = "torch.distributed.distributed_c10d"
 _SCHEDULERS = "torch.optim.lr_scheduler"  # one may leave the rate alone in one release only
 _UNSPOKEN = re.compile(r"__\w+__|forward")
@@ -33,43 +33,50 @@ class Span(Draft):
         self._trace, self._writes, self._settings = trace, trace.writes, optimizers.settings_of(trace)
         self._states = random_states(())
         self._arguments: list[tuple[str, Any]] = []
+        self._choices: list[Value] = []
+        self._made: Any = None
         self._is_a_collective = self._is_a_scheduler = self.went_backward = False
         trace.spans.append(self)
 
     @classmethod
     def of_a_frame(cls, trace: Trace, frame: FrameType) -> Span:
-        code, package, given = frame.f_code, frame.f_globals["__name__"], frame.f_locals
-        count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & inspect.CO_VARARGS)
-        arguments = {name: given[name] for name in code.co_varnames[:count] if name in given}
+        function, package, arguments = (
+            frame.f_code.co_name,
+            frame.f_globals["__name__"],
+            choices.arguments_of(frame),
+        )
         owner = arguments.get("self")
         phase = next((phase for start, phase in _PHASES.items() if package.startswith(start)), None)
-        is_being_made = code.co_name == "__init__" and isinstance(owner, sys.modules["torch"].nn.Module)
-        # What its workers did to a batch is not seen.
-        kind = ARRIVAL if "MultiProcessing" in type(owner).__name__ and code.co_name == "__next__" else SPAN
-        span = cls(
-            trace,
-            SPAN,
-            _name(code.co_name, owner),
-            trace.site(frame.f_back),
-            "init" if is_being_made and trace.phase == "init" else phase,
-        )
-        span.kind, span.communicates = kind, package.startswith(_COMMUNICATE)
+        if (
+            function == "__init__"
+            and isinstance(owner, sys.modules["torch"].nn.Module)
+            and trace.phase == "init"
+        ):
+            phase = "init"
+        span = cls(trace, SPAN, _name(function, owner), trace.site(frame.f_back), phase)
+        is_from_workers = "MultiProcessing" in type(owner).__name__ and function == "__next__"
+        if is_from_workers or package.startswith(_READ_FILES):
+            span.kind = ARRIVAL
+        span.communicates = package.startswith(_COMMUNICATE)
         span._is_a_collective, span._is_a_scheduler = package == _C10D, package == _SCHEDULERS
+        span._made = owner if function == "__init__" else None
         span.take(arguments, are_read=package != "torch.nn.init")
+        span._choices = choices.choices_among(arguments, frame) + trace.made_with.recall(span._arguments)
         return span
 
     def take(self, arguments: dict[str, Any], are_read: bool = True) -> None:
-        """Of its numbers only fractions count, since releases differ in their parameters and defaults."""
-        self._arguments = [part for each in arguments.items() for part in fingerprints.parts_of(*each[::-1])]
+        self._arguments = [
+            part for name, each in arguments.items() for part in fingerprints.parts_of(each, name)
+        ]
         self._states = random_states(self._arguments)
         if self._is_a_collective:
             self._trace.forget_the_activations()
-        read = (
-            (label, each)
-            for label, each in self._arguments
-            if type(each) is float or (are_read and fingerprints.is_a_tensor(each))
-        )
-        self._trace.add_inputs(self, read)
+        if are_read:
+            self._trace.add_inputs(self, self._given)
+
+    @property
+    def _given(self) -> list[tuple[str, Any]]:
+        return [(label, each) for label, each in self._arguments if fingerprints.is_a_tensor(each)]
 
     def end(self, result: Any) -> None:
         trace = self._trace
@@ -86,16 +93,20 @@ class Span(Draft):
             self.inputs += optimizers.as_values(self._settings, trace.settings_writer)
             self.outputs += optimizers.as_values(settings, None)
             trace.settings_writer = self.number
-        if self.parent and isinstance(self.parent, Span):
+        self.inputs += self._choices
+        made = result if self._made is None else self._made
+        if not (fingerprints.is_a_tensor(made) or isinstance(made, sys.modules["torch"].nn.Module)):
+            trace.made_with.remember(made, [each for each in self._choices if not each.is_default])
+        if isinstance(self.parent, Span):
             self.parent.went_backward |= self.went_backward
         if self.outputs or self.reads or (self.communicates and self.inputs):
             self.phase = "backward" if self.went_backward else self.phase
             trace.keep(self)
-        self._arguments = []
+        self._arguments, self._made = [], None
 
     def _collective_ended(self, result: Any) -> None:
         trace = self._trace
-        given = [(label, each) for label, each in self._arguments if fingerprints.is_a_tensor(each)]
+        given = self._given
         trace.forget_the_activations()
         if not any(hasattr(each, "wait") for _, each in fingerprints.parts_of(result, RESULT)):
             return trace.add_outputs(self, given)
@@ -106,7 +117,7 @@ class Span(Draft):
     def _add_what_it_wrote(self, result: Any) -> None:
         trace, torch = self._trace, sys.modules["torch"]
         returned = fingerprints.tensors_in(result, RESULT)
-        given = [(label, each) for label, each in self._arguments if fingerprints.is_a_tensor(each)]
+        given = self._given
         modules = [each for _, each in self._arguments if isinstance(each, torch.nn.Module)]
         if self.site.module is None:
             held = (each for module in modules if "_modules" in vars(module) for each in _tensors_of(module))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 from types import FrameType
@@ -108,6 +109,10 @@ class RecordedCall(TensorCall):
             None,
         )
         trace.add_inputs(draft, [part for part in self._parts if part[0] not in self._unread])
+        # A Python function passes on all of its parameters, and releases have other ones.
+        named = "" if inspect.isfunction(self._function) else " ".join(sorted(self._given))
+        setting = f"{named} {torch._C._is_any_autocast_enabled()}"
+        trace.add_inputs(draft, [("setting", setting)] if draft.site.is_the_jobs else [])
         met = [*(each for _, each in self._tensors), *written]
         is_a_collective = "c10d" in str(getattr(self._function, "__module__", ""))
         draft.communicates = is_a_collective or any(hasattr(each, "placements") for each in met)

@@ -17,6 +17,7 @@ from ...trace_records import ARRIVAL, EVENTS, GENERATOR, NAMES, Event, Replay, V
 from .. import randomness
 from ..release import own_rank
 from . import fingerprints, frames
+from .choices import MadeWith
 
 _MOST_EVENTS = 20_000  # of one phase of a step
 _WRAPPERS = re.compile(
@@ -50,6 +51,7 @@ class Trace:
         self.spans: list[Any] = []  # that are open, the innermost last
         self.optimizers: list[weakref.ref[Any]] = []
         self.writes = 0
+        self.made_with = MadeWith()
         self.settings_writer: int | None = None  # the event that set the optimizers' rates last
         self.last_uses: dict[int, tuple[int, str]] = {}  # of the tensors that get a gradient, by their ids
         self._lines: list[str] = []
@@ -159,6 +161,7 @@ class Trace:
             phase=draft.phase or self.phase,
             at=draft.site.at,
             library=draft.site.library,
+            is_the_jobs=draft.site.is_the_jobs,
             module=id(draft.site.module),
             parent=draft.parent.number if draft.parent else None,
             began=draft.began,
