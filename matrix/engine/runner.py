@@ -47,7 +47,7 @@ _ANNOUNCEMENTS = {
     Manner.TRIAL: "explaining a difference in the training, with trials of {}",
     Manner.IN_TURNS: "measuring {}: the sides take turns",
     Manner.ANY: "repeating {}, to tell a change from noise",
-    Manner.TRACE: "looking for the cause, with further runs of {}",
+    Manner.TRACE: "looking for the cause (Ctrl-C keeps the answer), with further runs of {}",
 }
 
 

@@ -7,7 +7,7 @@ from matrix.planning.plan import Plan
 from matrix.spec.config import NO_TARGET
 from matrix.spec.options import Given
 from matrix.upgrade.decision import assess
-from matrix.upgrade.evidence import Request
+from matrix.upgrade.evidence import Manner, Request
 from matrix.upgrade.sides import Side
 from matrix.workflows.blaming import with_blame
 from matrix.workflows.compare import Decided
@@ -28,16 +28,28 @@ def qualify(given: Given, listener: Listener) -> Decided:
             runner.say(f"running both sides of {counted(len({cell.scenario for cell in cells}), 'scenario')}")
         runner.run(cells)
         decided: Decided
+        traces: list[Request]
 
         def ask() -> list[Request]:
-            nonlocal decided
+            nonlocal decided, traces
             run, path = runner.folder.state.as_run(), runner.folder.path
             after = Side(run, new, path)
             qualification, requests = assess(Side(run, old, path), after, plan.waivers, reach)
             decided = Decided(qualification, after, path)
-            return requests
+            traces = [each for each in requests if each.manner is Manner.TRACE]
+            return [each for each in requests if each.manner is not Manner.TRACE]
+
+        def ask_for_traces() -> list[Request]:
+            ask()
+            return traces
 
         gather(runner, ask)
+        if traces:
+            decided.saved()
+            try:
+                gather(runner, ask_for_traces)
+            except KeyboardInterrupt:  # the decision stands without its causes
+                return decided.saved()
         return with_blame(runner, cells, decided.saved(), plan.waivers)
 
 

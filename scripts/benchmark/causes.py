@@ -70,9 +70,7 @@ def cost(out: Path) -> None:
         own = cell.attempts[0]
         memory = max(each.peak_memory for each in runs) / own.peak_memory
         seconds = sum(each.seconds for each in runs) / own.seconds
-        print(
-            f"  {cell.torch}: {len(runs)} traced runs, {memory:.2f}x the job's memory, {seconds:.2f}x its time"
-        )
+        print(f"  {cell.torch}: {len(runs)} traced runs, {memory:.2f}x the memory, {seconds:.2f}x the time")
 
 
 if __name__ == "__main__":

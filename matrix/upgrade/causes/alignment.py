@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from matrix.core.grouping import grouped
-from matrix.rankside.trace_records import ARRIVAL, BACKWARD, Event, Replay, identity
+from matrix.rankside.trace_records import ARRIVAL, BACKWARD, SPAN, Event, Replay, identity
 from matrix.store.traces import RankTrace
 from matrix.upgrade.causes.differences import Difference, paired
 
@@ -34,6 +34,13 @@ class Call:
     def forward(self) -> "Call":
         """The call itself, unless this is its backward pass."""
         return (self.rank.calls.get(self.new.reads[0]) if self.new.kind == BACKWARD else None) or self
+
+    @property
+    def handed_on_from(self) -> list["Call"]:
+        """The calls inside it that made its differing outputs, if it added nothing to any of them."""
+        makers = [self.rank.calls.get(new.source or 0) for _, new in self.outputs.unequal]
+        inside = [each for each in makers if each and each.new.number > self.new.number and each.outputs]
+        return inside if self.new.kind == SPAN and len(inside) == len(makers) else []
 
     @property
     def identity(self) -> str:

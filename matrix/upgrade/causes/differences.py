@@ -120,7 +120,7 @@ def _have_like_moments(old: Value, new: Value) -> bool:
     limit = _DEVIATIONS * (1 + 16 / new.size)  # a few numbers tell their own spread badly
     for at in (0, 1):
         means = [each.moments[at] / each.size for each in (old, new)]
-        variances = (old.moments[2] + new.moments[2]) / new.size - sum(mean**2 for mean in means)
+        variances = (old.moments[2] + new.moments[2]) / new.size - sum(mean * mean for mean in means)
         if abs(means[0] - means[1]) > limit * math.sqrt(max(variances, 0) / new.size):
             return False
     return True

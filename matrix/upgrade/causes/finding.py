@@ -9,11 +9,13 @@ from matrix.upgrade.causes.explanation import Explanation, Found
 from matrix.upgrade.causes.merging import merged
 from matrix.upgrade.evidence import Request
 from matrix.upgrade.pairs import Comparison
+from matrix.upgrade.question import Finding
 
 
 class Explained(NamedTuple):
     causes: list[RootCause]
     changes: list[Change]
+    not_covered: list[str]
     requests: list[Request]  # for the runs that would tell more
 
 
@@ -21,10 +23,19 @@ def explained(found: Sequence[Found], comparison: Comparison) -> Explained:
     answers = [*failures.explain(found, comparison), *numbers.explain(found, comparison)]
     causes = merged(each for each in answers if isinstance(each, Explanation))
 
-    def is_told(change: Change) -> bool:
-        """A training that differs before its checkpoint says nothing of the way back."""
+    def is_from_before_the_checkpoint(finding: Finding, change: Change) -> bool:
         cause = None if change.cause is None else causes[change.cause]
-        return not (change.going_back and cause and change.metric and cause.phase and cause.stage == "write")
+        return finding.stage == "read" and cause is not None and cause.stage == "write"
 
-    changes = [each.change for each in found if is_told(each.change)]
-    return Explained(causes, changes, [each for each in answers if isinstance(each, Request)])
+    # Such a difference says nothing against the checkpoint, and could hide one that does.
+    masked = [change for finding, change in found if is_from_before_the_checkpoint(finding, change)]
+    no_way_back = {id(change) for change in masked if change.going_back}
+    return Explained(
+        causes,
+        [change for _, change in found if id(change) not in no_way_back],
+        [
+            f"the optimizer's state in the checkpoints of {each.scenario} (it differs anyway)"
+            for each in masked
+        ],
+        [each for each in answers if isinstance(each, Request)],
+    )

@@ -48,19 +48,13 @@ class Flow:
             if (call := waiting.pop()) in met:
                 continue
             met.add(call)
-            waiting += self._handed_on_from(call) or self._upstream(call)
+            waiting += call.handed_on_from or self._upstream(call)
             pool = (
                 everything if call.new.kind == COMPILED else ways_out if self.comes_from_nowhere(call) else []
             )
             while pool and pool[-1].new.ended <= call.new.ended:
                 waiting.append(pool.pop())
         return [call for call in self.calls if call in met and call.outputs]
-
-    def _handed_on_from(self, call: Call) -> list[Call]:
-        """The calls inside it that made its outputs, if it added nothing to any of them."""
-        makers = [call.rank.calls.get(new.source or 0) for _, new in call.outputs.unequal]
-        inside = [each for each in makers if each and each.new.number > call.new.number and each.outputs]
-        return inside if call.new.kind == SPAN and len(inside) == len(makers) else []
 
     def _upstream(self, call: Call) -> Iterator[Call]:
         for each in (call, *self._peers(call)):

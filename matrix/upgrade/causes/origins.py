@@ -15,6 +15,7 @@ _LEAST_ROUNDING, _OF_A_NUMBER, _OF_AN_UPDATE = 1e-5, 1e-6, 1e-3
 _ROUNDINGS, _ROUNDINGS_WHEN_COMPILED = 4, 40
 _TIMES_AS_WRONG = 8  # then a side has lost more than rounding's luck
 _JUMP, _SUSPICIOUS, _MOST_SUSPECTS = 10, 2, 12
+_LEAP, _LEAST_LEAP = 1e4, 0.02  # for a difference that is no factor
 _TIMES_THE_RUN = 30  # a replay that differs so much more than the run did has found something else
 
 
@@ -36,7 +37,8 @@ class Judge:
 
     def origins(self, calls: list[Call]) -> Iterator[Origin]:
         for call in calls:
-            if call.new.kind not in (ARRIVAL, EXIT) and call.outputs.is_comparable:
+            is_its_own = call.new.kind not in (ARRIVAL, EXIT) and not call.handed_on_from
+            if is_its_own and call.outputs.is_comparable:
                 yield from filter(None, [self._by_its_replay(call) or self._as_it_ran(call)])
 
     def suspects(self, calls: list[Call]) -> list[Call]:
@@ -78,11 +80,22 @@ class Judge:
         sees_all = call.new.kind in (CALL, BACKWARD, STEP) or not outputs.rounding
         if before is None and (sees_all or call.new.step <= self.first_step):
             return Origin(call, self._kind(call, outputs), outputs, "equal inputs")
-        is_plain = outputs.ratio is not None or outputs.other_nans or outputs.other_form
-        is_a_jump = outputs.size > _JUMP * max(before or 0, self._tolerance(call))
-        if is_plain and is_a_jump and not (call.replays or call.forward.new.can_be_replayed):
-            return Origin(call, "behaviour", outputs, "jump")
-        return None
+        if call.replays or call.forward.new.can_be_replayed:
+            return None
+        return Origin(call, "behaviour", outputs, "jump") if self._jumps(call, before or 0) else None
+
+    def _jumps(self, call: Call, before: float) -> bool:
+        """Whether it widens a difference as rounding cannot."""
+        outputs = call.outputs
+        if outputs.size <= _JUMP * max(before, self._tolerance(call)):
+            return False
+        if outputs.ratio is not None or outputs.other_nans or outputs.other_form:
+            return True
+        # Rounding can do that much to a choice, to Adam's update and to a sum that cancels out.
+        is_smooth = outputs.rounding and call.new.kind != STEP and not call.new.drew
+        largest = max((old.moments[2] for old, _ in call.inputs.pairs if old.rounding), default=0)
+        cancels = sum(old.moments[2] for old, _ in outputs.widest) < largest / _LEAP**2
+        return bool(is_smooth) and not cancels and outputs.size > max(_LEAST_LEAP, _LEAP * before)
 
     def _kind(self, call: Call, difference: Difference) -> CauseKind:
         if difference.other_form or difference.other_nans:

@@ -37,7 +37,7 @@ class Search:
         self._symptom, self._runs = symptom, symptom.runs
         self.wanted: Trial | None = None
         self._traced: list[Traced] = []
-        self._obstacle = "Only `matrix qualify` traces a difference."
+        self._obstacle = "It was not traced, as a whole `matrix qualify` does."
         self._runs_used = 0
 
     def causes(self) -> list[RootCause]:
@@ -100,6 +100,9 @@ class Search:
             )
             return None
         flow, gaps = _flow_of(old, new), runs.gaps(other, attempt)
+        if not flow.calls:
+            self._obstacle = "A traced run recorded no call, as before torch 2.0 or outside the main thread."
+            return None
         calls = flow.leading_to_what_is_printed() if symptom.is_printed else flow.leading_to_the_training()
         judge = Judge(flow, symptom.first_step(gaps), gaps.nudge)
         return Traced(flow, calls, list(judge.origins(calls)), judge.suspects(calls), gaps)

@@ -76,7 +76,8 @@ def how_far(call: Call) -> str:
             "as from NumPy, a file or a DataLoader's workers."
         )
     if extras:
-        return f"It comes from {extras[0].name}{_where(extras[0])}, which the old side does not call in that way."
+        extra = f"{extras[0].name}{_where(extras[0])}"
+        return f"It comes from {extra}, which the old side does not call in that way."
     if not call.outputs.is_comparable:
         return f"The search ended at {event.name}{where}, whose results the sides hold in different ways."
     for old, new in call.inputs.unequal:

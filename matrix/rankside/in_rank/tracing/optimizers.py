@@ -41,7 +41,7 @@ def as_values(settings: dict[str, float], source: int | None) -> list[Value]:
 
 
 class OptimizerStep(Draft):
-    def __init__(self, trace: Trace, step: Step, frame: FrameType, replayer: Replayer) -> None:
+    def __init__(self, trace: Trace, step: Step, frame: FrameType | None, replayer: Replayer) -> None:
         name = f"{type(step.optimizer).__name__}.step"
         super().__init__(trace, STEP, name, trace.site(frame), "optimizer")
         self._trace, self._parameters, optimizer = trace, step.parameters, step.optimizer
@@ -51,7 +51,7 @@ class OptimizerStep(Draft):
             for label, tensor in _held(optimizer, parameter, at).items():
                 self.inputs.append(trace.fingerprint(label, tensor, parameter))
         self.communicates = package.startswith("torch.distributed.")
-        if package.startswith("torch.optim.") and not step.has_closure:
+        if package.startswith("torch.optim."):
             chosen = _few_of(optimizer)
             given = {
                 label: tensors.plain(tensor).detach()
@@ -69,7 +69,7 @@ class OptimizerStep(Draft):
             trace.note_written(parameter, self.number)
             now = trace.fingerprint(f"{UPDATE} {at}", parameter)
             sketch = [after - was for after, was in zip(now.sketch, before[f"{WEIGHT} {at}"].sketch)]
-            moments = [0.0, 0.0, sum(each**2 for each in sketch)]
+            moments = [0.0, 0.0, sum(each * each for each in sketch)]
             self.outputs.append(now._replace(sketch=sketch, moments=moments, source=None))
         trace.keep(self)
 

@@ -33,7 +33,9 @@ class Draft:
         self.number *= -1 if kind == ARRIVAL else 1
         self.kind, self.name, self.site = kind, name, site
         self.parent: Draft | None = trace.spans[-1] if trace.spans else None
-        self.phase: str | None = phase or (self.parent.phase if self.parent else None)  # None: the job's own
+        # A step's closure has phases of its own. None stands for whichever the job is in.
+        inherited = self.parent.phase if self.parent and self.parent.phase != "optimizer" else None
+        self.phase: str | None = phase or inherited
         self.key = f"{zlib.crc32(repr((kind, name, site.caller, site.at)).encode()):08x}"
         self.occurrence: int | None = None
         self.inputs: list[Value] = []

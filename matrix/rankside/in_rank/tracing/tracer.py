@@ -46,6 +46,7 @@ class Tracer:
         self._is_on = self._is_busy = self._has_compiled_code = False
         self._stepped: set[int] = set()  # the parameters, in this step
         self._step: OptimizerStep | None = None
+        self._with_a_closure: Step | None = None
         self._passes: list[_BackwardPass] = []
 
     def begin(self, torch: Any) -> None:
@@ -118,7 +119,11 @@ class Tracer:
     @taps.uncompiled
     def _function_entered(self, frame: FrameType, event: str, argument: Any) -> Any:
         package = frame.f_globals.get("__name__")
-        if self._is_busy or not (str(package).startswith("torch.") and self._is_listening):
+        if self._is_busy:
+            return None
+        if not str(package).startswith("torch."):
+            return self._closure_entered(frame) if self._with_a_closure else None
+        if not self._is_listening:
             return None
         goes_backward = (package, frame.f_code.co_name) == ("torch.autograd", "backward")
         span = self._record(Span.of_a_frame, self.trace, frame) if frames.begins_a_span(frame) else None
@@ -130,6 +135,18 @@ class Tracer:
             return None
         frame.f_trace_lines = False
         return functools.partial(self._function_left, span, goes_backward)
+
+    def _closure_entered(self, frame: FrameType) -> Any:
+        """An optimizer's own work begins only once its closure has returned."""
+
+        def left(frame: FrameType, event: str, result: Any) -> Any:
+            if event == "return" and self._with_a_closure:
+                self._begin_the_step(self._with_a_closure, frame.f_back)
+            return left
+
+        caller = str(frame.f_back.f_globals.get("__name__")) if frame.f_back else ""
+        is_the_closure = caller.startswith("torch.optim.") and caller != "torch.optim.optimizer"
+        return left if is_the_closure and frames.code_of(frame) is Code.JOB else None
 
     def _function_left(
         self, span: Span | None, went_backward: bool, frame: FrameType, event: str, result: Any
@@ -177,11 +194,17 @@ class Tracer:
     def step_begun(self, step: Step) -> None:
         if step.number != self.trace.step:
             self._go_on_to(step.number)
-        if self._is_on and not self._is_busy and _thread.get_ident() == self._thread:
+        self._with_a_closure = step if step.has_closure else None
+        if not step.has_closure:
+            self._begin_the_step(step, sys._getframe())
+
+    def _begin_the_step(self, step: Step, frame: FrameType | None) -> None:
+        if self._is_on and not self._is_busy and _thread.get_ident() == self._thread and not self._step:
             self.trace.phase = "optimizer"
-            self._step = self._record(OptimizerStep, self.trace, step, sys._getframe(), self._replayer)
+            self._step = self._record(OptimizerStep, self.trace, step, frame, self._replayer)
 
     def step_ended(self, step: Step) -> None:
+        self._with_a_closure = None
         ended, self._step = self._step, None
         if ended and ended in self.trace.spans:
             self._record(ended.end)
