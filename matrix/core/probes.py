@@ -11,6 +11,7 @@ class Probe(str, Enum):
     GLOO_FAULTS = "gloo_faults"  # on the stand-in: notes the calls that some releases of gloo get wrong
     NUDGE = "nudge"  # in a trial: disturbs the weights by as much as rounding does
     OLD_START = "old_start"  # in a trial: hands one side's initial weights and random state to the other
+    PROFILE = "profile"  # in a trial: tells what each call of a few steps costs
     SEED = "seed"  # in a trial: seeds what the job leaves unseeded
     STEP_LIMIT = "step_limit"  # ends the job after so many optimizer steps
     STOPWATCH = "stopwatch"  # tells the time of a rank's work from that of its start-up

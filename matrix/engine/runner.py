@@ -132,9 +132,11 @@ class Runner:
     def _run_trials(self, requests: list[Request]) -> None:
         planned = self._planned
         wanted = grouped((planned[r.cell], (r.trial, planned[r.control])) for r in requests if r.trial)
-        self._work_through(
-            list(wanted), lambda _, cell: with_trials(self._context, cell, self.result(cell), wanted[cell])
-        )
+        is_timed = any(each.trial and each.trial.kind == "profiled" for each in requests)
+        for cells in [[cell] for cell in wanted] if is_timed else [list(wanted)]:
+            self._work_through(
+                cells, lambda _, cell: with_trials(self._context, cell, self.result(cell), wanted[cell])
+            )
 
     def _take_turns(self, wanted: list[Wanted]) -> None:
         """Give each cell an attempt in each round, in an order that swaps, so that a drift hits all alike."""

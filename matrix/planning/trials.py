@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from matrix.core.probes import Probe
+from matrix.planning.profiling import profiled
 from matrix.planning.steps import Step
 from matrix.rankside.in_rank import patches
 from matrix.store.results import Tracing, Trial
@@ -22,6 +23,8 @@ def altered(step: Step, trial: Trial, gives: bool = False) -> Step:
         return _traced(step, trial.tracing, gives)
     if trial.kind == "old-start":
         return _with_the_old_start(step, trial.number, gives)
+    if trial.kind == "profiled":
+        return profiled(step, trial.step, trial.step + trial.number)
     name = patches.NUDGE if trial.kind == "nudged" else patches.RESEED
     return step.patched(name, Probe.NUDGE, step=trial.step, size=trial.size, number=trial.number)
 

@@ -139,9 +139,9 @@ class Trial(Record):
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["seeded", "old-start", "nudged", "reseeded", "traced"]
-    number: int = Field(default=0, description="Among those of its kind")
-    step: int = Field(default=1, description="From which it is nudged or reseeded")
+    kind: Literal["seeded", "old-start", "nudged", "reseeded", "traced", "profiled"]
+    number: int = Field(default=0, description="Among those of its kind, or of the steps to profile")
+    step: int = Field(default=1, description="From which it is nudged, reseeded or profiled")
     size: float = Field(default=0.0, description="The nudge's largest share of a weight")
     only_the_reader: bool = Field(default=False, description="Of a checkpoint. The writer is just seeded")
     tracing: Tracing | None = None

@@ -59,7 +59,7 @@ def assess(
             if finding.attempts_up_to and (finding.metric or not (change and change.waived)):
                 in_doubt.append(finding)
 
-    causes, changes, masked, traces = explained(found, comparison)
+    causes, changes, masked, traces = explained(found, of_type(Cost), comparison)
     pairs = [(each.old, each.new) for each in comparison.pairs]
     compared = [(old, new) for old, new in pairs if old.verdict.ran and new.verdict.ran]
     left_out = after.run.scenarios.keys() - {place.scenario for place in after.cells} if reach else set()

@@ -17,6 +17,7 @@ class WatchedSteps(NamedTuple):
     """Times are in seconds a step. Each number is that of the rank where it is highest."""
 
     steps: int
+    last: int  # its number
     mean: float
     median: float
     fastest: float  # the first decile, which other processes disturb least
@@ -61,6 +62,7 @@ def _of_a_rank(rows: Rows, crowding: float) -> WatchedSteps | None:
     count = int(steps.sum())
     return WatchedSteps(
         steps=count,
+        last=int(ends["step"][-1]),
         mean=float(seconds.sum()) / count,
         median=median,
         fastest=fastest,

@@ -34,7 +34,7 @@ class Sighting(NamedTuple):
 def summary(seen: Sighting) -> str:
     origin, error = seen.origin, seen.error
     doing = {None: "", "write": " while writing a checkpoint", "read": " while resuming"}[seen.attempt.stage]
-    place = f" at {origin.at}" if origin.at else ""
+    place = f" at {origin.at}" if origin.at else " at teardown" if error.phase == "teardown" else ""
     within = (
         f", in {origin.call}" if origin.call and not (origin.missing_name or origin.refused_callee) else ""
     )

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from matrix.store.decisions import Change, RootCause
+from matrix.store.decisions import Change, Cost, RootCause
 from matrix.upgrade.causes import failures, numbers
+from matrix.upgrade.causes.costs.search import explain as explain_costs
 from matrix.upgrade.causes.explanation import Explanation, Found
 from matrix.upgrade.causes.merging import merged
 from matrix.upgrade.evidence import Request
@@ -19,8 +20,12 @@ class Explained(NamedTuple):
     requests: list[Request]  # for the runs that would tell more
 
 
-def explained(found: Sequence[Found], comparison: Comparison) -> Explained:
-    answers = [*failures.explain(found, comparison), *numbers.explain(found, comparison)]
+def explained(found: Sequence[Found], costs: Sequence[Cost], comparison: Comparison) -> Explained:
+    answers = [
+        *failures.explain(found, comparison),
+        *numbers.explain(found, comparison),
+        *explain_costs(found, costs, comparison),
+    ]
     causes = merged(each for each in answers if isinstance(each, Explanation))
 
     def is_from_before_the_checkpoint(finding: Finding, change: Change) -> bool:

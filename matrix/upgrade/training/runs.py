@@ -19,7 +19,10 @@ class Runs:
         self.control, self.subject = pair.control_first
         self.names = Names(f"torch {self.control.torch}", f"torch {self.subject.torch}")
         self.tolerance = pair.about.training or MetricInfo()
-        self.has_trials = bool(self.control.trials or self.subject.trials)
+        self.has_trials = any(
+            each.trial and each.trial.kind != "profiled"
+            for each in (*self.control.trials, *self.subject.trials)
+        )
         self.share_a_writer = pair.flow in (CheckpointFlow.FORWARD, CheckpointFlow.BACK)
         self.begin_apart = pair.flow is CheckpointFlow.OWN and stage.name == "read"
         self._folders = {

@@ -1,0 +1,1 @@
+"""What a few steps cost, call by call. The probe `profile` drives it."""
