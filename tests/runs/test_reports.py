@@ -183,7 +183,7 @@ def test_markdown_of_many_scenarios_starts_with_the_decision_and_leaves_scripts_
     run.scenarios = {"s40": ScenarioInfo(title="It breaks", code="the_script()")}
     text = markdown.render(run, qualification, NOWHERE)
     assert text.startswith(
-        "## torch 2.7.1 to 2.10.0: no-go (gloo on CPU only)\n\nThe target is worse in s40."
+        "## torch 2.7.1 to 2.10.0: no-go (gloo on CPU only)\n\nOn torch 2.10.0, s40 fails: RuntimeError"
     )
     assert text.index("### s40") < text.index("### s0")
     assert "the_script" not in text and "### s39" in text

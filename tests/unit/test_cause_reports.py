@@ -92,5 +92,6 @@ def test_a_go_tells_its_harmless_cause():
 
 def test_a_blocker_without_a_cause_has_a_next_step_too():
     run = run_of(cell("passed", torch=OLD), cell("reproduced", torch=NEW))
+    run.cells[1].attempts[0].cause.kind = "output"  # which is no error, and so has no cause
     text = in_the_terminal(run, qualify(Side(run, OLD), Side(run, NEW)))
     assert "The target is worse in bug." in text and "Next: Adapt the job" in text

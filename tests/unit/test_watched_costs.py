@@ -55,7 +55,8 @@ def assessed(folder, old, new, **limits):
         for torch, attempts in (("2.7.1", old), ("2.10.0", new))
     ]
     run = run_of(*cells, scenarios={"bug": ScenarioInfo(title="bug", training=MetricInfo(), **limits)})
-    return *assess(Side(run, "2.7.1", folder), Side(run, "2.10.0", folder)), run
+    qualification, requests = assess(Side(run, "2.7.1", folder), Side(run, "2.10.0", folder))
+    return qualification, [each for each in requests if each.manner is not Manner.TRACE], run
 
 
 def in_turns(*walls, **keys):
