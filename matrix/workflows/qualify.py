@@ -56,3 +56,5 @@ def qualify(given: Given, listener: Listener) -> Decided:
 def _check(plan: Plan) -> None:
     if plan.options.from_ is None:
         raise InputError(NO_TARGET)
+    if plan.scenarios and all(each.definition.changed_in for each in plan.scenarios):
+        raise InputError("a deliberate change decides nothing; to see it, use `matrix run` with --torch A,B")

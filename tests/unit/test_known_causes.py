@@ -2,6 +2,7 @@
 
 import catalogue_page
 import pytest
+from support import matrix
 
 from matrix.spec.conditions import release_of
 from matrix.spec.discovery import load_catalogue, load_changes, select
@@ -122,3 +123,8 @@ def test_each_change_has_a_link_a_cure_and_claims_that_agree_with_its_release():
 
 def test_the_catalogues_page_lists_the_changes_as_they_are():
     assert catalogue_page.PAGE.read_text().endswith("\n".join(catalogue_page.changes_section()))
+
+
+def test_changes_alone_cannot_be_qualified(tmp_path):
+    refused = matrix("qualify", "changes", "--from", "2.7.1", "--to", "2.13.0", "--out", tmp_path / "run")
+    assert "a deliberate change decides nothing" in refused.stderr and not (tmp_path / "run").exists()
