@@ -12,7 +12,7 @@ from matrix.store.decisions import SEVERITY, Cost, Decision, Line, Qualification
 from matrix.upgrade.costs import CATALOGUE
 
 WIDTH, LEFT, RIGHT, TOP, BELOW = 560, 84, 16, 10, 24
-_MAX_FIGURES = 24
+_MAX_FIGURES, UNFOLDED = 24, 4
 _FEW_POINTS = 40  # up to here, each gets a dot
 _LARGEST = 1e300  # so that the difference of two values is finite
 
@@ -47,7 +47,9 @@ def figures_of(qualification: Qualification) -> tuple[list[Figure], int]:
     """The worst first, and how many had no room."""
     found: list[SeriesComparison | Cost] = [*qualification.series]
     found += [cost for cost in qualification.costs if cost.memory]
-    found.sort(key=lambda each: -SEVERITY[each.effect])
+    found.sort(
+        key=lambda each: (-SEVERITY[each.effect], each.stage == "read")
+    )  # it begins before a checkpoint
     drawn = [
         _of_memory(e) if isinstance(e, Cost) else _of_series(e, qualification) for e in found[:_MAX_FIGURES]
     ]

@@ -140,6 +140,13 @@ def test_on_a_phone_nothing_is_hidden_or_cut(page, eight_blockers):
         assert label.rect["height"] >= 11 and 8 < label.rect["x"] < 382 - label.rect["width"]
 
 
+def test_on_a_phone_a_wide_table_begins_with_its_newest_release(page):
+    verdicts = {f"2.{minor}.0": "not-applicable" for minor in range(9)} | {NEW: "reproduced"}
+    page.resize(390, 800)
+    page.show(run_of(*(cell(verdict, torch=torch) for torch, verdict in verdicts.items())))
+    assert page.can_be_seen("#map .reproduced") and page.one("#sideways").is_displayed()
+
+
 @pytest.mark.parametrize("gaps", [[0, -9e-7, 3e-7], [-0.3, -0.31, -0.3], [0, 0, -1e-12]])
 @pytest.mark.parametrize("going_back", [False, True])
 def test_a_plot_of_differences_has_a_scale_and_the_sign_of_its_caption(page, gaps, going_back):

@@ -52,8 +52,8 @@ const placeOf = (cell) => `torch ${torches[cell.torch].label}, ${cell.backend}, 
 const tagsOf = (cell) => [scenarios[cell.scenario].role, cell.change, cell.reach].filter(Boolean);
 
 const urgencyOf = (cell) => (cell.blocks ? 4 : 0) + (cell.surprise ? 2 : 0) + (cell.change || cell.reach ? 1 : 0);
-const gravityOf = (cell) =>
-  -2 * VERDICTS.indexOf(cell.verdict) + (cell.ending === "wrong answer" || (cell.verdict === "passed" && cell.blocks) ? 1 : 0);
+const isWorstOfItsVerdict = (cell) => cell.ending === "wrong answer" || (cell.verdict === "passed" && cell.blocks);
+const gravityOf = (cell) => -2 * VERDICTS.indexOf(cell.verdict) + (isWorstOfItsVerdict(cell) ? 1 : 0);
 const needsAttention = (cell) => cell.blocks || cell.surprise;
 // A harmless change must not push a bug out of sight, so only what needs attention outweighs the verdict.
 const weightOf = (cell) => (needsAttention(cell) ? 100 * urgencyOf(cell) : 0) + gravityOf(cell);

@@ -190,3 +190,5 @@ history.scrollRestoration = "manual";
 fillChoices();
 byId("explorer").hidden = false;
 followAddress();
+// Where not all releases fit, begin with the newest: most scenarios rule out the oldest, which look empty.
+if (!view.chosen) byId("scroller").scrollLeft = byId("scroller").scrollWidth;

@@ -26,6 +26,7 @@ function drawMap(filter, wanted) {
   (map.querySelector("[aria-current]") ?? map.querySelector("button"))?.setAttribute("tabindex", 0);
   const part = drawn.length < rows.length ? `${drawn.length.toLocaleString("en")} of ` : "";
   byId("count").textContent = rows.length ? `${part}${counted(rows.length, "row")}.` : "No row matches.";
+  byId("sideways").hidden = byId("scroller").scrollWidth <= byId("scroller").clientWidth;
   byId("earlier").hidden = !pages.first;
   byId("more").hidden = end >= rows.length;
 }
@@ -123,7 +124,8 @@ function drawTile(row, members) {
 
 function nounFor(alike) {
   const areWrong = alike.every((cell) => cell.ending === "wrong answer");
-  return areWrong ? `wrong answer${alike.length > 1 ? "s" : ""}` : alike[0].blocks ? lookOf(alike[0]).word : alike[0].verdict;
+  if (areWrong) return `wrong answer${alike.length > 1 ? "s" : ""}`;
+  return alike[0].verdict === "passed" && alike[0].blocks ? lookOf(alike[0]).word : alike[0].verdict;
 }
 
 function tallyOf(members) {

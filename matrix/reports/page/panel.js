@@ -13,7 +13,8 @@ function fillPanel(cell, close) {
   const more = JSON.parse(lines[cell.number]) ?? LEFT_OUT;
   const own = entries.filter((entry) => entry.dataset.cellId === cell.id);
   const told = own.includes(view.entry) ? [view.entry] : own.filter((entry) => entry.querySelector(".next"));
-  const isOneOfSeveral = own.includes(view.entry) && own.length > 1; // the cell's other changes are other entries' evidence
+  // The cell's other changes are then the evidence of other entries.
+  const isOneOfSeveral = own.includes(view.entry) && own.length > 1;
   const { tone, sign, word } = lookOf(cell);
   const facts = {
     Cell: placeOf(cell) + (more.nodes > 1 ? `, ${more.nodes} nodes` : ""),
@@ -23,7 +24,7 @@ function fillPanel(cell, close) {
     Expected: cell.surprise ? `${more.expected ?? "no undocumented failure"}, so this is a surprise` : more.expected,
     Metrics: more.metrics,
     Cause: cell.cause,
-    Reason: more.reason,
+    Reason: !(cell.unchecked && cell.change) && more.reason, // "nothing checked" is untrue of what was compared
     Diagnosis: more.diagnosis,
     "What to try": texts[more.advice],
     Notes: more.notes,
@@ -86,11 +87,11 @@ function showAttempt(holder, more, shown) {
   const others = more.attempted - tabs.length;
   const ranks = shown.ranks.map((rank) => rankColumn(rank, rank.rank === shown.guilty, more.nodes > 1));
   ranks.push(...(shown.writers ?? []).map((rank) => rankColumn(rank, false, more.nodes > 1)));
-  const launchers = distinct([...shown.ranks, ...(shown.writers ?? [])].map((rank) => rank.launcher));
+  const launched = [...shown.ranks, ...(shown.writers ?? [])].filter((rank) => rank.launcher !== undefined);
   holder.replaceChildren(
     element("div", { class: "attempts" }, tabs, others && `and ${others} more in results.json`),
     element("div", { class: "ranks" }, ranks),
-    ...launchers.filter((text) => text !== undefined).map(launcherLog),
+    ...[...groupBy(launched, (rank) => rank.launcher).values()].map(launcherLog),
   );
   // The end of a traceback or a log is where the failure is, and the guilty rank may be far to the right.
   for (const text of holder.querySelectorAll("pre.traceback, pre.log")) text.scrollTop = text.scrollHeight;
@@ -100,9 +101,10 @@ function showAttempt(holder, more, shown) {
   }
 }
 
-function launcherLog(text, at) {
-  const title = element("summary", {}, `All that ${at ? "another" : "the"} launcher and its ranks printed, with native output`);
-  return element("details", { class: "launcher" }, title, element("pre", { tabindex: 0 }, texts[text]));
+function launcherLog([first]) {
+  const whose = `${first.writes ? "the writer's " : ""}rank ${first.rank}`;
+  const title = element("summary", {}, `The whole log of the launcher of ${whose}, with native output`);
+  return element("details", { class: "launcher" }, title, element("pre", { tabindex: 0 }, texts[first.launcher]));
 }
 
 function rankColumn(rank, guilty, spread) {

@@ -69,10 +69,13 @@ function rowsFor(filter) {
 
 // What a search found to be wrong must not lie below pages of what is well.
 function gravestFirst(filter) {
-  const weight = (group) => group.byParams.flat().filter(filter.matches).reduce((top, cell) => Math.max(top, weightOf(cell)), -Infinity);
-  const weights = new Map(groups.map((group) => [group, weight(group)]));
-  const found = groups.filter((group) => weights.get(group) > -Infinity);
-  return descending([...groupBy(found, familyOf).values()], (family) => most(family, (group) => weights.get(group))).flat();
+  const weights = new Map();
+  for (const group of groups) {
+    const found = group.byParams.flat().filter(filter.matches);
+    if (found.length) weights.set(group, most(found, weightOf));
+  }
+  const families = [...groupBy([...weights.keys()], familyOf).values()];
+  return descending(families, (family) => most(family, (group) => weights.get(group))).flat();
 }
 
 const indexOfRow = (rows, cell) => rows.findIndex((row) => !row.folded && row.members.includes(cell));

@@ -14,7 +14,8 @@ function searchTextOf(cell) {
 function testFor(term) {
   if (allTags.has(term)) return (cell) => tagsOf(cell).includes(term);
   const literal = term.replace(/[^a-z0-9]/g, (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  const pattern = new RegExp((/^[a-z]/.test(term) ? "(?<![a-z])" : "") + literal + (/:\d+$/.test(term) ? "(?!\\d)" : ""));
+  const [before, after] = [/^[a-z]/.test(term) ? "(?<![a-z])" : "", /:\d+$/.test(term) ? "(?!\\d)" : ""];
+  const pattern = new RegExp(before + literal + after);
   return (cell) => pattern.test((cell.text ??= searchTextOf(cell)));
 }
 
