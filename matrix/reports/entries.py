@@ -1,9 +1,8 @@
 """What a qualification found, under headings, with one entry for each cause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
 from matrix.core.grouping import grouped
 from matrix.core.place import ScenarioName
@@ -11,6 +10,7 @@ from matrix.core.text import listed, some_of, without_incidentals
 from matrix.core.verdicts import Verdict
 from matrix.judging.endings import ending_of, is_a_fault
 from matrix.reports import causes, diagnoses, findings
+from matrix.reports.item import Item, Pointer
 from matrix.reports.next_steps import next_step
 from matrix.reports.workarounds import Workaround, workarounds_for
 from matrix.spec.handoff import without_the_writer
@@ -20,7 +20,6 @@ from matrix.store.decisions import (
     Boundary,
     Change,
     ChangeKind,
-    Decision,
     Exposure,
     Qualification,
     RootCause,
@@ -43,41 +42,7 @@ MEANINGS = {
     FIXES: "What the upgrade fixes.",
 }
 _MAX_PARAMS_NAMED, _MAX_SUBJECTS_NAMED = 2, 14
-Sections = dict[str, list["Item"]]
-
-
-class Pointer(NamedTuple):
-    """A line that leads elsewhere."""
-
-    text: str
-    source: str | None = None
-    cell: str | None = None
-
-
-@dataclass(frozen=True)
-class Item:
-    scenario: str
-    where: str
-    details: list[str]
-    source: str | None
-    cell: str | None = None  # the id of one that shows it
-    reached: str | None = None  # by which calls of a job, and from which line
-    tests: str | None = None  # of a suite, whose own name says little
-    effect: Decision = "go"
-    cause: str | None = None  # its summary
-    label: str | None = None  # by which the top of the answer names that cause
-    lead: int | None = None  # the paragraph at the top of the answer that has that summary
-    pointers: list[Pointer] = field(default_factory=list)
-    next_step: str | None = None
-
-    @property
-    def is_led(self) -> bool:
-        return self.lead is not None
-
-    @property
-    def lines(self) -> list[str]:
-        """What to say under its name, where the top of the answer is in sight."""
-        return [self.cause, *self.details] if self.cause and not self.is_led else self.details
+Sections = dict[str, list[Item]]
 
 
 def sections(qualification: Qualification, after: Side, by_subject: bool = True) -> Sections:
@@ -271,7 +236,7 @@ def _changed(
         some_of(subjects, 1) if about.program == Pytest.key else None,
         effect,
         pointers=_pointers([each for each in workarounds if each.change or each.outcome], about),
-        next_step=advice if effect == "go" else next_step(first, about, advice, qualification),
+        next_step=next_step(first, about, advice, qualification) if _title(first) in BLOCKERS else advice,
     )
 
 

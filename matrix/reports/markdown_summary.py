@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from matrix.reports import checkpoint_grid, terminal
-from matrix.reports.entries import BLOCKERS, Item
+from matrix.reports.entries import BLOCKERS
 from matrix.reports.excerpts import first_sentences
+from matrix.reports.item import Item, by_next_step, in_a_line, in_brief, place_of
 from matrix.reports.markdown_limit import Fold, Line, Part, Section
 from matrix.reports.markup import escape, link, table
-from matrix.reports.summary import Length, Summary, by_next_step, in_a_line, in_brief, place_of, summary_of
+from matrix.reports.summary import Length, Summary, summary_of
 from matrix.store.decisions import Qualification
 from matrix.upgrade.sides import Side
 

@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from itertools import groupby
 
 from matrix.core.place import ScenarioName
 from matrix.core.text import counted, listed, some_of
 from matrix.core.verdicts import Verdict
 from matrix.environments.torch_family import is_a_cuda_library
 from matrix.reports import blame, causes, checkpoint_grid, entries, numbers
-from matrix.reports.entries import BLOCKERS, EXPOSURE, HARMLESS, NOT_REACHED, URGENT, WAIVED, Item, Sections
-from matrix.reports.excerpts import first_sentences
+from matrix.reports.entries import BLOCKERS, EXPOSURE, HARMLESS, NOT_REACHED, URGENT, WAIVED, Sections
+from matrix.reports.item import Item
 from matrix.reports.target import changes_by_checkpoint
 from matrix.store.decisions import PackageChange, Qualification
 from matrix.upgrade.sides import Side
 
-_ROWS_MEASURED, _MOST_BLOCKERS, _BRIEF = 2, 30, 180
+_ROWS_MEASURED, _MOST_BLOCKERS = 2, 30
 _CUDA_WHEELS_NAMED = 4
 
 
@@ -118,38 +117,6 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
     # A blocker is told whole or only named, since half of a cause or of a next step is no use.
     for most in range(_MOST_BLOCKERS, 0, -1):
         yield replace(summary, most_blockers=most)
-
-
-def in_a_line(item: Item) -> str:
-    return ": ".join([name_of(item), *item.lines[:1]])
-
-
-def in_brief(item: Item) -> str:
-    """Name an entry and its cause, in whole sentences."""
-    texts = [
-        None if item.is_led else item.cause,
-        *(first_sentences(text, _BRIEF) for text in item.details[:1]),
-    ]
-    name = name_of(item) + (f" ({item.label})" if item.label else "")
-    return ": ".join(filter(None, [name, " ".join(filter(None, texts))]))
-
-
-def by_next_step(items: list[Item]) -> Iterator[tuple[list[Item], str | None]]:
-    """Where room is short, neighbours that have the same next step share one line for it."""
-    for step, neighbours in groupby(items, lambda item: item.next_step):
-        members = list(neighbours)
-        yield (
-            members,
-            step and f"Next{f', for each of these {len(members):,}' if members[1:] else ''}: {step}",
-        )
-
-
-def place_of(item: Item) -> str:
-    return ", ".join(filter(None, [item.label, item.where]))
-
-
-def name_of(item: Item) -> str:
-    return (item.tests or item.scenario) + (f" (by {item.reached})" if item.reached else "")
 
 
 def _packages(qualification: Qualification) -> list[str]:

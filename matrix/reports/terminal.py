@@ -2,19 +2,9 @@
 
 from matrix.core.text import printable, some_of, wrap
 from matrix.reports import checkpoint_grid
-from matrix.reports.entries import Item
 from matrix.reports.excerpts import first_sentences
-from matrix.reports.summary import (
-    Length,
-    Summary,
-    by_next_step,
-    ever_shorter,
-    in_a_line,
-    in_brief,
-    name_of,
-    place_of,
-    summary_of,
-)
+from matrix.reports.item import Item, by_next_step, in_a_line, in_brief, name_of, place_of
+from matrix.reports.summary import Length, Summary, ever_shorter, summary_of
 from matrix.store.decisions import Qualification
 from matrix.upgrade.sides import Side
 

@@ -187,7 +187,7 @@ def test_on_a_phone_names_stay_beside_their_marks(page, known_bugs):
 def test_the_chosen_cell_stays_in_view(page, known_bugs, size):
     page.resize(*size)
     page.show(known_bugs)
-    page.one("#map .tile").click()
+    page.one("#map tbody td:nth-last-child(2) .tile").click()
     for key in [Keys.DOWN] * 12 + [Keys.PAGE_DOWN, Keys.END, Keys.PAGE_UP, Keys.HOME] + [Keys.UP] * 8:
         page.press(key)
         assert page.can_be_seen("#map [aria-current]") and page.can_be_seen("#panel h2")
@@ -199,7 +199,7 @@ def test_the_page_to_sign_has_its_parts_in_order(page, upgrade):
     exposure = Exposure(scenario="other", calls=["<b>call</b>"], at="train.py:40", job="job", cells=[at])
     keys = {"exposure": [exposure], "reach": ReachSummary(jobs=["job"], not_reached=["a", "b"])}
     page.show(run, decided.model_copy(update=keys | {"builds": ["Target: this build"]}))
-    assert "Of the 3 known faults in the target, 1 is in code that your job calls" in page.one(".why").text
+    assert "Of the 3 known faults in the target, 1 is in code that your job calls" in page.one("#decision").text
     titles = [text.rpartition(" ")[0] for text in page.texts("#changes summary")]
     assert titles[:5] == ["Regressions", "Not judged", "Exposure", "Not reached", "Fixes"]
     assert "Reached by <b>call</b> at train.py:40" in page.one("#changes").text

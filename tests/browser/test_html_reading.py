@@ -56,7 +56,7 @@ def test_two_entries_of_one_cell_each_open_their_own_text(page):
     run, qualification = decided(*pair("train", "passed", "passed"))
     (model,) = decided(*pair("train", "passed", "reproduced"))[1].changes
     qualification.changes = [
-        model.model_copy(update={"metric": name, "detail": f"{name} moved", "to": model.to})
+        model.model_copy(update={"metric": name, "detail": f"{name} moved", "cause": None})
         for name in ("loss", "accuracy")
     ]
     page.show(run, qualification)
