@@ -43,7 +43,9 @@ def origin(cause: RootCause) -> str | None:
         )
     parts = [
         cause.at,
-        f"{cause.call} in {cause.module}" if cause.call and cause.module else cause.call or cause.module,
+        f"{cause.call} in the model's `{cause.module}`"
+        if cause.call and cause.module
+        else cause.call or cause.module,
         when,
         None if cause.rank is None else f"on rank {cause.rank}",
     ]

@@ -120,7 +120,9 @@ def _with_the_entries(cases: list[_Case], run: Run, qualification: Qualification
     told = []
     for cell, case in zip(run.cells, cases, strict=True):
         if items := blockers.get(cell.id):
-            texts = (textwrap.dedent("\n".join(entry_text(replace(each, lead=None)))) for each in items)
+            # The message has the first one's cause.
+            whole = (replace(each, lead=None if at else 0) for at, each in enumerate(items))
+            texts = (textwrap.dedent("\n".join(entry_text(each))) for each in whole)
             text = "\n\n".join(filter(None, [case.text, *texts]))
             outcome = case.outcome or _BY_EFFECT[items[0].effect]
             case = replace(case, outcome=outcome, message=items[0].cause or case.message, text=text)

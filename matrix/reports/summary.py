@@ -104,8 +104,8 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
     yield (summary := cut(Length.NAMES, [title for title in summary.sections if title not in URGENT]))
     yield (summary := replace(summary, grids=_grids(qualification, after, with_the_sweeps=False)))
     yield (summary := replace(summary, sections=entries.sections(qualification, after, by_subject=False)))
+    yield (summary := cut(Length.BRIEF if qualification.decision == "go" else Length.LINE, [HARMLESS]))
     yield (summary := cut(Length.LINE, [EXPOSURE, WAIVED]))
-    yield (summary := cut(Length.BRIEF, [HARMLESS]))
     yield (summary := replace(summary, measured=dict(list(summary.measured.items())[:_ROWS_MEASURED])))
     # The blockers say as much as a grid.
     yield (summary := replace(summary, grids=checkpoint_grid.Grids([], [], set())))

@@ -199,7 +199,9 @@ def test_the_page_to_sign_has_its_parts_in_order(page, upgrade):
     exposure = Exposure(scenario="other", calls=["<b>call</b>"], at="train.py:40", job="job", cells=[at])
     keys = {"exposure": [exposure], "reach": ReachSummary(jobs=["job"], not_reached=["a", "b"])}
     page.show(run, decided.model_copy(update=keys | {"builds": ["Target: this build"]}))
-    assert "Of the 3 known faults in the target, 1 is in code that your job calls" in page.one("#decision").text
+    assert (
+        "Of the 3 known faults in the target, 1 is in code that your job calls" in page.one("#decision").text
+    )
     titles = [text.rpartition(" ")[0] for text in page.texts("#changes summary")]
     assert titles[:5] == ["Regressions", "Not judged", "Exposure", "Not reached", "Fixes"]
     assert "Reached by <b>call</b> at train.py:40" in page.one("#changes").text
