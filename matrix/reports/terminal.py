@@ -10,7 +10,7 @@ from matrix.upgrade.sides import Side
 
 SCREEN_LINES = 48
 SHORTENED = "Shortened to fit a screen: `matrix report RUN --all` and `--format html` have it all."
-_NAMES_SHOWN, _BLOCKERS_NAMED, _MAX_DETAIL = 3, 10, 550
+_NAMES_SHOWN, _BLOCKERS_NAMED, _MAX_DETAIL = 3, 25, 550
 
 
 def render(

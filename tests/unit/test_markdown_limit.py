@@ -26,7 +26,7 @@ def upgrade(regressions, fixes=0):
         for name, verdicts in pairs.items()
         for torch, verdict in zip(("2.7.1", "2.13.0"), verdicts, strict=True)
     ]
-    run = run_of(*cells)
+    run = run_of(*cells, scenarios={name: ScenarioInfo(title=name, built_in=True) for name in pairs})
     return run, qualify(Side(run, "2.7.1"), Side(run, "2.13.0"))
 
 

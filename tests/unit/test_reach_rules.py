@@ -116,6 +116,7 @@ def test_the_summary_fits_a_screen_and_the_rest_is_at_hand(count, tmp_path):
             for size in (2, 4)
         )
     )
+    run.scenarios = {each.scenario: ScenarioInfo(title=each.scenario, built_in=True) for each in run.cells}
     decided, after = qualify(Side(run, OLD), Side(run, NEW)), Side(run, NEW)
     short, whole = terminal.render(decided, after), terminal.render(decided, after, everything=True)
     page = markdown.render(run, decided, tmp_path)
@@ -142,4 +143,4 @@ def test_a_shortened_summary_still_names_each_test():
     ]
     run = run_of(*cells, scenarios={"suite": ScenarioInfo(title="suite", program="pytest")})
     text = terminal.render(qualify(Side(run, OLD), Side(run, NEW)), Side(run, NEW))
-    assert terminal.SHORTENED in text and "  test_z: rank 0: RuntimeError: z" in text
+    assert terminal.SHORTENED in text and "RuntimeError: c" in text and "test_z" in text
