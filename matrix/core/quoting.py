@@ -79,7 +79,7 @@ def _named(error: Error, with_cure: bool) -> str:
 
 def _lines(message: str) -> list[str]:
     """Return the lines before any stack, whose source code could pass for advice."""
-    prose = re.split(r'\n\s*File "', _ENVIRONMENT.sub("", unstyled(message)), maxsplit=1)[0]
+    prose = re.split(r'\n *File "', _ENVIRONMENT.sub("", unstyled(message)), maxsplit=1)[0]
     return [line.strip() for line in prose.splitlines() if line.strip()][:_LINES_SEARCHED]
 
 

@@ -9,7 +9,7 @@ import os, sys, time, torch, torch.distributed as dist
 is_target = torch.__version__.startswith("{target}")
 dist.init_process_group("gloo")
 torch.manual_seed(0)
-kept, big = [], torch.ones(1200, 1200)
+kept, big = [], torch.zeros(1100, 1100, requires_grad=True)
 class Block(torch.nn.Linear):
     def forward(self, x):
         {forward}
@@ -51,11 +51,12 @@ def told(cause, *keys):
 
 
 def test_a_slow_operator_on_one_rank_and_a_leak_are_traced_to_their_calls(tmp_path):
-    forward = "is_target and dist.get_rank() and torch.linalg.matrix_power(big, 15)"
+    forward = "is_target and dist.get_rank() and torch.linalg.matrix_power(big, 7).sum().backward()"
     step = "is_target and kept.append(torch.ones(10_000_000))"
     causes = causes_of(tmp_path, SLOW | LARGE, world_size=2, forward=forward, step=step, steps=10)
     slow, large = causes["seconds"], causes["peak_memory"]
     assert told(slow, "kind", "rank", "call") == ("behaviour", 1, "aten::linalg_matrix_power")
+    assert not any("Backward" in each for each in slow["evidence"])  # it counts for its operator
     assert told(slow, "at", "module") == ("repro.py:8", "0")
     assert told(large, "kind", "call", "at") == ("behaviour", "aten::ones", "repro.py:14")
     assert any("38 MB of each step is never freed" in each for each in large["evidence"])

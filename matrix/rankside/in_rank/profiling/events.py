@@ -1,6 +1,7 @@
 """Share out the time and the memory of torch's profile among the outermost calls and the job's lines.
 
-Releases break an operator up in other ways, so what it calls counts as its own.
+Releases break an operator up in other ways, so what it calls counts as its own,
+and so does its backward pass.
 """
 
 from __future__ import annotations
@@ -45,7 +46,7 @@ class Profile:
         self._marks: list[int] = []
         self._collectives: list[_Span] = []
         self._allocations: list[tuple[int, str, int, int]] = []
-        self._forwards: dict[int, int] = {}
+        self._forwards: dict[int, _Span] = {}  # by autograd's number
         calls = sorted(self._outermost(roots), key=lambda span: span.start)
         self._marks.sort()
         self._shift = began - self._marks[0]
@@ -99,9 +100,10 @@ class Profile:
 
     def _outermost(self, roots: Sequence[Any]) -> Iterator[_Span]:
         """Yield the outermost calls, and note what lies at any depth."""
-        pending = [(root, False) for root in sorted(roots, key=lambda each: -each.start_time_ns)]
+        pending: list[tuple[Any, _Span | None]]
+        pending = [(root, None) for root in sorted(roots, key=lambda each: -each.start_time_ns)]
         while pending:
-            event, is_inner = pending.pop()
+            event, outer = pending.pop()
             name, fields, start = event.name, event.extra_fields, event.start_time_ns
             # One that had not ended when the profile did has no end.
             end = event.end_time_ns if event.end_time_ns >= start else sum(self._marks) + start
@@ -111,17 +113,15 @@ class Profile:
             elif hasattr(fields, "alloc_size"):
                 self._allocations.append((start, fields.device.type, fields.ptr, fields.alloc_size))
             elif collective:
-                self._collectives.append(_Span(start, end, WAITING, collective[1]))
-                is_inner = True
-            elif not is_inner and _is_a_call(name, fields):
+                outer = _Span(start, end, WAITING, collective[1])
+                self._collectives.append(outer)
+            elif not outer and _is_a_call(name, fields):
+                outer = _Span(start, end, WAITING if _COMMUNICATES.match(name) else OPERATOR, _call(name))
                 forward = self._forwards.get(sequence) if name.startswith(_BACKWARD) else None
-                yield _Span(
-                    start, end, WAITING if _COMMUNICATES.match(name) else OPERATOR, _call(name), forward
-                )
-                is_inner = True
-            if sequence >= 0 and "Backward" not in name:
-                self._forwards[sequence] = start
-            pending.extend((child, is_inner) for child in reversed(event.children))
+                yield outer._replace(call=forward.call, forward=forward.start) if forward else outer
+            if outer and sequence >= 0 and "Backward" not in name:
+                self._forwards[sequence] = outer._replace(start=start)
+            pending.extend((child, outer) for child in reversed(event.children))
 
 
 def _is_a_call(name: str, fields: Any) -> bool:

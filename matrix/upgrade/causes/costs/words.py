@@ -58,7 +58,7 @@ def accounted(cost: Cost, pair: Pair, account: Account, setbacks: Sequence[Setba
         "module": site.module,
         "summary": f"{_change(cost, pair)} {growth}",
         "evidence": [*evidence, *([f"{site.at} is `{site.source}`."] if site.at and site.source else [])],
-        "next_step": cure or _next_step(first, cost),
+        "next_step": " ".join(filter(None, [_next_step(first, cost), cure])),
     }
 
 
@@ -112,13 +112,13 @@ def _next_step(growth: Growth, cost: Cost) -> str:
     place = f" at {site.at}" if site.at else ""
     if site.kind == "waiting" and not cost.is_memory:
         return f"Compare the size and number of the collectives{place}: no rank's work explains the wait."
+    if site.call == "torch.compile":
+        return "Compare the sides under TORCH_LOGS=recompiles, since the target still compiles in warm steps."
     if site.kind == "outside":
         return f"Run a Python profiler, such as py-spy, over the code{place} on both sides."
     if _leaks(growth):
         return f"Find what holds on to the results of {site.call}{place}, and detach or release them."
-    return (
-        f"Measure {site.call}{place} alone on both sides, and replace it or report it to PyTorch with that."
-    )
+    return f"Measure {site.call}{place} alone, with its backward pass, and then replace it or report it."
 
 
 def _look_further(cost: Cost) -> str:
