@@ -4,6 +4,7 @@ For some of its jobs: PYTHONPATH=scripts .venv/bin/python -m benchmark.causes --
 """
 
 import argparse
+import shutil
 import subprocess
 from collections import Counter
 from fnmatch import fnmatch
@@ -29,14 +30,23 @@ def outcome(cause: RootCause | None, label: dict[str, Any]) -> str:
     return "right" if cause.kind == label["kind"] else "right call, other kind"
 
 
+def _as_a_scenario(parent: Path, name: str) -> Path:
+    """A scenario's ranks are forked, which is many times quicker than a bare script's."""
+    folder, script = parent / Path(name).stem, f"{Path(name).stem}.py"
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(JOBS / script, folder)
+    (folder / "scenario.yaml").write_text(yaml.safe_dump({"title": name, "script": script, "timeout": 300}))
+    return folder
+
+
 def measure(out: Path, patterns: list[str]) -> None:
     labels = yaml.safe_load((JOBS / "labels.yaml").read_text())
     chosen = [name for name in labels if any(fnmatch(Path(name).stem, each) for each in patterns)]
     counts = Counter[str]()
     for (old, new), names in grouped(((labels[n]["from"], labels[n]["to"]), n) for n in chosen).items():
-        folder, scripts = out / f"{old}-{new}", [f"{Path(name).stem}.py" for name in names]
+        folder, scripts = out / f"{old}-{new}", [_as_a_scenario(out / "jobs", name) for name in names]
         sides = ["--from", old, "--to", new, "--backend", "gloo", "--world-size", "2", "--address", "local"]
-        subprocess.run([*MATRIX, "qualify", *scripts, *sides, "--out", folder], cwd=JOBS, capture_output=True)
+        subprocess.run([*MATRIX, "qualify", *scripts, *sides, "--out", folder], capture_output=True)
         answer = load_qualification(folder)
         for name in names:
             own = (each for each in (answer.causes if answer else ()) if each.scenario == Path(name).stem)
