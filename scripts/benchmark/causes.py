@@ -24,8 +24,9 @@ JOBS = Path(__file__).with_name("traced_jobs")
 def outcome(cause: RootCause | None, label: dict[str, Any]) -> str:
     if cause is None or cause.kind == "unknown":
         return "not traced"
+    lines = tuple(f":{line}" for line in (label["line"], *label.get("other_lines", ())))
     is_its_call = not {cause.call, *(cause.call or "").split(".")}.isdisjoint(label["call"])
-    if not (is_its_call and (cause.at or "").endswith(f":{label['line']}")):
+    if not (is_its_call and (cause.at or "").endswith(lines)):
         return "wrong call"
     return "right" if cause.kind == label["kind"] else "right call, other kind"
 

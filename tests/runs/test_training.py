@@ -38,7 +38,7 @@ for step in range(8 if planted("short") else 12):
     print(f"step {{step}} loss {{loss.item():.7f}}")
 """
 HEALTHY = {"bfloat16": "rounding"} | dict.fromkeys(
-    ["truncated", "dropout other-masks", "other-data", "bfloat16 noise"], "random"
+    ["truncated", "dropout other-masks", "other-data", "noise", "bfloat16 noise"], "random"
 )
 FAULTY = {
     "gradients": "training.grad_norm",

@@ -65,7 +65,7 @@ class Search:
             self._trace(symptom.plan_of_the_draws)
         if not (main or self._traced or symptom.changes):
             return []
-        lead = self._cause(main) if main else self._unknown()
+        lead = self._cause(main, bool(symptom.changes)) if main else self._unknown()
         if eager:
             lead.eager_differs = bool(eager_differs)
             lead.evidence.append(
@@ -134,7 +134,7 @@ class Search:
         others = [same[0] for key, same in firsts.items() if key not in told and _line(same[0]) not in told]
         return sorted(others, key=lambda each: each.kind != "behaviour")[:_MOST_OTHER_CAUSES]
 
-    def _cause(self, origin: Origin) -> RootCause:
+    def _cause(self, origin: Origin, blocks: bool = False) -> RootCause:
         traced = next(each for each in self._traced if origin in each.origins)
         same = [each for each in traced.origins if _line(each) == _line(origin)]
         # Ranks get there in any order.
@@ -142,7 +142,9 @@ class Search:
             (each for each in same if (each.call.new.step, each.kind) == (origin.call.new.step, origin.kind)),
             key=lambda each: (each.proof != "replay", each.call.rank.number),
         )
-        return words.cause_of(origin, same, traced.flow, self._runs.names, self._runs.subject.scenario)
+        return words.cause_of(
+            origin, same, traced.flow, self._runs.names, self._runs.subject.scenario, blocks
+        )
 
     def _unknown(self) -> RootCause:
         symptom, place, how_far = self._symptom, self._symptom.place, self._obstacle

@@ -27,6 +27,13 @@ from matrix.upgrade.statistics.series import Names
 _REDUCE_GRADIENTS = {"DistributedDataParallel", "FullyShardedDataParallel", "fully_shard", "replicate"}
 _OUTPUTS = {GRADIENT: "gradients", WEIGHT: "weights"}
 _NEARER = 1.2  # times the other side's error
+_IF_IT_BLOCKS = {
+    "rounding": "Compute that call in a finer type, or accept the difference with a wider --rtol.",
+    "random": (
+        "Other random numbers are no fault, but they could hide one. "
+        "To decide, qualify the job with that randomness turned off, or drawn by NumPy."
+    ),
+}
 _PROOFS = {
     "replay": "The call was replayed on both releases with the same inputs",
     "equal inputs": "All that went into the call was the same on both sides, bit for bit",
@@ -34,7 +41,9 @@ _PROOFS = {
 }
 
 
-def cause_of(origin: Origin, same: list[Origin], flow: Flow, names: Names, job: str) -> RootCause:
+def cause_of(
+    origin: Origin, same: list[Origin], flow: Flow, names: Names, job: str, blocks: bool
+) -> RootCause:
     """`same`: wherever that line was an origin."""
     call, name = origin.call, _name(origin.call, flow)
     nearer = _nearer(origin)
@@ -45,7 +54,7 @@ def cause_of(origin: Origin, same: list[Origin], flow: Flow, names: Names, job: 
         **place_of(call),
         summary=f"{_subject(call, name)} {_deed(origin, names)}.",
         evidence=[f"{each}." for each in _evidence(origin, same, names, nearer)],
-        next_step=_next_step(origin, name),
+        next_step=_next_step(origin, name, blocks),
         right_side=nearer,
         ratio=origin.difference.ratio and float(f"{origin.difference.ratio:.4g}")
         if origin.kind == "behaviour"
@@ -161,15 +170,9 @@ def _evidence(origin: Origin, same: list[Origin], names: Names, nearer: str | No
         yield f"It begins on {ranks_in_words(ranks)} alone"
 
 
-def _next_step(origin: Origin, name: str) -> str:
-    if origin.kind == "rounding":
-        return (
-            "Nothing needs to change, unless you need the same bits: then compute that call in a finer type."
-        )
-    if origin.kind == "random":
-        return (
-            "Nothing needs to change, unless you must repeat an old run: then load what that call drew there."
-        )
+def _next_step(origin: Origin, name: str, blocks: bool) -> str:
+    if origin.kind != "behaviour":
+        return _IF_IT_BLOCKS[origin.kind] if blocks else "Nothing needs to change."
     if origin.call.new.kind == COMPILED:
         return "Compile smaller parts to narrow it down, and leave out the part that differs."
     return (

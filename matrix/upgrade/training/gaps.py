@@ -121,9 +121,16 @@ class Gaps:
 
     @property
     def draws_others(self) -> bool:
-        """Whether the sides' random kernels give other numbers from one seed."""
-        fields = ["draws", "coarse_draws"] if self.nudge > _FLOAT32 else ["draws"]
-        return not all(np.allclose(self._old[each], self._new[each], rtol=1e-6) for each in fields)
+        """Whether the sides' random kernels give other numbers from one seed, in the job's own types."""
+        return self._kernels_differ("draws") or (self.nudge > _FLOAT32 and self.draws_others_coarsely)
+
+    @property
+    def draws_others_coarsely(self) -> bool:
+        """The same in float16 and bfloat16, in which a job may draw though it computes in neither."""
+        return self._kernels_differ("coarse_draws")
+
+    def _kernels_differ(self, field: str) -> bool:
+        return not np.allclose(self._old[field], self._new[field], rtol=1e-6)
 
     @property
     def repeats_draws(self) -> bool:

@@ -173,7 +173,8 @@ class _Rule:
             self._follow(self._trial(self._runs.subject, self._old_start(0)))
         gaps = self.ruling.gaps
         jumps = self.ruling.at == gaps.unequal.argmax()
-        may_have_drawn = jumps and (gaps.draws_others or self._began_with_other_draws)
+        draws_others = gaps.draws_others or (gaps.draws_others_coarsely and self._begins_forward())
+        may_have_drawn = jumps and (draws_others or self._began_with_other_draws)
         if may_have_drawn or gaps.differs("random_state").any():
             if not (follower := self._runs.tried(self._runs.subject, self._old_start(1))):
                 self._ask_for([(self._runs.subject, self._old_start(1))])
@@ -218,10 +219,13 @@ class _Rule:
         ruling.at = int(sudden.argmax())
         return bool(sudden.any())
 
+    def _begins_forward(self) -> bool:
+        gaps = self.ruling.gaps
+        return bool(gaps.table[self.ruling.at, Measure.LOSS] > gaps.floor[Measure.LOSS])
+
     def _may_be_other_draws(self) -> bool:
         gaps, at = self.ruling.gaps, self.ruling.at
-        begins_forward = gaps.table[at, Measure.LOSS] > gaps.floor[Measure.LOSS]
-        other_kernels = begins_forward and (gaps.draws_others or gaps.draws_unseen)
+        other_kernels = self._begins_forward() and (gaps.draws_others or gaps.draws_unseen)
         return bool(other_kernels or gaps.differs("random_state")[: at + 1].any())
 
     def _allow_for_other_draws(self) -> None:

@@ -32,6 +32,7 @@ def start(context: Context) -> None:
 
     def optimizer_made(call: taps.Call) -> None:
         trace.optimizers.append(weakref.ref(call.arguments[0]))
+        trace.phase = "data" if trace.phase == "init" else trace.phase
 
     def begin(torch: Any) -> None:
         process = sys.modules.get("multiprocessing.process")

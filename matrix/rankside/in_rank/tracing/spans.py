@@ -50,7 +50,7 @@ class Span(Draft):
         if (
             function == "__init__"
             and isinstance(owner, sys.modules["torch"].nn.Module)
-            and trace.phase == "init"
+            and trace.phase in ("init", "data")
         ):
             phase = "init"
         span = cls(trace, SPAN, _name(function, owner), trace.site(frame.f_back), phase)
