@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import os
 from enum import Enum
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -87,8 +86,8 @@ def site_of(frame: FrameType | None, own_folders: tuple[str, ...]) -> Site:
             if own:
                 at = f"{own}:{frame.f_lineno}"
             elif library is None:
-                file = code.co_filename.rpartition("-packages/")[2]
-                library = f"{os.path.basename(file) if os.path.isabs(file) else file}:{frame.f_lineno}"
+                depth = str(frame.f_globals.get("__package__") or "").count(".") + 2
+                library = f"{'/'.join(code.co_filename.split('/')[-depth:])}:{frame.f_lineno}"
         elif kind is Code.TO_A_MODULE and code.co_name == _CALLS_A_MODULE:
             model = frame.f_locals["self"]
             module = model if module is None else module
