@@ -16,11 +16,11 @@ _MAX_DETAIL, _MAX_LINE = 500, 160
 
 
 def parts_of(qualification: Qualification, after: Side) -> list[Part]:
-    shown = terminal.fitting(qualification, after)
+    shown, whole = terminal.fitting(qualification, after), summary_of(qualification, after)
     decision = [Line(f"## {escape(shown.headline)}"), *(Line(escape(text)) for text in shown.why)]
     in_full = [
         _section(title, Length.FULL, _without_repeated_steps(items), [])
-        for title, items in summary_of(qualification, after).sections.items()
+        for title, items in whole.sections.items()
         if shown.length_of(title) is not Length.FULL or items != shown.sections[title]
     ]
     return [
@@ -29,7 +29,7 @@ def parts_of(qualification: Qualification, after: Side) -> list[Part]:
         *(_section(title, shown.length_of(title), *shown.split(title)) for title in shown.blockers),
         *_own_numbers(shown),
         *(_section(title, shown.length_of(title), *shown.split(title)) for title in shown.rest),
-        Section("lines of builds and packages", _bullets(shown.builds), "### Builds", "\n"),
+        Section("lines of builds and packages", _bullets(whole.builds), "### Builds", "\n"),
         Fold("Each entry in full", in_full),
     ]
 

@@ -61,7 +61,8 @@ def _of_series(series: SeriesComparison, qualification: Qualification) -> Figure
     by_step = all(line.are_steps for _, line in lines)
     at = series.step if by_step else series.position
     mark = None if at is None else (at, f"step {series.step}")
-    plots = [_plot(f"{series.metric} by {'step' if by_step else 'order of printing'}", lines, 200, mark)]
+    title = f"{series.metric} by {'step' if by_step else 'order of printing'}, on the first rank"
+    plots = [_plot(title, lines, 200, mark)]
     if series.gap and any(series.gap.values):
         plots.append(_of_the_gap(series, series.gap, qualification, mark))
     return Figure(series.label, row_name(series), series.effect, series.summary, [*filter(None, plots)])
@@ -80,7 +81,7 @@ def _of_the_gap(
         key=lambda p: abs(p[0]),
     )
     at = f"{'step' if gap.are_steps else 'value'} {step}"
-    title = f"torch {subject} minus torch {control}, on the first rank: widest at {at}, with {widest:+.2g}"
+    title = f"torch {subject} minus torch {control}: widest at {at}, with {widest:+.2g}"
     return _plot(title, [("gap", gap)], 130, mark, around_zero=True)
 
 

@@ -110,7 +110,8 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
     # The blockers say as much as a grid.
     yield (summary := replace(summary, grids=checkpoint_grid.Grids([], [], set())))
     if causes.deciding(qualification):  # the evidence for a cause is worth more than all that does not block
-        yield replace(cut(Length.NAMES, [HARMLESS, EXPOSURE, WAIVED]), measured={})
+        yield (bare := replace(cut(Length.NAMES, [HARMLESS, EXPOSURE, WAIVED]), measured={}))
+        yield replace(bare, builds=[])
     yield (summary := cut(Length.BRIEF, BLOCKERS))
     yield (summary := cut(Length.NAMES, [HARMLESS, EXPOSURE, WAIVED]))
     yield (summary := replace(summary, measured={}))

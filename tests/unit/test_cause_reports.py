@@ -85,6 +85,13 @@ def test_a_blocker_is_told_whole_or_only_named(count):
     assert "Cause 2: Gradients" in text and (f"{count - 2} more cause" in text) == (count > 2)
 
 
+def test_the_builds_give_way_to_the_evidence_for_a_cause():
+    run, qualification = explained(cause(19))
+    qualification.builds = ["a build"] * terminal.SCREEN_LINES
+    assert "https://example.org/1" in in_the_terminal(run, qualification)
+    assert "a build" in markdown.render(run, qualification, NOWHERE)
+
+
 def test_a_go_tells_its_harmless_cause():
     text = in_the_terminal(*explained(cause(19, kind="rounding", effect="go")))
     assert "Nothing got worse" in text and "Harmless differences (1)" in text and "train.py:19" in text
