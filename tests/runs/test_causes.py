@@ -50,18 +50,25 @@ optimizer.param_groups[0]["initial_lr"] = 0.05
 schedule = torch.optim.lr_scheduler.StepLR(optimizer, 1 if planted("other-option") else 9)
 if "resumed" in HOW:
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 60, last_epoch=19)  # resumed
+
+def go_backward():
+    with torch.autocast("cpu", torch.bfloat16):
+        outputs = model(inputs)
+    (outputs - inputs.flip(0)).square().mean().backward()  # backward
+    next(model.parameters()).grad.mul_(1.5 if planted("other-factor") else 1.0)  # factor
+
 for step in range(4):
     if "logging" in HOW:  # it differs first, and reaches no training
         heads = inputs.bfloat16().view(2, 32, 2, 16).transpose(1, 2)
-        print(F.scaled_dot_product_attention(heads, heads, heads, is_causal=True).float().sum().item())
+        mixed = F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)  # logging
+        print("spread", mixed.double().square().sum().item())
     if planted("from-numpy"):
         inputs = torch.from_numpy(inputs.numpy() + 1)
-    with torch.autocast("cpu", torch.bfloat16):
-        outputs = model(inputs)  # model
-    loss = (outputs - inputs.flip(0)).square().mean()
-    loss.backward()  # backward
-    model.parameters().__next__().grad.mul_(1.5 if planted("other-factor") else 1.0)  # factor
-    optimizer.step()
+    if "closure" in HOW:
+        optimizer.step(go_backward)
+    else:
+        go_backward()
+        optimizer.step()
     optimizer.zero_grad()
     schedule.step()
 """
@@ -73,6 +80,8 @@ TRACED = {
     "resumed": ("behaviour", "CosineAnnealingLR", "resumed", "optimizer"),
     "truncated attention sharded": ("behaviour", "fully_shard", "backward", "backward"),
     "logging rank-1-late": ("rounding", ATTENTION, "attention", "forward"),
+    "closure sharded": ("behaviour", "fully_shard", "backward", "backward"),
+    "closure resumed": ("behaviour", "CosineAnnealingLR", "resumed", "optimizer"),
     "compiled attention": ("rounding", ATTENTION, "attention", "forward"),
 }
 PLANTED = {
@@ -93,6 +102,9 @@ def traced(tmp_path_factory):
     folder = tmp_path_factory.mktemp("causes")
     for how in [*TRACED, *PLANTED, "same"]:
         write_scenario(folder / "jobs", how.replace(" ", "-"), JOB, args=how.split(), timeout=300)
+    write_scenario(
+        folder / "jobs", "printed", JOB, args=["logging"], metrics={"spread": {"rtol": 0}}, timeout=300
+    )
     return qualified(folder / "run", folder / "jobs", ray=False)
 
 
@@ -129,6 +141,11 @@ def test_a_difference_is_followed_to_the_rank_and_the_step_where_it_began(traced
     assert (cause["rank"], cause["step"]) == (1, 3)
 
 
+def test_a_number_that_is_only_printed_is_traced_too(traced):
+    (cause,) = causes_of(traced, "printed")
+    assert (cause["kind"], cause["at"], cause["effect"]) == ("rounding", line("logging"), "no-go")
+
+
 def test_a_compiled_job_is_tried_in_eager_mode_too(traced):
     assert causes_of(traced, "compiled attention")[0]["eager_differs"] is True
     assert causes_of(traced, "attention")[0]["eager_differs"] is None
@@ -161,3 +178,60 @@ def test_tracing_takes_at_most_three_runs_and_changes_no_number(traced):
 def test_compare_finds_the_same_causes_in_the_stored_run(traced, tmp_path):
     matrix("compare", *[traced[0].folder] * 2, "--from", TORCH, "--to", NEW_TORCH, "--out", tmp_path)
     assert json.loads((tmp_path / "qualification.json").read_text())["causes"] == traced[1]["causes"]
+
+
+PIPELINE = """
+from torch import nn
+from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
+torch.manual_seed(0)
+part, (x, y) = nn.Linear(4, 4), torch.randn(2, 8, 4)
+example = x[:2].clone().requires_grad_(rank == 1)
+stage = PipelineStage(part, rank, 2, torch.device("cpu"), input_args=(example,))
+schedule, optimizer = ScheduleGPipe(stage, 4, loss_fn=nn.MSELoss()), torch.optim.SGD(part.parameters(), 0.1)
+schedule.step(x) if rank == 0 else schedule.step(target=y)
+optimizer.step()
+"""
+# The releases differ only at exactly 3, which the line's first call does not meet.
+AT_A_KINK = """
+weight = torch.nn.Parameter(torch.ones(64))
+optimizer = torch.optim.SGD([weight], 0.1)
+sum(torch.nn.functional.hardswish(weight * factor).sum() for factor in (1, 3)).backward()
+optimizer.step()
+"""
+BY_HAND = """
+torch.manual_seed(0)
+weight = torch.randn(64, requires_grad=True)
+for step in range(3):
+    (torch.nn.functional.hardswish(weight - weight.detach() + 3 + 9 * (step < 1)) * weight).sum().backward()
+    dist.all_reduce(weight.grad)
+    weight.data -= 0.1 * weight.grad
+    weight.grad = None
+"""
+
+
+@pytest.fixture(scope="module")
+def from_an_older_release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("older")
+    for name, code in {"pipeline": PIPELINE, "kink": AT_A_KINK, "by-hand": BY_HAND}.items():
+        write_scenario(folder / "jobs", name, code, timeout=300)
+    return qualified(folder / "run", folder / "jobs", sides=("2.5.1", TORCH), ray=False)
+
+
+@pytest.mark.slow
+def test_a_pipeline_that_scales_its_gradients_gets_its_cure(from_an_older_release):
+    cause = causes_of(from_an_older_release, "pipeline")[0]
+    assert (cause["call"], cause["phase"], cause["ratio"]) == ("ScheduleGPipe.step", "backward", 0.25)
+    assert "scale_grads=False" in cause["next_step"]
+
+
+@pytest.mark.slow
+def test_a_call_that_the_first_run_did_not_replay_is_replayed_in_a_second(from_an_older_release):
+    (cause,) = causes_of(from_an_older_release, "kink")
+    assert (cause["kind"], cause["call"], cause["phase"]) == ("behaviour", "hardswish", "backward")
+    assert any("In float64 too" in each for each in cause["evidence"])
+
+
+@pytest.mark.slow
+def test_a_job_with_no_optimizer_is_traced_by_its_backward_passes(from_an_older_release):
+    cause = causes_of(from_an_older_release, "by-hand")[0]
+    assert (cause["kind"], cause["call"], cause["step"]) == ("behaviour", "hardswish", 2)

@@ -34,7 +34,10 @@ def explained(found: Sequence[Found], costs: Sequence[Cost], comparison: Compari
 
     # Such a difference says nothing against the checkpoint, and could hide one that does.
     masked = [change for finding, change in found if is_from_before_the_checkpoint(finding, change)]
-    no_way_back = {id(change) for change in masked if change.going_back}
+    blocked = {change.cause for _, change in found if change.effect == "no-go" and not change.going_back}
+    no_way_back = {
+        id(each) for each in masked if each.going_back and (each.effect == "go" or each.cause in blocked)
+    }
     return Explained(
         causes,
         [change for _, change in found if id(change) not in no_way_back],

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from matrix.core.grouping import grouped
-from matrix.store.decisions import SEVERITY, Decision
 from matrix.upgrade.causes.explanation import Explanation, Found
 from matrix.upgrade.causes.known import with_its_entry
 from matrix.upgrade.evidence import Manner, Request
@@ -35,12 +34,12 @@ def _explain(same: list["Symptom"]) -> Iterator[Explanation | Request]:
 
     runs, search = same[0].runs, Search(same[0])
     changes = [change for symptom in same for change in symptom.changes]
-    effects: list[Decision] = ["go", *(change.effect for change in changes)]
-    effect = max(effects, key=SEVERITY.__getitem__)
     for at, cause in enumerate(search.causes()):
         cause.stage, cause.cell = runs.stage.name, runs.subject.id
-        cause.effect = effect if cause.kind == "behaviour" else "go"
-        yield Explanation(with_its_entry(cause, runs.control, runs.subject), [] if at else changes)
+        if runs.pair.goes_back:  # the target set the standard
+            cause.ratio = cause.ratio and 1 / cause.ratio
+            cause.right_side = cause.right_side and ("to" if cause.right_side == "from" else "from")
+        yield Explanation(with_its_entry(cause, runs.pair.old, runs.pair.new), [] if at else changes)
     if search.wanted:
         yield Request(runs.subject.id, Manner.TRACE, 1, 0, search.wanted, runs.control.id)
 

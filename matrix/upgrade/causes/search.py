@@ -30,6 +30,7 @@ class Traced(NamedTuple):
     origins: list[Origin]
     suspects: list[Call]
     gaps: Gaps
+    has_the_old_start: bool
 
 
 class Search:
@@ -105,17 +106,19 @@ class Search:
             return None
         calls = flow.leading_to_what_is_printed() if symptom.is_printed else flow.leading_to_the_training()
         judge = Judge(flow, symptom.first_step(gaps), gaps.nudge)
-        return Traced(flow, calls, list(judge.origins(calls)), judge.suspects(calls), gaps)
+        origins = list(judge.origins(calls))
+        return Traced(flow, calls, origins, judge.suspects(calls), gaps, tracing.old_start is not None)
 
     def _origins(self) -> Iterator[Origin]:
-        """What a replay shows comes before what is only seen, and a call before the graph that it is in."""
-        everything = [origin for traced in self._traced for origin in traced.origins]
-        replayed = {origin.call.identity for origin in everything if origin.proof == "replay"}
+        """A replay replaces what was only seen of a call, and a call replaces the graph that it is in."""
         has_calls = any(not each.flow.has_compiled_code and each.origins for each in self._traced)
-        for origin in everything:
-            is_replaced = origin.proof != "replay" and origin.call.identity in replayed
-            if not (is_replaced or (has_calls and origin.call.new.kind == COMPILED)):
-                yield origin
+        best: dict[tuple[str, bool], Origin] = {}
+        for traced in self._traced:
+            for origin in traced.origins:
+                key = origin.call.identity, traced.has_the_old_start
+                if key not in best or origin.proof == "replay":
+                    best[key] = origin
+        return (each for each in best.values() if not (has_calls and each.call.new.kind == COMPILED))
 
     def _main_origin(self) -> Origin | None:
         """Of those that can explain the symptom, the line that behaves most unlike, or else the first."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from matrix.spec.handoff import without_the_writer
-from matrix.store.decisions import Change
+from matrix.store.decisions import SEVERITY, Change, Decision
 from matrix.store.results import Tracing
 from matrix.upgrade.causes.origins import Origin
 from matrix.upgrade.training import words
@@ -34,6 +34,11 @@ class Symptom:
     def is_printed(self) -> bool:
         """Whether only a printed number blocks."""
         return bool(self.changes) and all(change.question == "metrics" for change in self.changes)
+
+    @property
+    def effect(self) -> Decision:
+        effects: list[Decision] = ["go", *(change.effect for change in self.changes)]
+        return max(effects, key=SEVERITY.__getitem__)
 
     @property
     def can_be_traced(self) -> bool:

@@ -64,7 +64,8 @@ class OptimizerStep(Draft):
 
     def end(self) -> None:
         trace, before = self._trace, {each.label: each for each in self.inputs}
-        del trace.spans[trace.spans.index(self) :]
+        if self in trace.spans:  # after a closure, it has gone with the span of `step`
+            del trace.spans[trace.spans.index(self) :]
         for at, parameter in enumerate(self._parameters):
             trace.note_written(parameter, self.number)
             now = trace.fingerprint(f"{UPDATE} {at}", parameter)

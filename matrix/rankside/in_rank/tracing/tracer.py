@@ -206,7 +206,7 @@ class Tracer:
     def step_ended(self, step: Step) -> None:
         self._with_a_closure = None
         ended, self._step = self._step, None
-        if ended and ended in self.trace.spans:
+        if ended:
             self._record(ended.end)
         self._stepped.update(map(id, step.parameters))
         if all(id(each) in self._stepped for each in self.trace.parameters()):
