@@ -134,7 +134,11 @@ def _advice(seen: Sighting) -> str:
     said = [f"{each.name}: {each.message}" for each in origin.errors]
     if advice := advice_for_its_kind(Incident("error", error.rank, error.exception, error.signal, said=said)):
         return advice.text
-    return f"Start at {origin.at}." if origin.at else f"Read the log of {seen.cell.id} up to that error."
+    return (
+        f"Adapt {origin.at} to this release."
+        if origin.at
+        else f"Read rank {error.rank}'s log, in the HTML report, up to that error."
+    )
 
 
 def _how_to_bisect(seen: Sighting) -> str:

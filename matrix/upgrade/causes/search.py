@@ -145,9 +145,11 @@ class Search:
             (each for each in same if (each.call.new.step, each.kind) == (origin.call.new.step, origin.kind)),
             key=lambda each: (each.proof != "replay", each.call.rank.number),
         )
-        return words.cause_of(
-            origin, same, traced.flow, self._runs.names, self._runs.subject.scenario, blocks
-        )
+        job = self._runs.subject.scenario
+        cause = words.cause_of(origin, same, traced.flow, self._runs.names, job, blocks)
+        if origin.kind == "behaviour" and self._symptom.may_come_from(origin):
+            cause.effect = self._symptom.effect
+        return cause
 
     def _unknown(self) -> RootCause:
         symptom, place, how_far = self._symptom, self._symptom.place, self._obstacle

@@ -36,8 +36,8 @@ _IF_IT_BLOCKS = {
 }
 _PROOFS = {
     "replay": "The call was replayed on both releases with the same inputs",
-    "equal inputs": "All that went into the call was the same on both sides, bit for bit",
-    "jump": "What went into the call differed far less",
+    "equal inputs": "Its inputs were the same on both sides, bit for bit",
+    "jump": "Its inputs differed by far too little to explain that",
 }
 
 
