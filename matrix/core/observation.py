@@ -205,7 +205,6 @@ class Work:
 class RankObservation:
     rank: int
     log: str = ""
-    own_logs: dict[int, str] = field(default_factory=dict)  # of a launcher's ranks: what Python printed
     failures: tuple[Failure, ...] = ()
     groups: tuple[Group, ...] = ()
     subgroup_backends: frozenset[str] = frozenset()
@@ -226,6 +225,7 @@ class RankObservation:
     uses: tuple[Use, ...] = ()
     unrecorded: str | None = None  # why those are not all
     work: Work | None = None  # None: it was not counted
+    own_logs: dict[int, str] = field(default_factory=dict)  # of a launcher's ranks: what Python printed
 
     @property
     def tally(self) -> str:

@@ -61,6 +61,8 @@ def consequences(cause: RootCause, changes: list[Change]) -> str | None:
     is_told = _FIRST_RANK.sub("", detail) in cause.summary
     names = [name for name in dict.fromkeys(map(_name, others)) if name and name != _name(first)]
     sentences = [] if is_told else [f"Effect: {detail}."]
+    if first.from_.verdict is first.to.verdict and first.to.how:  # it only fails in a worse way
+        sentences.append(f"It was {first.before_and_now}.")
     sentences += [f"It also changes {some_of(names, 4)}."] if names else []
     return " ".join(sentences) or None
 
