@@ -33,6 +33,9 @@ class Block(nn.Module):
             x = x * 2  # extra
         return x
 
+if "wrapped" in HOW:  # as libraries do. It must run once for each call
+    F.dropout = lambda x, *given, dropout=F.dropout: dropout(x, *given) * 2
+
 torch.manual_seed(0)
 inputs = torch.randn(2, 2, 32, 32)[rank]
 model = nn.Sequential(Block(), nn.Dropout(0.1))
@@ -69,7 +72,7 @@ for step in range(4):
     else:
         go_backward()
         optimizer.step()
-    optimizer.zero_grad()
+    planted("kept-gradients") or optimizer.zero_grad()
     schedule.step()
 """
 ATTENTION = "scaled_dot_product_attention"
@@ -82,12 +85,15 @@ TRACED = {
     "logging rank-1-late": ("rounding", ATTENTION, "attention", "forward"),
     "closure sharded": ("behaviour", "fully_shard", "backward", "backward"),
     "closure resumed": ("behaviour", "CosineAnnealingLR", "resumed", "optimizer"),
+    "wrapped attention": ("rounding", ATTENTION, "attention", "forward"),
     "compiled attention": ("rounding", ATTENTION, "attention", "forward"),
 }
 PLANTED = {
     "extra-call": "It comes from mul at {extra}, which the old side does not call",
     "other-factor": "mul_ at {factor} is given 1.5 in place of 1",
     "other-option": "StepLR.step at repro.py",
+    "kept-gradients": "Its cause is unknown",
+    "compiled other-factor": "mul_ at {factor} is given 1.5 in place of 1",
     "from-numpy": "from outside the traced calls",
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from matrix.core.grouping import grouped
-from matrix.rankside.trace_records import GENERATOR, UNREADABLE, Value
+from matrix.rankside.trace_records import GENERATOR, GRADIENT, UNREADABLE, Value
 
 ValuePair = tuple[Value, Value]  # the old side's and the target's
 _OF_THE_SKETCH = 1e-9  # each release adds it up in its own order
@@ -19,12 +19,15 @@ def kind_of(value: Value) -> str:
 
 
 def paired(old: Iterable[Value], new: Iterable[Value]) -> list[ValuePair]:
-    """Leave out what only one release has, except that drawing on one side alone is a difference."""
+    """Leave out what only one release has, except that a draw or a gradient on one side is a difference."""
     was, now = ({value.label: value for value in side} for side in (old, new))
-    for label, value in (was | now).items():
-        if kind_of(value) == GENERATOR:
-            for side in (was, now):
-                side.setdefault(label, value._replace(checksum=-1, source=None))
+    for label in was.keys() ^ now.keys():
+        lacking, value = (now, was[label]) if label in was else (was, now[label])
+        if kind_of(value) in (GENERATOR, GRADIENT):
+            zeros = [0.0] * len(value.sketch)
+            lacking[label] = value._replace(
+                checksum=0, sketch=zeros, moments=[0.0] * 3, not_finite=0, source=None
+            )
     return [
         (was[label], value)
         for label, value in now.items()

@@ -109,6 +109,7 @@ class Flow:
         if call.new.kind == COMPILED:  # it may have used anything
             earlier = [each for each in self._differing if each.new.ended <= call.new.began]
             sizes += [_size_inside(earlier)] if earlier else []
+            sizes += [each.outputs.size for each in earlier if each.new.kind == BACKWARD]
         return max(sizes, default=None)
 
 

@@ -30,7 +30,7 @@ class Traced(NamedTuple):
     origins: list[Origin]
     suspects: list[Call]
     gaps: Gaps
-    has_the_old_start: bool
+    is_for_the_draws: bool  # and not for what blocks
 
 
 class Search:
@@ -38,7 +38,7 @@ class Search:
         self._symptom, self._runs = symptom, symptom.runs
         self.wanted: Trial | None = None
         self._traced: list[Traced] = []
-        self._obstacle = "It was not traced, as a whole `matrix qualify` does."
+        self._obstacle = "It was not traced, which takes `matrix qualify` run to its end."
         self._runs_used = 0
 
     def causes(self) -> list[RootCause]:
@@ -100,6 +100,10 @@ class Search:
                 f"A traced run failed: {failure}." if failure else "A traced run left no whole trace."
             )
             return None
+        is_for_the_draws = tracing == symptom.plan_of_the_draws
+        if not (is_for_the_draws or tracing.eager or symptom.is_repeated_by(attempt)):
+            self._obstacle = "The job did not repeat its numbers when it was traced."
+            return None
         flow, gaps = _flow_of(old, new), runs.gaps(other, attempt)
         if not flow.calls:
             self._obstacle = "A traced run recorded no call, as before torch 2.0 or outside the main thread."
@@ -107,15 +111,15 @@ class Search:
         calls = flow.leading_to_what_is_printed() if symptom.is_printed else flow.leading_to_the_training()
         judge = Judge(flow, symptom.first_step(gaps), gaps.nudge)
         origins = list(judge.origins(calls))
-        return Traced(flow, calls, origins, judge.suspects(calls), gaps, tracing.old_start is not None)
+        return Traced(flow, calls, origins, judge.suspects(calls), gaps, is_for_the_draws)
 
     def _origins(self) -> Iterator[Origin]:
         """A replay replaces what was only seen of a call, and a call replaces the graph that it is in."""
-        has_calls = any(not each.flow.has_compiled_code and each.origins for each in self._traced)
+        has_calls = any(not each.flow.has_compiled_code for each in self._traced if not each.is_for_the_draws)
         best: dict[tuple[str, bool], Origin] = {}
         for traced in self._traced:
             for origin in traced.origins:
-                key = origin.call.identity, traced.has_the_old_start
+                key = origin.call.identity, traced.is_for_the_draws
                 if key not in best or origin.proof == "replay":
                     best[key] = origin
         return (each for each in best.values() if not (has_calls and each.call.new.kind == COMPILED))

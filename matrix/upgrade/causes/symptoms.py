@@ -7,7 +7,7 @@ from typing import Any
 
 from matrix.spec.handoff import without_the_writer
 from matrix.store.decisions import SEVERITY, Change, Decision
-from matrix.store.results import Tracing
+from matrix.store.results import Attempt, Tracing
 from matrix.upgrade.causes.origins import Origin
 from matrix.upgrade.training import words
 from matrix.upgrade.training.gaps import Gaps, Measure
@@ -123,6 +123,14 @@ class Symptom:
     @staticmethod
     def first_step(gaps: Gaps) -> int:
         return int(gaps.steps[gaps.unequal.argmax()] if gaps.unequal.any() else gaps.steps[-1] + 1)
+
+    def is_repeated_by(self, traced: Attempt) -> bool:
+        """Whether a traced run did what the compared one did, where it was made to."""
+        ruling = self.ruling
+        if ruling.wanted or ruling.has_noise or (ruling.took_the_old_start and not self.changes):
+            return True
+        gaps = self.runs.gaps(ruling.new[0], traced)
+        return bool((gaps.table <= gaps.floor).all())
 
     def shows_in(self, gaps: Gaps) -> bool:
         """Whether it is in another pair of runs too, which may be shorter."""

@@ -26,6 +26,7 @@ from matrix.upgrade.statistics.series import Names
 
 _REDUCE_GRADIENTS = {"DistributedDataParallel", "FullyShardedDataParallel", "fully_shard", "replicate"}
 _OUTPUTS = {GRADIENT: "gradients", WEIGHT: "weights"}
+_FINEST = 1e-13  # that a sketch tells
 _NEARER = 1.2  # times the other side's error
 _IF_IT_BLOCKS = {
     "rounding": "Compute that call in a finer type, or accept the difference with a wider --rtol.",
@@ -87,6 +88,8 @@ def how_far(call: Call) -> str:
     if extras:
         extra = f"{extras[0].name}{_where(extras[0])}"
         return f"It comes from {extra}, which the old side does not call in that way."
+    if event.kind == BACKWARD:
+        return f"The gradient already differs as it comes back to {event.name}{where}."
     if not call.outputs.is_comparable:
         return f"The search ended at {event.name}{where}, whose results the sides hold in different ways."
     for old, new in call.inputs.unequal:
@@ -94,7 +97,10 @@ def how_far(call: Call) -> str:
             return f"{event.name}{where} is given {new.sketch[0]:.7g} in place of {old.sketch[0]:.7g}."
         if new.form == CHOICE and kind_of(new) != GENERATOR:
             return f"{event.name}{where} is called with other options on the target."
-    return f"The difference is first seen in {event.name}{where}, whose inputs may differ already."
+    why = (
+        "in which the sides make other calls" if call.has_unmatched_inside else "whose inputs may differ too"
+    )
+    return f"The difference is first seen in {event.name}{where}, {why}."
 
 
 def _name(call: Call, flow: Flow) -> str:
@@ -125,7 +131,8 @@ def _deed(origin: Origin, names: Names) -> str:
     assert worst is not None
     outputs = "updates" if origin.call.new.kind == STEP else _OUTPUTS.get(kind_of(worst[1]), "results")
     if origin.kind == "rounding":
-        return f"rounds otherwise on {names.new}: its {outputs} differ by {share(difference.size)}"
+        how = f"by {share(difference.size)}" if difference.size > _FINEST else "in their last bits"
+        return f"rounds otherwise on {names.new}: its {outputs} differ {how}"
     if pair := difference.other_form:
         return f"gives {pair[1].form} on {names.new}, against {pair[0].form} on {names.old}"
     if pair := difference.other_nans:

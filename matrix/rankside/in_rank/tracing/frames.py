@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from enum import Enum
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from .. import source
@@ -74,6 +74,20 @@ def begins_a_span(frame: FrameType) -> bool:
     if caller is Code.TO_A_MODULE:
         return frame.f_code.co_name == "forward"
     return caller is Code.JOB or (caller is Code.LAYER and own is Code.TORCH)
+
+
+def as_called(function: Any, frame: FrameType) -> Any:
+    """Return the function of torch's that has handed its call to a mode.
+
+    torch hands over whatever now has that name, so a wrapper that the job put there would run twice.
+    """
+    is_torchs = str(getattr(function, "__globals__", {}).get("__name__", "torch.")).startswith("torch.")
+    if is_torchs or frame.f_code.co_name != "handle_torch_function" or frame.f_back is None:
+        return function
+    code, names = frame.f_back.f_code, frame.f_back.f_globals
+    if not names["__name__"].startswith("torch.") or code.co_freevars:
+        return function
+    return FunctionType(code, names)  # it needs no defaults, since it has passed on all its arguments
 
 
 def site_of(frame: FrameType | None, own_folders: tuple[str, ...]) -> Site:

@@ -47,6 +47,8 @@ class OptimizerStep(Draft):
         self._trace, self._parameters, optimizer = trace, step.parameters, step.optimizer
         package = inspect.unwrap(type(optimizer).step).__module__
         self.inputs += as_values(_settings(optimizer.param_groups), trace.settings_writer)
+        # It skips a parameter with no gradient, but not one whose gradient is zero.
+        self.inputs += as_values({"trained": sum(each.grad is not None for each in self._parameters)}, None)
         for at, parameter in enumerate(self._parameters):
             for label, tensor in _held(optimizer, parameter, at).items():
                 self.inputs.append(trace.fingerprint(label, tensor, parameter))

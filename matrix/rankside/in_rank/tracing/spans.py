@@ -78,6 +78,16 @@ class Span(Draft):
     def _given(self) -> list[tuple[str, Any]]:
         return [(label, each) for label, each in self._arguments if fingerprints.is_a_tensor(each)]
 
+    def note_the_backward_pass(self) -> None:
+        """The gradients that are there before its first one count among its inputs."""
+        if not self.went_backward:
+            self.inputs += [
+                self._trace.fingerprint(f"{GRADIENT} {at}", each.grad, each)
+                for at, each in enumerate(self._trace.parameters())
+                if each.grad is not None
+            ]
+        self.went_backward = self.communicates = True
+
     def end(self, result: Any) -> None:
         trace = self._trace
         del trace.spans[trace.spans.index(self) :]

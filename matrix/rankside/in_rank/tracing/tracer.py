@@ -96,6 +96,7 @@ class Tracer:
         return results[-1]
 
     def _call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        function = frames.as_called(function, sys._getframe(2))
         name = str(getattr(function, "__name__", "")).partition(".")[0]
         if name in _PASSED_ON or not self._is_listening:
             return function(*args, **kwargs)
@@ -176,10 +177,8 @@ class Tracer:
         trace, under_way = self.trace, self._passes[-1]
         with fingerprints.unseen():
             under_way.gradients, under_way.step = LocalGradients(trace, backward.outputs), backward.step
-            earlier = (trace.writer_of(each.grad) for each in trace.parameters() if each.grad is not None)
-            for span in trace.spans[-1:]:
-                span.went_backward = span.communicates = True
-                span.reads.update(each for each in earlier if each is not None)
+            for span in (each for each in trace.spans[-1:] if isinstance(each, Span)):
+                span.note_the_backward_pass()
         trace.phase, self._is_busy = "backward", self._has_compiled_code
         self._place_the_mode(not self._has_compiled_code)  # for the job's hooks and its own functions
 
