@@ -157,11 +157,12 @@ class Search:
 
     def _unknown(self) -> RootCause:
         symptom, place, how_far = self._symptom, self._symptom.place, self._obstacle
-        if self._traced and (calls := self._traced[-1].calls):
+        traced = [each for each in self._traced if not each.is_for_the_draws]
+        if traced and (calls := traced[-1].calls):
             large = (call for call in calls if call.outputs.size >= symptom.size / 2)
             call = next(large, calls[0])
             place, how_far = words.place_of(call), words.how_far(call)
-        elif self._traced:
+        elif traced:
             how_far = "It did not show in the calls of a traced run."
         look = f"Look at what reaches {place['at']}" if place.get("at") else "Print the values of that step"
         return RootCause(
