@@ -172,7 +172,6 @@ def _caused(
         evidence, known = [each for each in evidence if each != text], [Pointer(text, cause.source)]
     return replace(
         item,
-        scenario=cause.scenario,
         details=[*filter(None, details), *evidence, *_waivers(changes)],
         source=about.source,
         cell=cause.cell or item.cell,

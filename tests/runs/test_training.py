@@ -94,10 +94,8 @@ def test_an_unseeded_job_is_decided_by_a_named_patch_that_its_own_attempts_lack(
     assert of(decided, "changes", "unseeded") == []
     assert of(decided, "training", "unseeded")[0]["patches"] == ["seed"]
     cell = finished.cell("unseeded", torch=NEW_TORCH)
-    assert [["seed" in each["patches"] for each in cell[key]] for key in ("attempts", "trials")] == [
-        [False],
-        [True],
-    ]
+    seeded = [{"seed" in each["patches"] for each in cell[key]} for key in ("attempts", "trials")]
+    assert seeded == [{False}, {True}]
 
 
 def test_other_samples_that_cannot_be_handed_over_are_never_no_go(judged):
