@@ -24,9 +24,10 @@ class Block(nn.Module):
     def __init__(self):
         super().__init__()
         self.scale = nn.Parameter(torch.ones(32))
+        self.shift = nn.Parameter(torch.zeros(32))
 
     def forward(self, x):
-        x = x * self.scale
+        x = torch.addcmul(self.shift, x, self.scale)
         if "attention" in HOW or ("rank-1-late" in HOW and rank == 1 and step >= 2):
             x = attend(x)
         if planted("extra-call"):
@@ -41,6 +42,7 @@ inputs = torch.randn(2, 2, 32, 32)[rank]
 model = nn.Sequential(Block(), nn.Dropout(0.1))
 if "truncated" in HOW:
     nn.init.trunc_normal_(model[0].scale, mean=1, std=0.5, a=0.5, b=1.5)  # truncated
+model[0].shift.requires_grad_(not planted("frozen"))
 if "sharded" in HOW:
     from torch.distributed.fsdp import fully_shard
     fully_shard(model, mesh=dist.device_mesh.init_device_mesh("cpu", (2,)))
@@ -92,6 +94,7 @@ PLANTED = {
     "extra-call": "It comes from mul at {extra}, which the old side does not call",
     "other-factor": "mul_ at {factor} is given 1.5 in place of 1",
     "other-option": "StepLR.step at repro.py",
+    "frozen": "Its cause is unknown",
     "kept-gradients": "Its cause is unknown",
     "compiled other-factor": "mul_ at {factor} is given 1.5 in place of 1",
     "from-numpy": "from outside the traced calls",

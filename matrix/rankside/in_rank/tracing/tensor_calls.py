@@ -113,6 +113,9 @@ class RecordedCall(TensorCall):
         named = "" if inspect.isfunction(self._function) else " ".join(sorted(self._given))
         setting = f"{named} {torch._C._is_any_autocast_enabled()}"
         trace.add_inputs(draft, [("setting", setting)] if draft.site.is_the_jobs else [])
+        trace.add_inputs(
+            draft, [("trained", str([label for label, each in self._tensors if each.requires_grad]))]
+        )
         met = [*(each for _, each in self._tensors), *written]
         is_a_collective = "c10d" in str(getattr(self._function, "__module__", ""))
         draft.communicates = is_a_collective or any(hasattr(each, "placements") for each in met)
