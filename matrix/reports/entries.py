@@ -23,6 +23,7 @@ from matrix.store.decisions import (
     Exposure,
     Qualification,
     RootCause,
+    worst_of,
 )
 from matrix.store.results import CellResult, ScenarioInfo
 from matrix.upgrade.questions import QUESTIONS
@@ -196,7 +197,7 @@ def _changed(
             changes, key=lambda c: (-SEVERITY[c.effect], not (c.to.id in by_id and by_id[c.to.id].quiet))
         )
     first, subjects = changes[0], list(dict.fromkeys(about.subject(change.params) for change in changes))
-    effect = max((change.effect for change in changes), key=SEVERITY.__getitem__)
+    effect = worst_of(change.effect for change in changes)
     name, details = first.scenario, [first.detail or about.title]
     if about.group_by and len(subjects) > 1:
         endings = {ending_of(by_id[c.to.id]) if c.to.id in by_id else None for c in changes}

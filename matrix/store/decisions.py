@@ -1,5 +1,6 @@
 """The contents of qualification.json and bisect.json."""
 
+from collections.abc import Iterable
 from enum import Enum
 from pathlib import Path
 from typing import Literal
@@ -32,6 +33,10 @@ _QUANTITIES: dict[Quantity, str] = {
     "peak_memory": "peak memory",
     "peak_gpu_memory": "peak GPU memory",
 }
+
+
+def worst_of(effects: Iterable[Decision]) -> Decision:
+    return max(effects, key=SEVERITY.__getitem__, default="go")
 
 
 class ChangeKind(str, Enum):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from matrix.core.probes import Probe
+from matrix.store.probe_files import files_of
 from matrix.store.results import Attempt, Record
 
 
@@ -50,15 +51,9 @@ class RankProfile(Record):
 
 def read_profiles(folder: Path | None, attempt: Attempt) -> dict[int, RankProfile]:
     """Where a rank trains in several processes, the first speaks for it."""
-    if not (folder and attempt.files):
-        return {}
-    path = (folder / attempt.files / Probe.PROFILE.value).resolve()
-    if not path.is_relative_to(folder.resolve()):  # results may come from anyone
-        return {}
     try:
-        profiles = [
-            RankProfile.model_validate_json(file.read_bytes()) for file in sorted(path.glob("*/*.json"))
-        ]
+        files = files_of(folder, attempt, Probe.PROFILE, ".json")
+        profiles = [RankProfile.model_validate_json(file.read_bytes()) for file in files]
     except (OSError, ValueError):
         return {}
     return {each.rank: each for each in reversed(profiles)}

@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from matrix.core.probes import Probe
 from matrix.rankside.trace_records import EVENTS, NAMES, Event
+from matrix.store.probe_files import by_rank_and_time, files_of
 from matrix.store.results import Attempt
-from matrix.store.training import by_rank_and_time, folder_of_probe
 
 
 class RankTrace(NamedTuple):
@@ -20,8 +20,7 @@ class RankTrace(NamedTuple):
 
 def trace_files(folder: Path | None, attempt: Attempt) -> tuple[tuple[int, Path], ...]:
     """Each rank with its file. Where a rank trains in several processes, that of the first."""
-    path = folder_of_probe(folder, attempt, Probe.TRACE)
-    files = by_rank_and_time(path.glob(f"*/*{EVENTS}")) if path else []
+    files = [] if attempt.files_left_out else by_rank_and_time(files_of(folder, attempt, Probe.TRACE, EVENTS))
     return tuple(sorted(dict(reversed(files)).items()))
 
 

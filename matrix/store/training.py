@@ -1,7 +1,5 @@
 """What was watched of an attempt's training, from the files in the run folder."""
 
-import re
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,34 +10,19 @@ from numpy.typing import NDArray
 from matrix.core.probes import Probe
 from matrix.rankside.in_rank.probes.old_start import DREW_OTHERS
 from matrix.rankside.training_rows import FIELDS, LOSSES, PARTS, STEPS, WIDTH
+from matrix.store.probe_files import by_rank_and_time, files_of
 from matrix.store.results import Attempt
 
 Rows = NDArray[np.void]
 _ROW = np.dtype([*((name, "f8") for name in FIELDS), ("parts", "f8", PARTS), ("process", "f8")])
-_NAME = re.compile(r"(?P<rank>\d+)-(?P<began>\d+)")
 
 
 def read_training(folder: Path | None, attempt: Attempt) -> dict[int, Rows]:
     """Return each rank's rows, or nothing. Where a rank trains in several processes, the steps count on."""
-    if not (path := folder_of_probe(folder, attempt, Probe.TRAINING)):
+    if attempt.files_left_out:
         return {}
-    files = list(path.glob(f"*/*{STEPS}")) or list(path.glob(f"*/*{LOSSES}"))
-    return _read(frozenset(files))
-
-
-def folder_of_probe(folder: Path | None, attempt: Attempt, probe: Probe) -> Path | None:
-    """None unless all of its files are there."""
-    if not (folder and attempt.files) or attempt.files_left_out:
-        return None
-    path = (folder / attempt.files / probe.value).resolve()
-    is_inside = path.is_relative_to(folder.resolve())  # results may come from anyone
-    return path if is_inside and path.is_dir() else None
-
-
-def by_rank_and_time(files: Iterable[Path]) -> list[tuple[int, Path]]:
-    """Sort the files that are named after a rank and the time at which its process began to write."""
-    named = ((found, file) for file in files if (found := _NAME.fullmatch(file.stem)))
-    return [(rank, file) for rank, _, file in sorted((int(m["rank"]), int(m["began"]), f) for m, f in named)]
+    of_a_kind = (files_of(folder, attempt, Probe.TRAINING, suffix) for suffix in (STEPS, LOSSES))
+    return _read(frozenset(next(filter(None, of_a_kind), [])))
 
 
 def drew_others(folder: Path | None, attempt: Attempt) -> bool:

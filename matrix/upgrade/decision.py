@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import (
-    SEVERITY,
     Change,
     ChangeKind,
     ComparedCell,
@@ -14,6 +13,7 @@ from matrix.store.decisions import (
     Qualification,
     SeriesComparison,
     TrainingComparison,
+    worst_of,
 )
 from matrix.store.results import CellResult
 from matrix.upgrade import evidence, scope, stand_in
@@ -72,7 +72,7 @@ def assess(
     ]
     effects: list[Decision] = [*(change.effect for change in changes), "go" if compared else "incomplete"]
     qualification = Qualification(
-        decision=max(effects, key=SEVERITY.__getitem__),
+        decision=worst_of(effects),
         scope=scope.scope(after.run, [new for _, new in compared], pairs),
         from_=before.name,
         to=after.name,

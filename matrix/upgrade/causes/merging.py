@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from matrix.core.grouping import grouped
-from matrix.store.decisions import SEVERITY, RootCause
+from matrix.store.decisions import SEVERITY, RootCause, worst_of
 from matrix.upgrade.causes.explanation import Explanation
 
 
@@ -14,7 +14,7 @@ def merged(explanations: Iterable[Explanation]) -> list[RootCause]:
     for members in alike.values():
         changes = [change for each in members for change in each.explains]
         effects = [members[0].cause.effect, *(change.effect for change in changes)]
-        cause = members[0].cause.model_copy(update={"effect": max(effects, key=SEVERITY.__getitem__)})
+        cause = members[0].cause.model_copy(update={"effect": worst_of(effects)})
         whole.append(Explanation(cause, changes))
     whole.sort(key=lambda each: (-SEVERITY[each.cause.effect], not each.explains))
     for place, (_, changes) in enumerate(whole):

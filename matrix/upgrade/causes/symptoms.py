@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from matrix.spec.handoff import without_the_writer
-from matrix.store.decisions import SEVERITY, Change, Decision
+from matrix.store.decisions import Change, Decision, worst_of
 from matrix.store.results import Attempt, Tracing
 from matrix.upgrade.causes.origins import Origin
 from matrix.upgrade.training import words
@@ -37,8 +37,7 @@ class Symptom:
 
     @property
     def effect(self) -> Decision:
-        effects: list[Decision] = ["go", *(change.effect for change in self.changes)]
-        return max(effects, key=SEVERITY.__getitem__)
+        return worst_of(change.effect for change in self.changes)
 
     @property
     def can_be_traced(self) -> bool:

@@ -7,7 +7,6 @@ user's lines and the modules' forward passes are traced.
 from __future__ import annotations
 
 import bisect
-import os
 import sys
 import time
 from types import FrameType
@@ -30,12 +29,10 @@ class OwnFiles(dict):  # type: ignore[type-arg]
     """For each file, its path within the project, or None if it is not the user's."""
 
     def __init__(self, folders: Sequence[str]) -> None:
-        self._folders = [os.path.join(folder, "") for folder in folders]
+        self._folders = tuple(folders)
 
     def __missing__(self, file: str) -> str | None:
-        path = os.path.abspath(file)
-        inside = (path[len(each) :] for each in self._folders if path.startswith(each))
-        self[file] = name = next(inside, None) if source.is_users(file) else None
+        self[file] = name = source.within(file, self._folders) if source.is_users(file) else None
         return name
 
     def at(self, file: str | None, line: int | None) -> str | None:
