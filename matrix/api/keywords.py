@@ -73,4 +73,6 @@ class QualifyKeywords(_Shared, total=False):
     to: StrPath
     upgrade: Sequence[str]
     relevant: bool
+    remedy: bool
+    remedy_time: float
     waivers: StrPath

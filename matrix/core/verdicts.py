@@ -1,6 +1,9 @@
 """The closed set of verdicts."""
 
 from enum import Enum
+from typing import Literal
+
+Decision = Literal["go", "no-go", "incomplete"]
 
 
 class Verdict(str, Enum):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from matrix.core.verdicts import Decision
 from matrix.reports.excerpts import first_sentences
-from matrix.store.decisions import Decision
 
 _BRIEF = 180
 

@@ -6,6 +6,7 @@ from matrix.reports import checkpoint_grid, terminal
 from matrix.reports.entries import BLOCKERS
 from matrix.reports.excerpts import first_sentences
 from matrix.reports.item import Item, by_next_step, in_a_line, in_brief, place_of
+from matrix.reports.listing import as_markdown
 from matrix.reports.markdown_limit import Fold, Line, Part, Section
 from matrix.reports.markup import escape, link, table
 from matrix.reports.summary import Length, Summary, summary_of
@@ -23,10 +24,13 @@ def parts_of(qualification: Qualification, after: Side) -> list[Part]:
         for title, items in whole.sections.items()
         if shown.length_of(title) is not Length.FULL or items != shown.sections[title]
     ]
+    in_full += (part for each in whole.lookouts if each not in shown.lookouts for part in as_markdown(each))
     return [
         Section("lines of the decision", decision, decides=True),
+        *(part for each in shown.ways_forward for part in as_markdown(each, decides=True)),
         Section("lines of scope and warnings", _bullets(shown.what_ran), gap="\n"),
         *(_section(title, shown.length_of(title), *shown.split(title)) for title in shown.blockers),
+        *(part for each in shown.lookouts for part in as_markdown(each)),
         *_own_numbers(shown),
         *(_section(title, shown.length_of(title), *shown.split(title)) for title in shown.rest),
         Section("lines of builds and packages", _bullets(whole.builds), "### Builds", "\n"),

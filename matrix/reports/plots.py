@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from matrix.core.verdicts import Decision
 from matrix.reports.numbers import row_name
-from matrix.store.decisions import SEVERITY, Cost, Decision, Line, Qualification, SeriesComparison
+from matrix.store.decisions import SEVERITY, Cost, Line, Qualification, SeriesComparison
 from matrix.upgrade.costs import CATALOGUE
 
 WIDTH, LEFT, RIGHT, TOP, BELOW = 560, 84, 16, 10, 24

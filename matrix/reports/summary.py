@@ -8,9 +8,20 @@ from matrix.core.place import ScenarioName
 from matrix.core.text import counted, listed, some_of
 from matrix.core.verdicts import Verdict
 from matrix.environments.torch_family import is_a_cuda_library
-from matrix.reports import blame, causes, checkpoint_grid, entries, numbers
+from matrix.reports import (
+    ahead,
+    blame,
+    causes,
+    checkpoint_grid,
+    entries,
+    new_warnings,
+    numbers,
+    remedies,
+    targets,
+)
 from matrix.reports.entries import BLOCKERS, EXPOSURE, HARMLESS, NOT_REACHED, URGENT, WAIVED, Sections
 from matrix.reports.item import Item
+from matrix.reports.listing import Listing
 from matrix.reports.target import changes_by_checkpoint
 from matrix.store.decisions import PackageChange, Qualification
 from matrix.upgrade.sides import Side
@@ -30,7 +41,9 @@ class Length(Enum):
 class Summary:
     headline: str
     why: list[str]  # paragraphs
+    ways_forward: list[Listing]  # they are never shortened
     what_ran: list[str]
+    lookouts: list[Listing]  # what has not struck yet
     sections: Sections
     measured: dict[str, list[str]]
     grids: checkpoint_grid.Grids
@@ -79,6 +92,8 @@ def summary_of(qualification: Qualification, after: Side) -> Summary:
     return Summary(
         headline=headline(qualification),
         why=[*_causes(qualification), *filter(None, [" ".join(_reasons(qualification, after, sections))])],
+        ways_forward=list(filter(None, [targets.listing(qualification), remedies.listing(qualification)])),
+        lookouts=list(filter(None, [ahead.listing(qualification), new_warnings.listing(qualification)])),
         what_ran=[
             f"Compared {counted(qualification.compared, 'pair')} of cells: {changes}.",
             *(line for line in scope_lines(qualification) if line not in packages),
@@ -97,8 +112,12 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
     def cut(length: Length, titles: list[str]) -> Summary:
         return replace(summary, lengths=summary.lengths | dict.fromkeys(titles, length))
 
+    def with_lookouts(rows: int) -> Summary:
+        return replace(summary, lookouts=[each.cut_to(rows) for each in summary.lookouts])
+
     yield (summary := cut(Length.NAMES, [NOT_REACHED]))
     summary = replace(summary, is_shortened=True)
+    yield (summary := with_lookouts(5))
     own = numbers.of_a_qualification(qualification, with_the_catalogue=False)
     yield (summary := replace(summary, measured=own))
     yield (summary := cut(Length.NAMES, [title for title in summary.sections if title not in URGENT]))
@@ -106,9 +125,11 @@ def ever_shorter(qualification: Qualification, after: Side) -> Iterator[Summary]
     yield (summary := replace(summary, sections=entries.sections(qualification, after, by_subject=False)))
     yield (summary := cut(Length.BRIEF if qualification.decision == "go" else Length.LINE, [HARMLESS]))
     yield (summary := cut(Length.LINE, [EXPOSURE, WAIVED]))
+    yield (summary := with_lookouts(2))
     yield (summary := replace(summary, measured=dict(list(summary.measured.items())[:_ROWS_MEASURED])))
     # The blockers say as much as a grid.
     yield (summary := replace(summary, grids=checkpoint_grid.Grids([], [], set())))
+    yield (summary := with_lookouts(0))
     if causes.deciding(qualification):  # the evidence for a cause is worth more than all that does not block
         yield (bare := replace(cut(Length.NAMES, [HARMLESS, EXPOSURE, WAIVED]), measured={}))
         yield replace(bare, builds=[])

@@ -4,6 +4,7 @@ from matrix.core.text import printable, some_of, wrap
 from matrix.reports import checkpoint_grid
 from matrix.reports.excerpts import first_sentences
 from matrix.reports.item import Item, by_next_step, in_a_line, in_brief, name_of, place_of
+from matrix.reports.listing import as_lines
 from matrix.reports.summary import Length, Summary, ever_shorter, summary_of
 from matrix.store.decisions import Qualification
 from matrix.upgrade.sides import Side
@@ -57,8 +58,10 @@ def _text(summary: Summary, with_grids: bool) -> str:
     ]
     blocks = [
         [wrap(summary.headline), *(wrap(text, rest="") for text in summary.why)],
+        *map(as_lines, summary.ways_forward),
         [wrap(line) for line in summary.what_ran],
         *(_section(summary, title) for title in summary.blockers),
+        *map(as_lines, summary.lookouts),
         ["Measured", *measured] if measured else [],
         [checkpoint_grid.render(summary.grids)] if with_grids and summary.grids.all else [],
         *(_section(summary, title) for title in summary.rest),

@@ -50,9 +50,13 @@ class Options(fields.Model):
         "--from",
         shown_default="project",
     )
-    to: str | None = _upgrade("TORCH", "What you want: any of those, or latest.")
+    to: str | None = _upgrade("TORCH", "What you want: any of those, latest, or several, as in 2.9..2.13.")
     upgrade: fields.Requirements = _upgrade("SPEC", "A package that changes on the target alone.", many=True)
     relevant: bool = _upgrade(None, "Add the catalogue. It gates only where your jobs reach it.")
+    remedy: bool = _upgrade(None, "After a no-go, try changes until one gives go.", commands=("qualify",))
+    remedy_time: fields.Seconds | None = _upgrade(
+        "S", "The time after which it starts no further try.", shown_default="900", commands=("qualify",)
+    )
     waivers: str | None = _upgrade(
         "FILE", "Regressions to accept, each with a reason.", commands=(*_OF_TWO_SIDES, "compare")
     )

@@ -10,13 +10,16 @@ from pydantic import ConfigDict, Field, model_validator
 from matrix.core.errors import ExitCode, InputError
 from matrix.core.place import Params, Place, ScenarioName
 from matrix.core.text import bytes_in_words, counted, seconds_in_words
-from matrix.core.verdicts import Verdict
+from matrix.core.verdicts import Decision, Verdict
 from matrix.store import migrations
+from matrix.store.ahead import Break
 from matrix.store.folder import QUALIFICATION, RESULTS, load_run
 from matrix.store.journal import JOURNAL, check_format
+from matrix.store.new_warnings import NewWarning
+from matrix.store.remedies import Remedy, RemedySearch
 from matrix.store.results import FORMAT, Record, Run
+from matrix.store.targets import Target
 
-Decision = Literal["go", "no-go", "incomplete"]
 SEVERITY = {"go": 0, "incomplete": 1, "no-go": 2}
 EXIT_CODES = {"go": ExitCode.OK, "no-go": ExitCode.SURPRISE, "incomplete": ExitCode.INCOMPLETE}
 BlameOutcome = Literal["go", "no-go", "other-no-go", "incomplete"]
@@ -308,6 +311,11 @@ class Qualification(_WithFrom):
     only_on_target: list[str] = Field(default=[], description="Ids of checks that the old side does not list")
     packages: list[PackageChange] = Field(default=[], description="Those beside torch that differ")
     blame: list[Blame] = Field(default=[], description="For each no-go job, unless only torch moved")
+    targets: list[Target] = Field(default=[], description="Where there are several, the oldest first")
+    remedies: list[Remedy] = Field(default=[], description="With --remedy. The smallest cure comes first")
+    remedy_search: RemedySearch | None = Field(default=None, description="Null: there was none")
+    ahead: list[Break] = Field(default=[], description="What the scan found, the project's own first")
+    new_warnings: list[NewWarning] = Field(default=[], description="Those that only the target gives")
     target_locks: list[str] = Field(default=[], description="Folders in the run's, for the project to adopt")
     builds: list[str] = []
     exposure: list[Exposure] = []

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+from matrix.core.verdicts import Decision
 from matrix.spec.waivers import Waiver
 from matrix.store.decisions import (
     Change,
     ChangeKind,
     ComparedCell,
     Cost,
-    Decision,
     Qualification,
     SeriesComparison,
     TrainingComparison,

@@ -1,7 +1,8 @@
 """The one table that says what two outcomes mean for an upgrade. docs/qualify.md shows it."""
 
+from matrix.core.verdicts import Decision
 from matrix.judging.outcomes import OutcomeKind
-from matrix.store.decisions import ChangeKind, Decision
+from matrix.store.decisions import ChangeKind
 
 Ruling = tuple[ChangeKind | None, Decision]
 RULINGS: dict[str, Ruling] = {

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from matrix.core.observation import Mishap
 from matrix.core.probes import Probes
-from matrix.store.decisions import ChangeKind, Cost, Decision, SeriesComparison, TrainingComparison
+from matrix.core.verdicts import Decision
+from matrix.store.decisions import ChangeKind, Cost, SeriesComparison, TrainingComparison
 from matrix.store.results import CellResult, Trial
 from matrix.upgrade.pairs import Comparison, Pair
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from matrix.core.text import without_incidentals
-from matrix.core.verdicts import Verdict
+from matrix.core.verdicts import Decision, Verdict
 from matrix.judging import tally
 from matrix.judging.attempts import only_fresh_ranks_fail
 from matrix.judging.outcomes import (
@@ -16,7 +16,7 @@ from matrix.judging.outcomes import (
     outcome_of,
     outcome_without_a_run,
 )
-from matrix.store.decisions import SEVERITY, ChangeKind, Decision
+from matrix.store.decisions import SEVERITY, ChangeKind
 from matrix.store.results import Attempt, Cause, CellResult, ScenarioInfo
 from matrix.upgrade.outcome_table import TABLE
 from matrix.upgrade.statistics.chance import CHANCE_FROM, Counts

@@ -22,11 +22,8 @@ from matrix.store.folder import BLAME
 from matrix.store.results import Build
 from matrix.upgrade.blame.outcome import Answer, outcome_of, why_incomplete
 from matrix.upgrade.blame.search import MAX_RUNS, conclude, next_to_try
-from matrix.upgrade.decision import assess
-from matrix.upgrade.evidence import Manner, Request
-from matrix.upgrade.sides import Side
 from matrix.workflows.compare import Decided
-from matrix.workflows.evidence import gather
+from matrix.workflows.deciding import Deciding
 
 logger = logging.getLogger(__name__)
 
@@ -120,17 +117,9 @@ class _Search:
                 if getattr(folder.state.cells.get(cell.id), "fingerprint", None) != cell.fingerprint:
                     folder.copy_from(own, cell.id)
             runner.run(cells)
-            answer: Answer
-
-            def ask() -> list[Request]:
-                nonlocal answer
-                run = folder.state.as_run()
-                sides = [Side(run, each.label, folder.path) for each in (self._old.cell.torch, torch)]
-                qualification, requests = assess(sides[0], sides[1], self._waivers)
-                answer = qualification, run
-                return [each for each in requests if each.manner is not Manner.TRACE]
-
-            gather(runner, ask)
+            labels = self._old.cell.torch.label, torch.label
+            decided = Deciding(runner, cells, *labels, self._waivers, is_a_variation=True).settled()
+            answer = decided.qualification, decided.target.run
             ran = _as_it_ran(runner, cells, True, torch.label)
         outcome = outcome_of(answer, self._answer) if ran else "incomplete"
         detail = why_incomplete(*answer) if outcome == "incomplete" else None

@@ -6,13 +6,11 @@ from matrix.engine.progress import Listener
 from matrix.planning.plan import Plan
 from matrix.spec.config import NO_TARGET
 from matrix.spec.options import Given
-from matrix.upgrade.decision import assess
-from matrix.upgrade.evidence import Manner, Request
-from matrix.upgrade.sides import Side
 from matrix.workflows.blaming import with_blame
 from matrix.workflows.compare import Decided
-from matrix.workflows.evidence import gather
+from matrix.workflows.deciding import Deciding
 from matrix.workflows.recording import cells_that_matter, record
+from matrix.workflows.remedying import with_remedies
 from matrix.workflows.run import started
 from matrix.workflows.world_sizes import at_their_own_sizes
 
@@ -27,30 +25,14 @@ def qualify(given: Given, listener: Listener) -> Decided:
             cells = cells_that_matter(cells, reach := record(runner, cells, new))
             runner.say(f"running both sides of {counted(len({cell.scenario for cell in cells}), 'scenario')}")
         runner.run(cells)
-        decided: Decided
-        traces: list[Request]
-
-        def ask() -> list[Request]:
-            nonlocal decided, traces
-            run, path = runner.folder.state.as_run(), runner.folder.path
-            after = Side(run, new, path)
-            qualification, requests = assess(Side(run, old, path), after, plan.waivers, reach)
-            decided = Decided(qualification, after, path)
-            traces = [each for each in requests if each.manner is Manner.TRACE]
-            return [each for each in requests if each.manner is not Manner.TRACE]
-
-        def ask_for_traces() -> list[Request]:
-            ask()
-            return traces
-
-        gather(runner, ask)
-        if traces:
-            decided.saved()
-            try:
-                gather(runner, ask_for_traces)
-            except KeyboardInterrupt:  # the decision stands without its causes
-                return decided.saved()
-        return with_blame(runner, cells, decided.saved(), plan.waivers)
+        deciding = Deciding(runner, cells, old, new, plan.waivers, reach)
+        deciding.settled().saved()
+        try:
+            decided = deciding.traced().saved()
+        except KeyboardInterrupt:  # the decision stands without its causes
+            return deciding.so_far.saved()
+        decided = with_blame(runner, cells, decided, plan.waivers)
+        return with_remedies(plan, runner, cells, decided, reach) if plan.options.remedy else decided
 
 
 def _check(plan: Plan) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from matrix.core.verdicts import Decision
 from matrix.spec.handoff import without_the_writer
-from matrix.store.decisions import Change, Decision, worst_of
+from matrix.store.decisions import Change, worst_of
 from matrix.store.results import Attempt, Tracing
 from matrix.upgrade.causes.origins import Origin
 from matrix.upgrade.training import words

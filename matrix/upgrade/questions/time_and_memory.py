@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from matrix.core.probes import Probe, Probes
 from matrix.core.text import bytes_in_words
+from matrix.core.verdicts import Decision
 from matrix.spec.numbers import PEAK_MEMORY, SECONDS
-from matrix.store.decisions import Cost, Decision
+from matrix.store.decisions import Cost
 from matrix.store.results import Timing
 from matrix.upgrade import large_changes
 from matrix.upgrade.costs import costs_of

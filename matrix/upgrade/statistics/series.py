@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from matrix.core.observation import NO_STEP
 from matrix.core.text import counted
-from matrix.store.decisions import Decision
+from matrix.core.verdicts import Decision
 from matrix.store.results import MetricInfo
 from matrix.store.series import Numbers
 from matrix.upgrade.statistics import noise, other_steps
