@@ -15,6 +15,7 @@ from matrix.store.decisions import (
     TrainingComparison,
     worst_of,
 )
+from matrix.store.new_warnings import NewWarning
 from matrix.store.results import CellResult
 from matrix.upgrade import evidence, scope, stand_in
 from matrix.upgrade.causes.explanation import Found
@@ -90,6 +91,7 @@ def assess(
         training=of_type(TrainingComparison),
         series=of_type(SeriesComparison),
         costs=of_type(Cost),
+        new_warnings=of_type(NewWarning),
     )
     repeats = (each for finding in in_doubt for each in evidence.to_settle(finding))
     trials = (each for finding in of_type(Finding) for each in evidence.to_try(finding))

@@ -8,6 +8,7 @@ from matrix.core.observation import Mishap
 from matrix.core.probes import Probes
 from matrix.core.verdicts import Decision
 from matrix.store.decisions import ChangeKind, Cost, SeriesComparison, TrainingComparison
+from matrix.store.new_warnings import NewWarning
 from matrix.store.results import CellResult, Trial
 from matrix.upgrade.pairs import Comparison, Pair
 
@@ -60,7 +61,7 @@ class Caveat(str):
     """A warning that goes with the decision."""
 
 
-Answer = Finding | NotCovered | Caveat | SeriesComparison | TrainingComparison | Cost
+Answer = Finding | NotCovered | Caveat | SeriesComparison | TrainingComparison | Cost | NewWarning
 
 
 @dataclass(frozen=True)
