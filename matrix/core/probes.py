@@ -19,6 +19,7 @@ class Probe(str, Enum):
     TRAINING = "training"  # records each step's loss, gradients, weights, rate and time
     TRANSCRIPT = "transcript"  # tells apart what the ranks of one launcher print. Their slot asks for it
     USES = "uses"  # records the calls of torch.distributed
+    WARNINGS_GIVEN = "warnings_given"  # notes the warnings that the filters let through
     WORK = "work"  # counts optimizer steps, backward passes and collectives
 
 

@@ -13,5 +13,6 @@ _MODULES = (
     "metrics",
     "time_and_memory",
     "packages",
+    "new_warnings",
 )
 QUESTIONS: tuple[Question, ...] = tuple(import_module(f"{__name__}.{name}").QUESTION for name in _MODULES)
