@@ -24,6 +24,7 @@ from benchmark import (
     page,
     reach,
     shared_groups,
+    targets,
     training,
     watching,
     ways,
@@ -198,6 +199,9 @@ class Bench:
     def tracing(self) -> None:
         causes.cost(self.scratch / "tracing")
 
+    def targets(self) -> None:
+        targets.five_against_one(self.scratch / "targets")
+
     def training(self) -> None:
         training.count_decisions(self.scratch / "training", ["*"], [*training.TARGETS])
 
@@ -271,7 +275,7 @@ def _census(driver: psutil.Process) -> tuple[int, int]:
 def main() -> int:
     parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parts += ["shared", "operators", "findings", "large", "reach", "relevant", "page", "logs", "large_logs"]
-    parts += ["training", "watching", "causes", "tracing"]
+    parts += ["training", "watching", "causes", "tracing", "targets"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")

@@ -96,7 +96,7 @@ def keyword(name: str, option: Option) -> str:
     if name in ("torch", "backends", "metrics"):  # which can be defined in full, as in a config file
         kind += " | Mapping[str, Any]"
     if option.many:
-        kind = f"Sequence[{kind}]"
+        kind = f"{kind} | Sequence[{kind}]" if name == "to" else f"Sequence[{kind}]"
     if option.many and "=" in (option.metavar or ""):
         kind += " | Mapping[str, Any]"
     return f"    {name.removeprefix('shell_')}: {kind}"

@@ -30,7 +30,10 @@ def run(*scenarios: StrPath, progress: bool | Listener = False, **options: Unpac
 def qualify(
     *scenarios: StrPath, progress: bool | Listener = False, **options: Unpack[QualifyKeywords]
 ) -> Qualification:
-    """Do what `matrix qualify` does, from the torch `from_` to the torch `to`, and return the answer."""
+    """Do what `matrix qualify` does, from the torch `from_` to the torch `to`, and return the answer.
+
+    Of several targets, it is that of the newest go, or else of the newest. `load(folder, to)` has the others.
+    """
     qualification = load(_carry_out("qualify", scenarios, options, progress)).qualification
     assert qualification is not None
     return qualification

@@ -70,7 +70,7 @@ class RunKeywords(_Shared, total=False):
 
 class QualifyKeywords(_Shared, total=False):
     from_: StrPath
-    to: StrPath
+    to: StrPath | Sequence[StrPath]
     upgrade: Sequence[str]
     relevant: bool
     remedy: bool

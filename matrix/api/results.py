@@ -8,7 +8,7 @@ from matrix.api.keywords import StrPath
 from matrix.core.text import counted
 from matrix.reports import table, terminal
 from matrix.reports.summary import headline
-from matrix.reports.target import target_side
+from matrix.reports.target import answer_about, target_side
 from matrix.store import decisions, results
 from matrix.store.decisions import load_with_qualification
 
@@ -39,9 +39,11 @@ class Run(results.Run):
         return f"<a run of {counted(len(self.cells), 'cell')}, in {self.folder}>"
 
 
-def load(folder: StrPath) -> Run:
-    """Read a run folder, finished or not."""
+def load(folder: StrPath, to: StrPath | None = None) -> Run:
+    """Read a run folder, finished or not. Of several targets, `to` picks the one whose answer it gets."""
     path = Path(folder).expanduser().absolute()
     (run, decided), path = load_with_qualification(path), path.parent if path.is_file() else path
+    if to is not None:
+        decided = answer_about(str(to), run, decided, path)
     qualification = decided and Qualification.model_construct(**dict(decided), folder=path)
     return Run.model_construct(**dict(run), folder=path, qualification=qualification)

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from matrix.cli.options import WithOptions
 from matrix.cluster import local
 from matrix.core.errors import ExitCode, InputError
-from matrix.core.text import counted, printable, wrap
+from matrix.core.text import counted, printable, sentence, wrap
 from matrix.environments.cache import Cache, Entry
 from matrix.planning.forecast import without_asking_ray
 from matrix.planning.plan import make_plan
@@ -43,6 +43,8 @@ def build_command(given: Given) -> int:
     alike = {(cell.scenario, cell.torch, tuple(cell.params.items())): cell for cell in cells}
     wanted = dict.fromkeys(map(software_of, alike.values()))
     cuda = {torch.key: choice.build for torch, choice in ahead.choices.items()}
+    for remark in plan.remarks:
+        click.echo(wrap(sentence(remark)))
     for problem in dict.fromkeys(choice.problem for choice in ahead.choices.values() if choice.problem):
         click.echo(wrap(f"Not built for the GPU: {problem}."))
     if not ahead.choices and any(cell.need.gpu for cell in ahead.untested):

@@ -10,7 +10,7 @@ import click
 from matrix.cli.catalogue import format_option
 from matrix.cli.options import WithOptions
 from matrix.cluster import address, local
-from matrix.core.text import WIDTH, counted, listed, printable, wrap
+from matrix.core.text import WIDTH, counted, listed, printable, sentence, wrap
 from matrix.core.verdicts import Verdict
 from matrix.planning.cells import Cell
 from matrix.planning.downloads import downloads_for, in_words
@@ -46,7 +46,8 @@ def plan_command(form: str, given: Given) -> None:
     click.echo(printable(_as_table(plan, skips)))
     if not on_this_machine:
         click.echo("The cluster is not asked what it has, so some of these cells may turn out untested.")
-    lines = [f"Builds are chosen for the {card}." for card in ahead.cards if ahead.choices]
+    lines = list(map(sentence, plan.remarks))
+    lines += [f"Builds are chosen for the {card}." for card in ahead.cards if ahead.choices]
     lines += map(in_words, downloads)
     if total := sum(download.megabytes for download in downloads):
         lines.append(f"In all, up to about {total:,} MB to download.")

@@ -22,6 +22,9 @@ def qualify_command(given: Given) -> int:
     What follows `--` is your job's command, or the arguments of a job or script that you name otherwise. A
     SCENARIO is a catalogue name or glob, a scenario folder or a .py file. With none, and no job of your
     own, it runs the whole catalogue and the conformance sweep.
+
+    With several targets, as in --to 2.9..2.13, the answer and the exit code are those of the newest go, or
+    else of the newest.
     """
     from matrix.workflows.qualify import qualify  # compare has no need of the engine
 

@@ -7,7 +7,7 @@ import click
 
 from matrix.core.text import printable
 from matrix.reports import ranges, table, terminal
-from matrix.reports.target import target_side
+from matrix.reports.target import answer_about, target_side, without_other_targets
 from matrix.store import results_file
 from matrix.store.decisions import load_with_qualification
 
@@ -28,9 +28,14 @@ _MODULES = {"markdown": "markdown", "csv": "csv_rows", "junit": "junit", "html":
 @click.option(
     "--all", "everything", is_flag=True, help="In the table, explain every surprise and every change."
 )
-def report_command(path: Path, form: str, everything: bool) -> None:
+@click.option("--to", "target", metavar="TORCH", help="Of several targets, the one whose answer to print.")
+def report_command(path: Path, form: str, everything: bool, target: str | None) -> None:
     """Print a stored run, finished or not."""
     run, qualification = load_with_qualification(path)
+    folder = path.parent if path.is_file() else path
+    if target is not None:
+        qualification = answer_about(target, run, qualification, folder)
+        run = without_other_targets(run, qualification)
     if form == "json":
         for piece in results_file.pieces_of(run):
             click.echo(piece, nl=False)
@@ -43,5 +48,5 @@ def report_command(path: Path, form: str, everything: bool) -> None:
         click.echo("\n\n".join(blocks))
     else:
         module = importlib.import_module(f"matrix.reports.{_MODULES[form]}")
-        text = module.render(run, qualification, path.parent if path.is_file() else path)
+        text = module.render(without_other_targets(run, qualification), qualification, folder)
         click.echo(text.encode(errors="replace"), nl=not text.endswith("\n"))

@@ -73,7 +73,7 @@ class NodeEnvironments:
         notes, folder = list(installed.lock.get("notes", ())), None
         if wanted.is_a_target and wanted.files:
             files, problem = await host.call(Host.target_lock, layer, installed, snapshot)
-            folder = self._folder.write_target_lock(files)
+            folder = self._folder.write_target_lock(files, request.label)
             notes += [hidden(problem)] if problem else []
             if masked := [name for name, text in files.items() if self._folder.redactor(text) != text]:
                 notes.append(f"in the target's {listed(masked)}, put back what *** hides of your addresses")

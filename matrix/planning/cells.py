@@ -1,7 +1,7 @@
 """Scenarios, torch builds, backends and world sizes to cells. Pure."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -232,15 +232,19 @@ def plan_cells(
     as_met_by: Callable[[Scenario, Sequence[TorchRequest]], Sequence[TorchRequest]] = lambda _, builds: (
         builds
     ),
+    targets: Collection[str] = (),
 ) -> list[Cell]:
-    """Make a cell of each combination. Without `writers`, each torch reads the checkpoints of each."""
+    """Make a cell of each combination.
+
+    Without `writers`, each torch reads the checkpoints of each. But none passes between two `targets`.
+    """
     rows, for_listers = rows_of(scenarios, only_params or {})
     added = {scenario: (extra_axes or {}).get(scenario, ExtraAxes()) for scenario in scenarios}
     axes = {
         scenario: ([*more.torches, *torches], [*backends, *more.backends]) for scenario, more in added.items()
     }
     builds = {
-        each: _readers_and_writers(each, as_met_by(each, axes[each][0]), as_met_by(each, writers))
+        each: _readers_and_writers(each, as_met_by(each, axes[each][0]), as_met_by(each, writers), targets)
         for each in scenarios
     }
     brought = {each: {torch.label for torch in more.torches} for each, more in added.items()}
@@ -273,9 +277,16 @@ def plan_cells(
 
 
 def _readers_and_writers(
-    scenario: Scenario, torches: Sequence[TorchRequest], writers: Sequence[TorchRequest]
+    scenario: Scenario,
+    torches: Sequence[TorchRequest],
+    writers: Sequence[TorchRequest],
+    targets: Collection[str],
 ) -> list[tuple[TorchRequest, TorchRequest | None]]:
     if not scenario.definition.handoff:
         return [(torch, None) for torch in torches]
     build = on_one_python({*torches, *writers})
-    return [(build[reader], build[writer]) for writer in writers or torches for reader in torches]
+    return [
+        (build[reader], build[writer])
+        for writer, reader in itertools.product(writers or torches, torches)
+        if reader.label == writer.label or not (reader.label in targets and writer.label in targets)
+    ]

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from matrix.core.errors import InputError
+from matrix.core.text import listed
 from matrix.environments.request import TorchRequest
 from matrix.planning.cells import Cell, plan_cells
 from matrix.planning.dependencies import Reader, on_a_python_that_they_admit
@@ -35,6 +36,25 @@ class Plan:
     backends: list[Backend]
     cells: list[Cell]
     waivers: list[Waiver]
+    remarks: Sequence[str] = ()  # on what was asked for, and is not in it
+
+    @property
+    def targets(self) -> list[str]:
+        """Their labels, the oldest first. The old side is the torch before them."""
+        return [torch.label for torch in self.torches][1:] if self.options.from_ else []
+
+    def against(self, target: str, cells: Sequence[Cell]) -> "Plan":
+        """The plan of the old side and that target alone, with their share of these cells."""
+        others = set(self.targets) - {target}
+        torches = {torch: entry for torch, entry in self.torches.items() if torch.label not in others}
+        own = [cell for cell in cells if others.isdisjoint(torch.label for torch in cell.torches)]
+        if not others:
+            return replace(self, cells=own)
+        given = self.given | {"to": [*torches.values()][1:]}
+        named = {entry.label: entry for entry in self.options.torch}
+        entries = tuple(named.get(label) or TorchEntry(label=label) for label in torches.values())
+        options = self.options.model_copy(update={"to": tuple(given["to"]), "torch": entries})
+        return replace(self, given=given, options=options, torches=torches, cells=own)
 
 
 def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = None) -> Plan:
@@ -67,8 +87,9 @@ def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = 
         writers = named_writers(params.pop(WRITER), torches, resolver)
         scenarios = [each for each in scenarios if each.definition.handoff]
     places = list(torches), backends, sizes, options.nodes
-    cells = plan_cells(scenarios, *places, params, extra, options, writers, as_met_by)
-    cells += plan_cells(added, *places, {}, extra, options)
+    targets = {each.label for each in sides.builds[1:]} if sides else set()
+    cells = plan_cells(scenarios, *places, params, extra, options, writers, as_met_by, targets)
+    cells += plan_cells(added, *places, {}, extra, options, targets=targets)
     chosen = list(dict.fromkeys(cell.scenario for cell in cells))
     reader.check_that_the_selection_was_used()
     for scenario in chosen:
@@ -79,7 +100,10 @@ def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = 
     if more := {torch for scenario in chosen for torch in extra[scenario].torches}:
         torches = {torch: torch.label for torch in sorted({*torches, *more}, key=lambda t: t.release or ())}
     used = {each.name: each for each in [*backends, *(b for s in chosen for b in extra[s].backends)]}
-    return Plan(given, options, chosen, torches, list(used.values()), cells, load_waivers(options.waivers))
+    passed_over = listed(each.label for each in sides.passed_over) if sides else ""
+    remarks = [f"left out, as no newer than the old side: {passed_over}"] if passed_over else []
+    waivers = load_waivers(options.waivers)
+    return Plan(given, options, chosen, torches, list(used.values()), cells, waivers, remarks)
 
 
 def _chosen(options: Options) -> list[Scenario]:
@@ -141,7 +165,7 @@ def _check_needs(scenario: Scenario, torches: Collection[TorchRequest]) -> None:
 
 def _with_scripts_as_jobs(options: Options) -> Options:
     """A script that is to run in the project's environment runs in the project's copy too."""
-    is_the_projects = any(commits.is_a_state(each or "") for each in (options.from_, options.to))
+    is_the_projects = any(commits.is_a_state(each or "") for each in (options.from_, *options.to))
     scripts = [each for each in options.scenarios if each.endswith(".py") and os.path.isfile(each)]
     if is_the_projects and scripts and not any(os.path.relpath(each).startswith("../") for each in scripts):
         return options.model_copy(update={"project": options.project or "."})
@@ -152,7 +176,7 @@ def _resolve_torches(
     options: Options, resolver: TorchResolver, sides: Sides | None
 ) -> dict[TorchRequest, str]:
     if sides:
-        return dict(zip(sides.builds, (entry.label for entry in options.torch), strict=True))
+        return dict(zip(sides.builds, sides.entries, strict=True))
     entries = options.torch or tuple(TorchEntry(label=label) for label in axes.DEFAULT_TORCH)
     found = (
         replace(t, python_version=options.python) if is_free(t) else t for t in resolver.resolve(entries)

@@ -1,4 +1,4 @@
-"""The two sides of an upgrade: for each its torch, its Python, and what the user's own scenarios get."""
+"""The sides of an upgrade: for each its torch, its Python, and what the user's own scenarios get."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +23,8 @@ from matrix.spec.scenario import Scenario
 
 
 class Sides:
+    """The old side, and then the targets from the oldest to the newest. All targets share that old side."""
+
     def __init__(
         self,
         options: Options,
@@ -37,10 +39,16 @@ class Sides:
         # What is installed says nothing of a commit, and both sides must be read in the same way.
         self._may_be_installed = not any(each and each.startswith(commits.GIT) for each in self._states)
         self._here, self._is_fresh = Project(Path.cwd().resolve(), ()), False
-        old = self._side("--from", options.torch[0])
-        target = self._side("--to", options.torch[1]) if options.to else old
-        self._check(old, target)
-        self._plain = old, self._upgraded(target, old)
+        old = self._old_side(options.torch[0])
+        targets, self.passed_over = self._targets(old) if options.to else ([old], [])
+        self._check(old, targets)
+        if not targets:
+            raise InputError(
+                f"--to: nothing in {', '.join(options.to)} is newer than the old side's torch {old.version}; "
+                "to go back, name the releases with commas"
+            )
+        self._plain = [old, *(self._upgraded(each, old) for each in targets)]
+        self.entries = [each.label for each in (old, *targets)]  # what to give --torch for each
         first = next((each for each in self._own if each.project), next(iter(self._own), None))
         # The catalogue runs on the Python of the user's job.
         self.builds = [
@@ -48,22 +56,26 @@ class Sides:
         ]
 
     def of(self, scenario: Scenario | None) -> list[TorchRequest]:
-        """The old side and the target, as that scenario meets them."""
+        """The sides as that scenario meets them."""
         if scenario and scenario.built_in:
             return self.builds
-        old, target = self._plain
         files = [self._files(scenario, each) for each in self._plain]
-        old, target = self._on_one_python(scenario, files)
+        old, *targets = self._on_one_python(scenario, files)
         if scenario is None:
-            return [old, target]
+            return [old, *targets]
+        old = replace(old, dependencies=files[0])
+        return [old, *(self._with(own, t, old, scenario) for t, own in zip(targets, files[1:], strict=True))]
+
+    def _with(
+        self, files: Dependencies | None, target: TorchRequest, old: TorchRequest, scenario: Scenario
+    ) -> TorchRequest:
         # An interpreter's packages go to a target that has none of its own, and limit what --upgrade moves.
         if target.source == "python" and target.upgrades:
-            files[1] = self._reader.installed(str(target.location), self._project(scenario).folder, files[1])
+            files = self._reader.installed(str(target.location), self._project(scenario).folder, files)
         elif old.source == "python" and target.source != "python" and not target.project:
-            files[1] = self._reader.installed(str(old.location), self._project(scenario).folder, files[1])
-        old = replace(old, dependencies=files[0])
-        has_some = files[1] or target.upgrades or any(self._states)
-        return [old, replace(target, dependencies=files[1], old_side=old if has_some else None)]
+            files = self._reader.installed(str(old.location), self._project(scenario).folder, files)
+        has_some = files or target.upgrades or any(self._states)
+        return replace(target, dependencies=files, old_side=old if has_some else None)
 
     def _project(self, scenario: Scenario | None) -> Project:
         return (scenario and scenario.project) or self._here
@@ -81,18 +93,38 @@ class Sides:
         )
         return self._reader.found(self._project(scenario), state, False) if state or is_bare else None
 
-    def _side(self, flag: str, entry: TorchEntry) -> TorchRequest:
+    def _old_side(self, entry: TorchEntry) -> TorchRequest:
+        found = self._named_by("--from", entry)
+        if len(found) != 1:
+            raise InputError(f"--from: '{entry.label}' is {len(found)} releases; name one")
+        return found[0]
+
+    def _targets(self, old: TorchRequest) -> tuple[list[TorchRequest], list[TorchRequest]]:
+        """Return them, and the releases of a range that are no upgrade, and so must not be recommended."""
+        named, passed_over = list[TorchRequest](), list[TorchRequest]()
+        for entry in self._options.torch[1:]:
+            found = self._named_by("--to", entry)
+            for each in found:
+                moves_on = _age(each) >= _age(old) if self._options.upgrade else _age(each) > _age(old)
+                (named if moves_on or len(found) == 1 else passed_over).append(each)
+        builds: dict[TorchRequest, TorchRequest] = {}
+        for each in named:  # as 2.13 is 2.13.0
+            builds.setdefault(replace(each, label=""), each)
+        labels = [each.label for each in builds.values()]
+        if twice := [label for label in labels if labels.count(label) > 1]:
+            raise InputError(f"--to: the label '{twice[0]}' stands for two different builds")
+        left = (each for each in dict.fromkeys(passed_over) if replace(each, label="") not in builds)
+        return sorted(builds.values(), key=_age), sorted(left, key=_age)
+
+    def _named_by(self, flag: str, entry: TorchEntry) -> list[TorchRequest]:
         if not _is_a_state(entry):
-            found = self._resolver.resolve([entry])
-            if len(found) != 1:
-                raise InputError(f"{flag}: '{entry.label}' is {len(found)} releases; name one")
-            return found[0]
+            return self._resolver.resolve([entry])
         with_files: list[Scenario | None] = [each for each in self._own if each.project or each.requirements]
         sides = {self._projects_own(entry.label, each): each for each in with_files or [None]}
         if len(sides) > 1:
             versions = listed(f"{each.name} has {side.version}" for side, each in sides.items() if each)
             raise InputError(f"{flag} {entry.label}: the jobs have different builds of torch: {versions}")
-        return next(iter(sides))
+        return list(sides)
 
     def _projects_own(self, state: str, scenario: Scenario | None) -> TorchRequest:
         project = self._project(scenario)
@@ -128,17 +160,14 @@ class Sides:
         tag = version.partition("+")[2]
         return replace(side, project=state, cuda_preferred=tag if tag.startswith("cu") else None)
 
-    def _check(self, old: TorchRequest, target: TorchRequest) -> None:
-        if (
-            self._is_fresh
-            and not target.project
-            and (old.release or ()) >= (target.release or releases.KNOWN[-1])
-        ):
-            raise InputError(
-                f"the project does not pin torch, and has no environment with one. A fresh install would "
-                f"give torch {old.version}, from which {target.version} is no upgrade; {ASK_FOR_IT}"
-            )
-        for side in (each for each in (old, target) if each.source == "python" and self._options.python):
+    def _check(self, old: TorchRequest, targets: list[TorchRequest]) -> None:
+        for target in (targets or self.passed_over[-1:]) if self._is_fresh else ():
+            if not target.project and (old.release or ()) >= (target.release or releases.KNOWN[-1]):
+                raise InputError(
+                    f"the project does not pin torch, and has no environment with one. A fresh install would "
+                    f"give torch {old.version}, from which {target.version} is no upgrade; {ASK_FOR_IT}"
+                )
+        for side in (each for each in (old, *targets) if each.source == "python" and self._options.python):
             has = existing.describe_interpreter(Path(str(side.location))).python
             if not f"{has}.".startswith(f"{self._options.python}."):
                 raise InputError(f"--python {self._options.python}: {side.location} is Python {has}")
@@ -166,14 +195,15 @@ class Sides:
             return [
                 replace(s, python_version=self._options.python) if pythons.is_free(s) else s for s in sides
             ]
+        wishes = {side: self._wish(scenario, side, own) for side, own in zip(sides, files, strict=True)}
         # Two states of a project may each ask for their own.
-        wishes = [self._wish(scenario, side, own) for side, own in zip(sides, files, strict=True)]
-        if all(self._states) and wishes[0][:2] != wishes[1][:2]:
-            return [
-                pythons.on_their_python([side], *wish)[0] for side, wish in zip(sides, wishes, strict=True)
-            ]
-        wish = next((each for each in wishes if each[2]), None)
-        return pythons.on_their_python(sides, *wish) if wish else sides
+        old = sides[0]
+        apart = [s for s in sides if old.project and s.project and wishes[s][:2] != wishes[old][:2]]
+        moved: dict[TorchRequest, TorchRequest] = {}
+        for group in [[side for side in sides if side not in apart], *([side] for side in apart)]:
+            if wish := next((wishes[side] for side in group if wishes[side][2]), None):
+                moved |= zip(group, pythons.on_their_python(group, *wish), strict=True)
+        return [moved.get(side, side) for side in sides]
 
     def _wish(
         self, scenario: Scenario | None, side: TorchRequest, files: Dependencies | None
@@ -199,6 +229,11 @@ class Sides:
             ",".join(filter(None, [declared.pythons, *(f"!={python}.*" for python in others)])),
             names,
         )
+
+
+def _age(torch: TorchRequest) -> tuple[bool, tuple[int, ...], bool]:
+    """An index's newest, which could not be looked up, comes last."""
+    return torch.release is None, torch.release or (), not torch.is_prerelease
 
 
 def _is_a_state(entry: TorchEntry) -> bool:

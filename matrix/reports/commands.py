@@ -2,8 +2,9 @@
 
 import shlex
 
-from matrix.spec.commits import is_a_state
+from matrix.spec.commits import NOW, is_a_state
 from matrix.spec.conditions import dotted, release_of
+from matrix.spec.fields import comma_list
 from matrix.spec.handoff import WRITER
 from matrix.spec.options import OPTIONS
 from matrix.store.results import CellResult, Run
@@ -17,7 +18,9 @@ def rerun_command(run: Run, cell: CellResult) -> str:
     entry = next((torch.entry for torch in run.torches if torch.label == cell.torch), cell.torch)
     words = ["matrix", "run", *selector[:split], "--torch", entry]
     if _needs_both_sides(run, cell):
-        sides = (OPTIONS[name].words(run.options.get(name)) for name in ("from_", "to", "upgrade"))
+        is_a_target = run.options.get("to") and entry != run.options.get("from_", NOW)
+        named = run.options | ({"to": entry} if is_a_target else {})  # and not the other targets
+        sides = (OPTIONS[name].words(named.get(name)) for name in ("from_", "to", "upgrade"))
         words = ["matrix", "qualify", *selector[:split], *(word for each in sides for word in each)]
     elif cell.torch_version and is_a_state(entry):  # for the catalogue, the project is only its torch
         words[-1] = dotted(release_of(cell.torch_version) or ())
@@ -43,7 +46,7 @@ def rerun_command(run: Run, cell: CellResult) -> str:
 
 def _needs_both_sides(run: Run, cell: CellResult) -> bool:
     """Whether its packages come from the project, or from the other side, which only `qualify` knows of."""
-    about, sides = run.about(cell.scenario), [str(run.options.get(name, "")) for name in ("from_", "to")]
+    about, old, to = run.about(cell.scenario), run.options.get("from_"), run.options.get("to")
     is_unnamed = bool(cell.build and len(cell.build.declared_in) > len(about.requirements))
-    is_the_projects = any(map(is_a_state, sides)) or (run.options.get("to") and not sides[0])
+    is_the_projects = to and (not old or any(map(is_a_state, [old, *comma_list(to)])))
     return bool(run.options.get("upgrade")) or (not about.built_in and bool(is_unnamed or is_the_projects))

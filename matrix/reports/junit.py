@@ -43,6 +43,7 @@ def render(run: Run, qualification: Qualification | None, folder: Path) -> str:
     cases = [_of_cell(run, cell, changes.get(cell.id), qualification is not None) for cell in run.cells]
     cases = _with_the_entries(cases, run, qualification) if qualification else cases
     cases += _of_decision(qualification, cases) if qualification else _of_gaps(run)
+    cases += _of_targets(qualification) if qualification else []
     lines = ['<?xml version="1.0" encoding="UTF-8"?>', _opening("testsuites", "matrix", cases)]
     for name, members in grouped((case.suite, case) for case in cases).items():
         lines.append(f"  {_opening('testsuite', name, members)}")
@@ -157,6 +158,20 @@ def _of_decision(qualification: Qualification, cases: list[_Case]) -> list[_Case
     blocking = (change for change in qualification.changes if change.effect != "go")
     text = "\n".join(dict.fromkeys(f"{change.scenario}: {change.detail}" for change in blocking))
     return [_Case(_WHOLE_RUN, "the decision", outcome, qualification.decision, headline(qualification), text)]
+
+
+def _of_targets(qualification: Qualification) -> list[_Case]:
+    """Only the chosen target gates, so another that is not go is skipped, and not red."""
+    return [
+        _Case(
+            f"{_WHOLE_RUN} targets",
+            f"torch {each.to}",
+            None if each.decision == "go" else "skipped",
+            each.decision,
+            ": ".join(filter(None, [each.decision, each.why])),
+        )
+        for each in qualification.targets
+    ]
 
 
 def _totals(cases: list[_Case]) -> dict[str, str]:

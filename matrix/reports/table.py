@@ -14,7 +14,7 @@ from matrix.judging.attempts import NOTHING_CHECKED
 from matrix.reports import checkpoint_grid, diagnoses, findings, numbers, ranges
 from matrix.reports.commands import rerun_command
 from matrix.reports.grid import GridRow, rows_of
-from matrix.reports.target import changes_by_checkpoint
+from matrix.reports.target import changes_by_checkpoint, without_other_targets
 from matrix.store.decisions import Qualification
 from matrix.store.results import CellResult, Run
 
@@ -27,7 +27,8 @@ _LEGEND = "bug: reproduced, other: other-failure, unsup: unsupported, ran: finis
 def render(run: Run, everything: bool = False, qualification: Qualification | None = None) -> str:
     if not run.cells:
         return "The run stopped before it had a plan."
-    grids = checkpoint_grid.grids_of(run, changes_by_checkpoint(qualification))
+    judged = without_other_targets(run, qualification)
+    grids = checkpoint_grid.grids_of(judged, changes_by_checkpoint(qualification))
     others = run.only(c for c in run.cells if c.scenario not in grids.scenarios)
     sections = [
         grid(others) if others.cells else "",

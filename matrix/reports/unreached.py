@@ -17,11 +17,11 @@ def unreached_faults(run: Run, qualification: Qualification | None, folder: Path
         recording = load_run(folder / RECORDING)
     except InputError:  # the results were shared without it
         return []
-    own = {cell.id for cell in run.cells}
+    own, labels = {cell.id for cell in run.cells}, run.labels  # it recorded any other targets too
     faults = [
         cell
         for cell in recording.cells
-        if cell.id not in own and run.about(cell.scenario).built_in
+        if cell.id not in own and cell.torch in labels and run.about(cell.scenario).built_in
         if is_a_fault(cell) or (cell.said_to_fail and cell.part_of and not cell.verdict.ran)
     ]
     for rank in (rank for cell in faults for attempt in cell.attempts for rank in attempt.ranks):

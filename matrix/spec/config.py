@@ -1,6 +1,8 @@
 """Checking the options of a run: a config file's, with the command line's laid over them."""
 
+import itertools
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from matrix.core.errors import InputError, did_you_mean
@@ -19,18 +21,18 @@ class _ConfigFile(Options):
 
 def load_options(given: Given) -> Options:
     """Flags win over the file, but a name in them keeps the definition that the file gives it."""
-    if "to" in given or given.get("upgrade"):
-        if "torch" in given:
-            raise InputError("give either --torch, or the sides of an upgrade")
-        old = given.get("from_", "project")
-        given = given | {"from_": old, "torch": [{"label": old}, {"label": given.get("to", old)}]}
-    elif "from_" in given or given.get("relevant"):
+    is_an_upgrade = "to" in given or given.get("upgrade")
+    if is_an_upgrade and "torch" in given:
+        raise InputError("give either --torch, or the sides of an upgrade")
+    if not is_an_upgrade and ("from_" in given or given.get("relevant")):
         raise InputError(NO_TARGET)
     from_flags = fields.validate(Options, yamlfile.Document("command line", given))
     path = None if from_flags.config is None else Path(os.path.expanduser(from_flags.config))
     from_file = _read(path) if path else NO_OPTIONS
-    update = {key: getattr(from_flags, key) for key in from_flags.model_fields_set}
     labels = {entry.label: entry for entry in from_file.torch}
+    if is_an_upgrade:
+        from_flags = from_flags.model_copy(update=_sides(from_flags, labels))
+    update = {key: getattr(from_flags, key) for key in from_flags.model_fields_set}
     if from_flags.torch:
         update["torch"] = tuple(
             labels.get(entry.label, entry) if entry.model_fields_set == {"label"} else entry
@@ -49,6 +51,29 @@ def load_options(given: Given) -> Options:
     if options.cuda and options.source == "conda":
         raise InputError("--cuda does not go with --source conda, whose builds are for the CPU")
     return options
+
+
+def _sides(flags: Options, labels: Collection[str]) -> dict[str, object]:
+    """As `torch`, the old side comes first, and then each target."""
+    old = "project" if flags.from_ is None else flags.from_.strip()
+    targets = tuple(dict.fromkeys(name for text in flags.to for name in _names_in(text, labels)))
+    if not old or "\0" in "".join([old, *targets]):
+        raise InputError("--from and --to must each name a torch")
+    if "to" in flags.model_fields_set and not targets:
+        raise InputError("--to names no target")
+    torch = tuple(TorchEntry(label=name) for name in (old, *(targets or [old])))
+    return {"from_": old, "to": targets, "torch": torch}
+
+
+def _names_in(text: str, labels: Collection[str]) -> tuple[str, ...]:
+    """Split it at commas, but not within a label or a path that has some."""
+    parts = text.split(",")
+    runs = (",".join(parts[a:b]).strip() for a, b in itertools.combinations(range(len(parts) + 1), 2))
+    return fields.values_among(text, [*labels, *(run for run in runs if _exists(run))])
+
+
+def _exists(text: str) -> bool:
+    return os.path.lexists(os.path.expanduser(text))
 
 
 def known_backends(*named: Backend) -> dict[str, Backend]:

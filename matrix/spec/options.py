@@ -50,7 +50,9 @@ class Options(fields.Model):
         "--from",
         shown_default="project",
     )
-    to: str | None = _upgrade("TORCH", "What you want: any of those, latest, or several, as in 2.9..2.13.")
+    to: _Texts = _upgrade(
+        "TORCH", "What you want: any of those, latest, or several, as in 2.8,2.10..2.13.", many=True
+    )
     upgrade: fields.Requirements = _upgrade("SPEC", "A package that changes on the target alone.", many=True)
     relevant: bool = _upgrade(None, "Add the catalogue. It gates only where your jobs reach it.")
     remedy: bool = _upgrade(None, "After a no-go, try changes until one gives go.", commands=("qualify",))

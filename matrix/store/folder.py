@@ -5,6 +5,7 @@ import fcntl
 import itertools
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from matrix.core.digests import digest
 from matrix.core.errors import InputError, RunFolderError
 from matrix.core.observation import Series
 from matrix.core.redaction import Redactor
@@ -30,6 +32,7 @@ CHECKPOINTS = "handoff"
 RECORDING = "recording"
 BLAME = "blame"
 TARGET_LOCK = "target-lock"
+TARGET_ANSWERS = "target-answers"
 DEFAULT_PARENT = Path("matrix-runs")
 _WRITTEN_BY_CELLS = ("logs", "files", "series")
 _START = b'{"format":'  # of an answer, without white space
@@ -48,8 +51,19 @@ def _check_that_it_is_ours(path: Path) -> None:
                 found = b"".join(file.read(100).split())
             if not (has_a_run and start.startswith(found[: len(start)])):
                 raise InputError(f"{path / name}: is not this run's, and would be lost; choose another --out")
-    if not has_a_run and os.path.lexists(path / TARGET_LOCK):
-        raise InputError(f"{path / TARGET_LOCK}: is not this run's, and may be lost; choose another --out")
+    for name in (TARGET_LOCK, TARGET_ANSWERS):
+        if not has_a_run and os.path.lexists(path / name):
+            raise InputError(f"{path / name}: is not this run's, and may be lost; choose another --out")
+
+
+def answer_file(target: str) -> str:
+    """Of a target whose answer is not the run's."""
+    return f"{TARGET_ANSWERS}/{_as_a_name(target)}/{QUALIFICATION}"
+
+
+def _as_a_name(label: str) -> str:
+    name = re.sub(r"[^\w.+-]+", "-", label, flags=re.ASCII)[-40:].strip(".-")
+    return name if name == label else f"{name}-{digest(label)[:6]}".lstrip("-")
 
 
 def make_folder(path: Path | None) -> Path:
@@ -119,6 +133,7 @@ def load_run(path: Path) -> Run:
 def write_whole(path: Path, text: str | Iterable[str]) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("w", encoding="utf-8") as file:
             file.writelines([text] if isinstance(text, str) else text)
         partial.replace(path)
@@ -132,7 +147,7 @@ class RunFolder:
 
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self.path, self.redactor = path, redactor
-        self._target_locks: list[Mapping[str, str]] = []
+        self._target_locks: dict[str, list[Mapping[str, str]]] = {}
         with _refusing(path):
             _check_that_it_is_ours(path)
             self._journal = os.open(path / JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
@@ -150,6 +165,7 @@ class RunFolder:
             self.plan(run.cells)
         for name in (RESULTS, QUALIFICATION, BISECTION):  # out of date from here on
             (path / name).unlink(missing_ok=True)
+        folders.remove(str(path / TARGET_ANSWERS))
 
     def describe(self, info: RunInfo) -> None:
         data = self._clean(info)
@@ -209,12 +225,14 @@ class RunFolder:
             self._write(f"{folder}/{self.redactor.name(name)}", content if text is None else text.encode())
         return folder
 
-    def write_target_lock(self, files: Mapping[str, str]) -> str:
-        """Store the files by which a project can adopt the target. Each set of them gets a folder."""
-        if files not in self._target_locks:
-            self._target_locks.append(files)
-        number = self._target_locks.index(files) + 1
-        folder = TARGET_LOCK if number == 1 else f"{TARGET_LOCK}-{number}"
+    def write_target_lock(self, files: Mapping[str, str], target: str) -> str:
+        """Store the files by which a project can adopt that target. Each set of them gets a folder."""
+        has_several = len(self.state.info.torches) > 2
+        stem = f"{TARGET_LOCK}-{_as_a_name(self.redactor(target))}" if has_several else TARGET_LOCK
+        if files not in (sets := self._target_locks.setdefault(stem, [])):
+            sets.append(files)
+        number = sets.index(files) + 1
+        folder = stem if number == 1 else f"{stem}-{number}"
         for name, text in files.items():
             self._write(f"{folder}/{name}", self.redactor(text).encode())
         return folder

@@ -95,7 +95,10 @@ class Comparison:
 def comparison_of(before: Side, after: Side) -> Comparison:
     found, by_writer = Comparison(before, after), dict[Place, dict[str, CellPair]]()
     abouts: dict[str, ScenarioInfo] = {}
+    other_targets = set(before.run.labels) - {before.label, after.label}
     for old, new in counterparts(before, after):
+        if not new.id and old.params.get(WRITER) in other_targets:
+            continue  # no checkpoint passes between targets
         about = abouts.get(new.scenario) or abouts.setdefault(new.scenario, after.run.about(new.scenario))
         if about.handoff and (writer := new.params.get(WRITER)) in (before.label, after.label):
             others = without_the_writer(new.params)

@@ -9,6 +9,7 @@ from typing import Literal
 from matrix.core.grouping import grouped
 from matrix.core.place import STAND_IN, Params, Place, ScenarioName
 from matrix.core.verdicts import Verdict
+from matrix.spec.conditions import dotted, release_of
 from matrix.store.results import Attempt, CellResult, Run
 
 CellPair = tuple[CellResult, CellResult]
@@ -74,6 +75,17 @@ class Side:
         if not names or names[0] not in place.params:
             return None
         return replace(place, params=Params(item for item in place.params.items() if item[0] not in names))
+
+
+def labels_named(run: Run, wanted: str) -> list[str]:
+    """Find a torch by its label, or else by its version or the start of that."""
+    return [wanted] if wanted in run.labels else [each for each in run.labels if _is(run, each, wanted)]
+
+
+def _is(run: Run, label: str, wanted: str) -> bool:
+    found = {cell.torch_version for cell in run.cells if cell.torch == label}
+    versions = filter(None, [*found, run.pinned_versions.get(label)])
+    return any(wanted == v or f"{dotted(release_of(v) or ())}.".startswith(f"{wanted}.") for v in versions)
 
 
 def differing_builds(before: Side, after: Side, key: Literal["source", "gpu"]) -> tuple[str, str] | None:

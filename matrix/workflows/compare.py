@@ -6,26 +6,25 @@ from typing import NamedTuple
 
 from matrix.core.errors import InputError
 from matrix.planning.overrides import lay_over_stored
-from matrix.spec.conditions import dotted, release_of
 from matrix.spec.config import load_options
 from matrix.spec.options import Given
 from matrix.spec.waivers import load_waivers
 from matrix.store import folder as folders
 from matrix.store.decisions import Qualification
-from matrix.store.results import Run
 from matrix.upgrade.decision import assess
 from matrix.upgrade.reach.links import Reach
-from matrix.upgrade.sides import Side
+from matrix.upgrade.sides import Side, labels_named
 
 
 class Decided(NamedTuple):
     qualification: Qualification
     target: Side
     folder: Path
+    file: str = folders.QUALIFICATION
 
     def saved(self) -> "Decided":
         text = self.qualification.model_dump_json(indent=1) + "\n"
-        folders.write_whole(self.folder / folders.QUALIFICATION, text)
+        folders.write_whole(self.folder / self.file, text)
         return self
 
 
@@ -46,17 +45,8 @@ def compare(
 
 def _side(path: Path, wanted: str | None, flag: str) -> Side:
     run = folders.load_run(path)
-    labels = run.labels
-    if wanted is not None:
-        labels = (
-            [wanted] if wanted in labels else [label for label in labels if _is_version(run, label, wanted)]
-        )
+    labels = run.labels if wanted is None else labels_named(run, wanted)
     if len(labels) != 1:
         problem = f"has no single torch '{wanted}'" if wanted else f"needs {flag} to pick a torch"
         raise InputError(f"{path}: {problem}; it holds {', '.join(run.labels) or 'none'}")
     return Side(run, labels[0], path.parent if path.is_file() else path)
-
-
-def _is_version(run: Run, label: str, wanted: str) -> bool:
-    versions = {cell.torch_version for cell in run.cells if cell.torch == label and cell.torch_version}
-    return any(wanted == v or f"{dotted(release_of(v) or ())}.".startswith(f"{wanted}.") for v in versions)

@@ -1,4 +1,6 @@
-"""Run both sides of an upgrade, and again wherever the decision could rest on luck."""
+"""Run the sides of an upgrade, and again wherever the decision could rest on luck."""
+
+import contextlib
 
 from matrix.core.errors import InputError
 from matrix.core.text import counted
@@ -6,12 +8,10 @@ from matrix.engine.progress import Listener
 from matrix.planning.plan import Plan
 from matrix.spec.config import NO_TARGET
 from matrix.spec.options import Given
-from matrix.workflows.blaming import with_blame
 from matrix.workflows.compare import Decided
-from matrix.workflows.deciding import Deciding
 from matrix.workflows.recording import cells_that_matter, record
-from matrix.workflows.remedying import with_remedies
 from matrix.workflows.run import started
+from matrix.workflows.targets import Targets
 from matrix.workflows.world_sizes import at_their_own_sizes
 
 
@@ -19,20 +19,22 @@ def qualify(given: Given, listener: Listener) -> Decided:
     if not ("to" in given or given.get("upgrade") or given.get("resume")):
         raise InputError(NO_TARGET)
     with started("qualify", given, listener, _check) as (plan, runner):
-        cells, reach = at_their_own_sizes(runner, plan.cells), None
-        old, new = (torch.label for torch in plan.torches)
-        if plan.options.relevant:
-            cells = cells_that_matter(cells, reach := record(runner, cells, new))
-            runner.say(f"running both sides of {counted(len({cell.scenario for cell in cells}), 'scenario')}")
+        for remark in plan.remarks:
+            runner.say(remark)
+        cells = at_their_own_sizes(runner, plan.cells)
+        reaches = {each: record(runner, cells, each) for each in plan.targets if plan.options.relevant}
+        if reaches:
+            cells = cells_that_matter(cells, reaches.values())
+            sides = "each side" if len(reaches) > 1 else "both sides"
+            runner.say(f"running {sides} of {counted(len({cell.scenario for cell in cells}), 'scenario')}")
         runner.run(cells)
-        deciding = Deciding(runner, cells, old, new, plan.waivers, reach)
-        deciding.settled().saved()
-        try:
-            decided = deciding.traced().saved()
-        except KeyboardInterrupt:  # the decision stands without its causes
-            return deciding.so_far.saved()
-        decided = with_blame(runner, cells, decided, plan.waivers)
-        return with_remedies(plan, runner, cells, decided, reach) if plan.options.remedy else decided
+        targets = Targets(plan, runner, cells, reaches)
+        targets.settle()
+        with contextlib.suppress(KeyboardInterrupt):  # the decision stands without what follows
+            targets.look_for_causes()
+            if plan.options.remedy:
+                targets.look_for_remedies()
+        return targets.saved()
 
 
 def _check(plan: Plan) -> None:

@@ -1,5 +1,6 @@
 """Run the jobs and the catalogue once on the target, only to see what each of them uses."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from matrix.engine import records
@@ -33,19 +34,22 @@ def record(runner: Runner, cells: list[Cell], target: str) -> Reach:
         return Reach.of(folder.state, target)
 
 
-def cells_that_matter(cells: list[Cell], reach: Reach) -> list[Cell]:
-    """The jobs, what they reach, and the workarounds and controls of that."""
-    if reach.gaps:
+def cells_that_matter(cells: list[Cell], reaches: Collection[Reach]) -> list[Cell]:
+    """The jobs, what they reach on any target, and the workarounds and controls of that."""
+    if any(reach.gaps for reach in reaches):
         return cells
-    rows = {row for cell in cells if reach.may_gate(row := ScenarioRow.of(cell.scenario.name, cell.params))}
+    planned = {ScenarioRow.of(cell.scenario.name, cell.params) for cell in cells}
+    rows = {row for row in planned if any(reach.may_gate(row) for reach in reaches)}
     families = {(row.scenario.family, row.params) for row in rows}
     found = []
     for cell in cells:
         row = ScenarioRow.of(cell.scenario.name, cell.params)
         if row in rows or (cell.scenario.definition.role and (row.scenario.family, row.params) in families):
             found.append(cell)
-        elif cell.lists_checks and (subjects := reach.subjects_reached(row.scenario)):
-            found.append(_narrowed(cell, subjects))
+        elif cell.lists_checks and (
+            subjects := [s for r in reaches for s in r.subjects_reached(row.scenario)]
+        ):
+            found.append(_narrowed(cell, list(dict.fromkeys(subjects))))
     return found
 
 
