@@ -33,6 +33,8 @@ from matrix.environments.sources.source import Files, Target, as_requirements
 from matrix.environments.uv import NoSolution, Unreachable
 from matrix.spec.needs import Need, name_in
 
+_SITE = "site-packages"  # by this name, a traceback tells a package's files from the user's own
+
 
 class TargetLock(NamedTuple):
     files: Files
@@ -80,8 +82,9 @@ def install(
                     raise
                 raise Conflict(str(error).rpartition("dependencies cause: ")[2].rstrip(".")) from None
 
-    def fill(folder: Path) -> dict[str, Any]:
+    def fill(entry: Path) -> dict[str, Any]:
         cache.require_space(200)
+        (folder := entry / _SITE).mkdir()
         pins = sealing.opened(chosen["wheels"], _given(wanted, project), lambda: resolve()["wheels"])
         with _scratch_copy(project if pins else None) as copy:
             _install_into(cache, _site(layer, python, builds, copy), layer, python, pins, str(folder), say)
@@ -99,7 +102,7 @@ def install(
     if "conda" in chosen:
         python = builder.around(cache, request, base.lock, chosen["conda"], say).python
     stamps = local_paths.stamps_outside(map(Need.parse, chosen["wheels"]), project)
-    folder = str(cache.ensure(f"packages-{digest(key, chosen, stamps)}", fill, say))
+    folder = str(cache.ensure(f"packages-{digest(key, chosen, stamps, _SITE)}", fill, say) / _SITE)
     return Installed(python, folder, chosen, versions_in(folder), builds)
 
 
@@ -141,7 +144,7 @@ def target_lock(cache: Cache, layer: Layer, installed: Installed, project: str |
     wanted = layer.wanted
     assert wanted.files
     # It may hold the user's tokens, so it is kept where only they can read it.
-    kept = cache.store("uv") / installed.builds / f"lock-{Path(installed.folder).name}.json"
+    kept = cache.store("uv") / installed.builds / f"lock-{installed.name}.json"
     with contextlib.suppress(OSError, ValueError):
         return TargetLock(*json.loads(kept.read_bytes()))
     pins = [Need.parse(with_login(pin, _given(wanted, project))) for pin in installed.lock["resolved"]]

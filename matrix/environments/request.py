@@ -198,3 +198,8 @@ class Installed:
     lock: Lock
     versions: dict[str, str]
     builds: str  # as in a site
+
+    @property
+    def name(self) -> str:
+        """Of its entry in the cache."""
+        return os.path.basename(os.path.dirname(self.folder))

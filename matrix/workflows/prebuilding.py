@@ -68,7 +68,7 @@ class Prebuilder:
         self, layer: Layer, installed: Installed, scratch: str, say: Say
     ) -> None:
         """Each run builds the project's own packages. Building them once puts their tools in the cache."""
-        mark = self._cache.store("uv") / installed.builds / f"built-{Path(installed.folder).name}"
+        mark = self._cache.store("uv") / installed.builds / f"built-{installed.name}"
         if installed.lock.get("local") and not mark.exists():
             packages.install_local(
                 self._cache, layer, installed, f"{scratch}/project", f"{scratch}/site", say
