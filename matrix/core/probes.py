@@ -15,6 +15,7 @@ class Probe(str, Enum):
     SEED = "seed"  # in a trial: seeds what the job leaves unseeded
     STEP_LIMIT = "step_limit"  # ends the job after so many optimizer steps
     STOPWATCH = "stopwatch"  # tells the time of a rank's work from that of its start-up
+    SWITCH = "switch"  # in a try of --remedy: makes a change that the user would write into the job
     TRACE = "trace"  # in a trial: records what goes into and comes out of each call of torch
     TRAINING = "training"  # records each step's loss, gradients, weights, rate and time
     TRANSCRIPT = "transcript"  # tells apart what the ranks of one launcher print. Their slot asks for it
