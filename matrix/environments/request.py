@@ -119,7 +119,10 @@ class TorchRequest:
     dependencies: "Dependencies | None" = None
     upgrades: tuple[str, ...] = ()
     old_side: "TorchRequest | None" = None  # on a target: whose versions it keeps where it can
-    code: str | None = None  # only between two sides: the state whose code it runs, whatever its packages
+    # Only a variation of the target has these.
+    code: str | None = None  # the state whose code it runs, whatever its packages
+    held_back: tuple[str, ...] = ()  # the names among `upgrades` that are pinned to stay, and not to move
+    switches: tuple[str, ...] = ()  # the names of those that its ranks make
 
     @property
     def release(self) -> Release | None:
@@ -140,7 +143,7 @@ class TorchRequest:
     @property
     def identity(self) -> tuple[object, ...]:
         """Changes when a result on it no longer stands."""
-        beside = self.dependencies and self.dependencies.digest, self.upgrades
+        beside = self.dependencies and self.dependencies.digest, self.upgrades, *self.switches
         return self.key, self.env, beside, self.old_side and self.old_side.identity
 
     @property

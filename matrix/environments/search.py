@@ -64,13 +64,25 @@ def resolve(
     preferred: Sequence[Need] = (),
     **lists: Sequence[Need],
 ) -> list[Need]:
+    """Resolve, and prefer what a wheelhouse has."""
+    named = {need.name for need in preferred}
+    preferred = [*preferred, *(pin for pin in wheelhouses.pins(pip_conf.indexes()) if pin.name not in named)]
+    return resolve_unbiased(cache, site, needs, options, preferred, **lists)
+
+
+def resolve_unbiased(
+    cache: Cache,
+    site: Site,
+    needs: Sequence[Need | str],
+    options: Sequence[str],
+    preferred: Sequence[Need] = (),
+    **lists: Sequence[Need],
+) -> list[Need]:
     """Resolve, and go on to the default index for each name that may come from there."""
     passed_on: dict[str, Need] = {}
     if not site.replaces_pypi and any(isinstance(need, Need) and need.index == PYPI for need in needs):
         mirror = pypi.searched(cache, site).default
         needs = [replace(n, index=mirror) if isinstance(n, Need) and n.index == PYPI else n for n in needs]
-    named = {need.name for need in preferred}
-    preferred = [*preferred, *(pin for pin in wheelhouses.pins(pip_conf.indexes()) if pin.name not in named)]
     while True:
         try:
             return pypi.resolve(cache, site, [*needs, *passed_on.values()], options, preferred, **lists)

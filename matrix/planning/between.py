@@ -6,6 +6,7 @@ from pathlib import Path
 
 from matrix.environments.releases import minor_of
 from matrix.environments.request import TorchRequest
+from matrix.environments.sources import Dependencies
 from matrix.planning import pythons
 from matrix.planning.dependencies import Reader
 from matrix.planning.moves import Ran, tool_settings
@@ -37,20 +38,24 @@ def between(old: Ran, target: Ran, moves: Sequence[Move], asked: Collection[str]
         files, pins = old, [_pin(target, each.name) for each in wanted]
     code = files if is_tied or CODE not in names else target if CODE in asked else old
     build = target if TORCH in asked else old
-    torch, dependencies = build.cell.torch, files.cell.torch.dependencies
-    interpreter = files.cell.torch.source == "python" and files.cell.torch.location
-    if interpreter and not (dependencies and dependencies.declared.interpreter):
-        folder = old.cell.project.folder if old.cell.project else Path.cwd()
-        dependencies = Reader(old.cell.options).installed(interpreter, folder, dependencies)
     return replace(
-        _on_python(torch, build, target if PYTHON in asked else old),
+        _on_python(build.cell.torch, build, target if PYTHON in asked else old),
         label=target.cell.torch.label,
         project=files.cell.torch.project if files is build or TORCH not in names else None,
-        dependencies=dependencies,
+        dependencies=with_what_is_installed(files),
         upgrades=tuple(pins),
         old_side=old.cell.torch,
         code=code.state,
     )
+
+
+def with_what_is_installed(side: Ran) -> Dependencies | None:
+    """Its files. An interpreter's packages count among them once one of those is to move."""
+    torch, project = side.cell.torch, side.cell.scenario.project
+    if torch.source != "python" or (torch.dependencies and torch.dependencies.declared.interpreter):
+        return torch.dependencies
+    folder = project.folder if project else Path.cwd()
+    return Reader(side.cell.options).installed(str(torch.location), folder, torch.dependencies)
 
 
 def _indexes(side: Ran) -> tuple[object, ...]:

@@ -7,6 +7,7 @@ from matrix.core import placeholders
 from matrix.environments.request import Extra, PackageSet, TorchRequest
 from matrix.planning.cells import Cell
 from matrix.planning.torches import extras
+from matrix.spec.needs import name_in
 from matrix.spec.project import Project
 
 
@@ -28,14 +29,14 @@ def packages_of(cell: Cell) -> PackageSet:
         replace(each, spec=placeholders.fill(each.spec, cell.params))
         for each in extras(definition.requires.packages)
     ]
-    given += [Extra(spec, is_an_upgrade=True) for spec in torch.upgrades]
+    upgraded = {name_in(spec) for spec in torch.upgrades}
+    given = [each for each in given if each.need.name not in upgraded]
+    given += [Extra(spec, is_an_upgrade=name_in(spec) not in torch.held_back) for spec in torch.upgrades]
     if real := cell.scenario.project:
         given = [
             replace(each, spec=str(each.need.anchored(real.folder))) if each.need.path else each
             for each in given
         ]
-    upgraded = {each.need.name for each in given if each.is_an_upgrade}
-    given = [each for each in given if each.is_an_upgrade or each.need.name not in upgraded]
     named = {each.need.name for each in given}
     named |= {need.name for need in torch.dependencies.declared.needs} if torch.dependencies else set()
     own = [Extra(name) for name in definition.program.packages if name not in named]

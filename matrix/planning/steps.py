@@ -18,6 +18,7 @@ from matrix.spec.numbers import TRAINING_LOSS
 from matrix.spec.programs import Program
 from matrix.spec.project import Project
 from matrix.spec.scenario import Scenario
+from matrix.upgrade.remedies.switches import BY_NAME
 
 _SECONDS_TO_LIST = 600.0
 _SLOWDOWN_OF_RECORDING = 4
@@ -216,6 +217,9 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
     )
     if definition.steps:
         step = step.patched(patches.END_AFTER_STEPS, Probe.STEP_LIMIT, steps=definition.steps)
+    switches = [BY_NAME[name] for name in cell.torch.switches]
+    for switch in switches:
+        step = step.patched(switch.name, Probe.SWITCH, switches=[each.in_a_rank for each in switches])
     # Forking has never been tried on a GPU, and a stand-in must be there when torch is imported.
     fresh = fresh or options.fresh or needs.needs_fresh or backend.needs_gpus or backend.is_stand_in
     return step.started_fresh() if fresh else step

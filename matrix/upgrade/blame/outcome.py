@@ -8,17 +8,18 @@ from matrix.store.results import CellResult, Run
 from matrix.upgrade.verdict_change import fails_alike
 
 Answer = tuple[Qualification, Run]
+Blocker = tuple[Change, CellResult]  # a change that is no-go, and the cell that fell short
 
 
 def outcome_of(between: Answer, target: Answer) -> BlameOutcome:
     if between[0].decision != "no-go":
         return between[0].decision
-    wanted = {_kind(change): cell for change, cell in _blockers(*target)}
-    is_the_same = any(
-        _kind(change) in wanted and (change.metric or fails_alike(wanted[_kind(change)], cell))
-        for change, cell in _blockers(*between)
-    )
+    is_the_same = any(fails_as(one, other) for one in blockers(*between) for other in blockers(*target))
     return "no-go" if is_the_same else "other-no-go"
+
+
+def fails_as(one: Blocker, other: Blocker) -> bool:
+    return _kind(one[0]) == _kind(other[0]) and bool(one[0].metric or fails_alike(one[1], other[1]))
 
 
 def why_incomplete(qualification: Qualification, run: Run) -> str | None:
@@ -31,8 +32,7 @@ def _kind(change: Change) -> tuple[object, ...]:
     return change.place, change.question, change.metric, change.going_back
 
 
-def _blockers(qualification: Qualification, run: Run) -> list[tuple[Change, CellResult]]:
-    """List the changes that are no-go, each with the cell that fell short."""
+def blockers(qualification: Qualification, run: Run) -> list[Blocker]:
     cells = {cell.id: cell for cell in run.cells}
     return [
         (change, cells[key])

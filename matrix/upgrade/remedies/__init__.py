@@ -1,0 +1,1 @@
+"""Which changes may cure a no-go. Nothing here runs one."""
