@@ -33,7 +33,7 @@ def amended(
 def _switched(torch: TorchRequest, switch: Switch) -> TorchRequest:
     if switch.module:
         return replace(torch, switches=(*torch.switches, switch.name))
-    name, _, value = switch.change.partition("=")
+    name, _, value = switch.code.partition("=")
     return replace(torch, env=tuple((dict(torch.env) | {name: value}).items()))
 
 

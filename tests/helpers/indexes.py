@@ -43,8 +43,8 @@ build_editable = build_wheel
 """
 
 
-def wheel(folder, name, value="", version="1", needs=()):
-    """It installs NAME.txt, which holds the value."""
+def wheel(folder, name, value="", version="1", needs=(), files=None):
+    """It installs NAME.txt, which holds the value, and the other `files`."""
     folder.mkdir(parents=True, exist_ok=True)
     path, info = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
     about = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
@@ -52,7 +52,9 @@ def wheel(folder, name, value="", version="1", needs=()):
         file.writestr(f"{name}.txt", value)
         file.writestr(f"{info}/METADATA", "\n".join([*about, *(f"Requires-Dist: {each}" for each in needs)]))
         file.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        file.writestr(f"{info}/RECORD", "")
+        for inside, text in (files or {}).items():
+            file.writestr(inside, text)
+        file.writestr(f"{info}/RECORD", "".join(f"{inside},,\n" for inside in files or ()))
     return path
 
 

@@ -12,7 +12,7 @@ _PYTORCH = "https://github.com/pytorch/pytorch"
 @dataclass(frozen=True)
 class Switch:
     name: str  # of its patch, unless it is a variable
-    change: str  # a variable's setting, a line of Python, or a keyword argument
+    code: str  # a variable's setting, a line of Python, or a keyword argument
     source: str
     since: Release
     symptom: str  # a pattern for `Symptoms.text`
@@ -21,23 +21,29 @@ class Switch:
     where: str = ""  # for a keyword argument, where the user writes it
     caution: str | None = None
     costs_safety: bool = False
+    in_short: str | None = None  # where its code is too long to name it
+
+    @property
+    def change(self) -> str:
+        return self.in_short or self.code
 
     @property
     def how_to_adopt(self) -> str:
         if self.module is None:
-            return "Set it in the job's environment, or give it to qualify with --env."
+            return "Set it for the job: with qualify's --env, or under `env` in a scenario."
         if self.callee:
             return f"Give it to {self.where}."
-        return f"Add that line to the job, after `import {', '.join(self._imports)}`."
+        line = f"`{self.code}`" if self.in_short else "that line"
+        return f"Add {line} to the job, after `import {', '.join(self._imports)}`."
 
     @property
     def in_a_rank(self) -> dict[str, Any]:
         """What the probe `switch` is told."""
-        return {"module": self.module, "callee": self.callee, "code": self.change, "imports": self._imports}
+        return {"module": self.module, "callee": self.callee, "code": self.code, "imports": self._imports}
 
     @property
     def _imports(self) -> list[str]:
-        others = dict.fromkeys(re.findall(r"(?<![\w.])(\w+)\.", self.change))
+        others = dict.fromkeys(re.findall(r"(?<![\w.])(\w+)\.", self.code))
         return [*(name for name in others if name != "torch"), str(self.module)]
 
 
@@ -50,6 +56,7 @@ SWITCHES = (
         since=(2, 6, 0),
         symptom=r"Unsupported global: GLOBAL numpy\._core\.multiarray\._reconstruct",
         module="torch",
+        in_short="add_safe_globals for NumPy's arrays",
     ),
     Switch(
         "allow-namespace",
