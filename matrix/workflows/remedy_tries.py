@@ -121,18 +121,14 @@ class Tries:
     def _stages(self, own: Variation) -> Iterator[tuple[list[Cell], Reach | None]]:
         """What was no-go runs first, since most tries end there. Go takes the whole qualification."""
         first, stored = {cell.id for cell in self._first}, self._runner.folder.state.cells.values()
-        is_a_part = first and (self._reach or len(first) < len(self._cells))
+        is_a_part = 0 < len(first) < len(self._cells)
         if is_a_part and all((each.part_of or each.id) in first for each in stored):  # else it was past that
             yield own.varied(self._first), self._reach
-        if self._reach is None:
-            yield own.varied(self._cells), None
-            return
-        # A changed job may reach other entries of the catalogue.
-        catalogue = (cell for cell in self._plan.cells if cell.scenario.built_in)
-        cells = [cell for cell in self._cells if not cell.scenario.built_in]
-        cells += [c for c in catalogue if {torch.label for torch in c.torches} <= {own.old, own.target}]
-        reach = record(self._runner, own.varied(cells), self._label)
-        yield own.varied(cells_that_matter(cells, reach)), reach
+        cells, reach = self._cells, self._reach
+        if reach and reach.gaps:  # a job that is cured can be recorded
+            reach = record(self._runner, own.varied(cells), self._label)
+            cells = cells_that_matter(cells, [reach])
+        yield own.varied(cells), reach
 
 
 def _as_a_try(amendments: tuple[Amendment, ...], decided: Decided, ran: dict[str, Ran], folder: str) -> Try:

@@ -68,8 +68,6 @@ class _Search:
         self._ending: Ending | None = None
 
     def run(self) -> None:
-        if any(each.cut_short == "stopped" for each in self._leads.blame):
-            raise KeyboardInterrupt  # that Ctrl-C was meant for all searches
         while self._steps:
             self._take(self._steps[0])
             self._steps.popleft()
