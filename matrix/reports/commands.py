@@ -2,7 +2,7 @@
 
 import shlex
 
-from matrix.spec.commits import NOW, is_a_state
+from matrix.spec.commits import is_a_state
 from matrix.spec.conditions import dotted, release_of
 from matrix.spec.fields import comma_list
 from matrix.spec.handoff import WRITER
@@ -18,8 +18,7 @@ def rerun_command(run: Run, cell: CellResult) -> str:
     entry = next((torch.entry for torch in run.torches if torch.label == cell.torch), cell.torch)
     words = ["matrix", "run", *selector[:split], "--torch", entry]
     if _needs_both_sides(run, cell):
-        is_a_target = run.options.get("to") and entry != run.options.get("from_", NOW)
-        named = run.options | ({"to": entry} if is_a_target else {})  # and not the other targets
+        named = run.options | _its_own_target(run, cell)
         sides = (OPTIONS[name].words(named.get(name)) for name in ("from_", "to", "upgrade"))
         words = ["matrix", "qualify", *selector[:split], *(word for each in sides for word in each)]
     elif cell.torch_version and is_a_state(entry):  # for the catalogue, the project is only its torch
@@ -42,6 +41,13 @@ def rerun_command(run: Run, cell: CellResult) -> str:
         word for name, option in _REPEATED.items() if name in given for word in option.words(given[name])
     ]
     return shlex.join([*words, *selector[split:]])
+
+
+def _its_own_target(run: Run, cell: CellResult) -> dict[str, str]:
+    """Of several, only the one that it ran on, or whose checkpoint it read."""
+    targets = run.torches[1:] if run.options.get("to") else []
+    own = [each.entry for each in targets if each.label in (cell.torch, cell.params.get(WRITER))]
+    return {"to": own[0]} if own else {}
 
 
 def _needs_both_sides(run: Run, cell: CellResult) -> bool:

@@ -10,7 +10,7 @@ from matrix.store.decisions import PYTHON, Change, Qualification
 from matrix.upgrade.sides import Side
 
 _LONGEST_REASON = 120
-_FIRST_RANK = re.compile(r"^rank \d+: ")
+_RANK = re.compile(r"\brank \d+: ")
 
 
 def in_brief(answer: Qualification, after: Side) -> str:
@@ -39,6 +39,6 @@ def _reason(change: Change, answer: Qualification) -> str:
         text = f"{change.metric} differs from step {change.step}"
         text += f", by {cause.call}" if cause and cause.call else ""
     else:
-        text = _FIRST_RANK.sub("", change.detail or change.before_and_now).partition(". ")[0].rstrip(".")
+        text = _RANK.sub("", change.detail or change.before_and_now).partition(". ")[0].rstrip(".")
     text = textwrap.shorten(text, _LONGEST_REASON, placeholder=" ...")
     return f"{text} ({cause.at})" if cause and cause.at else text

@@ -119,6 +119,7 @@ def test_checkpoints_and_locks_are_each_targets_own_and_a_resumed_run_can_add_on
         (lock,) = api.load(answer.folder, to=release).qualification.target_locks
         assert lock == f"target-lock-{release}"
         assert f"torch=={release}" in (answer.folder / lock / "requirements.txt").read_text()
+    assert f"--to {NEW_TORCH} --backend" in matrix("report", answer.folder).stdout  # to run the failure again
     assert not red_cases(answer.folder) and red_cases(answer.folder, "--to", NEW_TORCH)
 
 
@@ -146,6 +147,7 @@ def test_with_no_go_the_answer_is_the_newest_and_a_ctrl_c_keeps_all_and_starts_n
     assert red_cases(out) and red_cases(out, "--to", LATER)
 
 
+@pytest.mark.slow
 def test_a_known_bug_blocks_only_the_targets_that_have_it(tmp_path):
     gather = "import torch.distributed._functional_collectives as funcol\n"
     gather += "funcol.all_gather_tensor(torch.ones(2), 0, dist.group.WORLD) + 0\n"
