@@ -15,10 +15,18 @@ _BY_QUESTION = {
     "time_and_memory": "If that cost is acceptable, raise the limit. Otherwise keep the old side.",
 }
 _FAILURE = "Adapt the job to the target, or try another release."
+_REMEDY = "--remedy looks for a cure."
 
 
 def next_step(change: Change, about: ScenarioInfo, advice: str | None, qualification: Qualification) -> str:
-    """`advice`: what is known of this very case. What is to blame adds to it, unless that is just torch."""
+    """`advice`: what is known of this very case. Only a job's first blocker mentions --remedy."""
+    first = next((each for each in qualification.changes if each.effect == "no-go"), None)
+    may_be_cured = change == first and not (about.built_in or qualification.remedy_search)
+    return _step(change, about, advice, qualification) + (f" {_REMEDY}" if may_be_cured else "")
+
+
+def _step(change: Change, about: ScenarioInfo, advice: str | None, qualification: Qualification) -> str:
+    """What is to blame adds to the advice, unless that is just torch."""
     blamed = next((each for each in qualification.blame if each.scenario == change.scenario), None)
     if blamed and change.effect == "no-go" and not (advice and blamed.blamed == [TORCH]):
         return " ".join(filter(None, [advice, blame.next_step(blamed)]))

@@ -1,5 +1,6 @@
 """The changes that cure a no-go."""
 
+import textwrap
 from collections.abc import Iterator
 
 from matrix.core.grouping import grouped
@@ -8,7 +9,7 @@ from matrix.reports.listing import Listing
 from matrix.store.decisions import Qualification
 from matrix.store.remedies import Remedy, RemedySearch
 
-_CURES_SHOWN, _REASONS_SHOWN = 3, 3
+_CURES_SHOWN, _REASONS_SHOWN, _LONGEST_DETAIL = 3, 3, 160
 _MATTER_BESIDE_A_CURE = ("time", "stopped", "failed")
 
 
@@ -35,6 +36,9 @@ def _tried(search: RemedySearch, cures: list[Remedy]) -> Iterator[str]:
         changes = some_of([each.change for each in search.tries])
         tries = counted(len(search.tries), "change")
         yield f"Tried {tries}: {changes}. `remedy_search` in qualification.json says how each ended."
+    if (closest := search.closest) and not cures:
+        detail = textwrap.shorten(closest.detail or "", _LONGEST_DETAIL, placeholder=" ...")
+        yield sentence(f"With {closest.change} it is {closest.decision} for another reason: {detail}")
 
 
 def _not_tried(search: RemedySearch, cures: list[Remedy]) -> Iterator[str]:

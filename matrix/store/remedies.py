@@ -45,6 +45,9 @@ class NotTried(Record):
 
 class RemedySearch(Record):
     tries: list[RemedyTry] = Field(default=[], description="All of them, in the order in which they ran")
+    closest: RemedyTry | None = Field(
+        default=None, description="The smallest that is no cure, and ran without one of the target's failures"
+    )
     not_tried: list[NotTried] = []
     cut_short: Ending | None = Field(default=None, description="Null: the search ended")
     seconds: float = 0.0

@@ -128,7 +128,7 @@ class _Search:
     def _past_a_break(self) -> Iterator[Try]:
         """Yield the smallest try that gets past a failure, for each other failure that then shows."""
         done = self._tries.done
-        for each in sorted(done.values(), key=lambda each: size_of(each.amendments)):
+        for each in sorted(done.values(), key=_size):
             before = done.get(frozenset(each.amendments[:-1]), self._tries.unchanged)
             got_past = each.decision == "no-go" and not each.symptoms.has_all_of(before.symptoms)
             is_new = not any(each.symptoms.is_like(base.symptoms) for base in self._bases)
@@ -140,7 +140,7 @@ class _Search:
         """Of the versions that work, only the nearest is one."""
         further = [t for s in self._version_searches for t in s.tried.values() if t is not s.cure]
         cures = (t for t in self._tries.done.values() if t.decision == "go" and t not in further)
-        return sorted(cures, key=lambda each: size_of(each.amendments))
+        return sorted(cures, key=_size)
 
     def remedies(self) -> list[Remedy]:
         return [self._remedy(each) for each in self._cures()]
@@ -178,14 +178,23 @@ class _Search:
         return sorted(moved)
 
     def record(self) -> RemedySearch:
+        done, unchanged = self._tries.done.values(), self._tries.unchanged.symptoms
+        failing = {change.scenario for change, _ in unchanged.blockers}
+        ran = (each for each in done if each.decision != "go" and failing <= each.ran.keys())
+        otherwise = [each for each in ran if not each.symptoms.has_all_of(unchanged)]
         return RemedySearch(
-            tries=[
-                RemedyTry(
-                    change=in_words(t.amendments), decision=t.decision, detail=t.detail, folder=t.folder
-                )
-                for t in self._tries.done.values()
-            ],
+            tries=list(map(_recorded, done)),
+            closest=_recorded(min(otherwise, key=_size)) if otherwise else None,
             not_tried=self._not_tried,
             cut_short=self._ending,
             seconds=round(time.monotonic() - self._tries.began, 1),
         )
+
+
+def _size(done: Try) -> tuple[object, ...]:
+    return size_of(done.amendments)
+
+
+def _recorded(done: Try) -> RemedyTry:
+    change = in_words(done.amendments)
+    return RemedyTry(change=change, decision=done.decision, detail=done.detail, folder=done.folder)

@@ -74,7 +74,8 @@ def test_the_cure_is_the_oldest_version_with_which_every_job_is_go(tmp_path):
     assert json.loads((finished.folder / cure["folder"] / "qualification.json").read_text())["compared"] == 2
     reports = [matrix("report", finished.folder, "--format", form).stdout for form in ("markdown", "html")]
     assert all("It is the oldest version after" in text for text in (finished.process.stdout, *reports))
-    assert "The error arises through kit" in finished.process.stdout
+    assert "arises through kit" in finished.process.stdout and "--remedy" not in finished.process.stdout
+    assert answer["remedy_search"]["closest"]["change"] == "train-kit==1.2"
     assert contents(jobs) == before and not list(finished.folder.glob("target-lock-*"))
 
 

@@ -73,7 +73,7 @@ def test_the_cause_leads_and_its_one_entry_ends_with_the_next_step(render):
 def test_junit_has_one_failure_for_one_cause():
     (failure,) = fromstring(junit.render(*explained(cause(19)), NOWHERE)).iter("failure")
     assert failure.get("message").endswith("says summary 19.")
-    assert " ".join(failure.text.split()).endswith("says step 19.")
+    assert " ".join(failure.text.split()).endswith("says step 19. --remedy looks for a cure.")
 
 
 @pytest.mark.parametrize("count", [2, 3, 6, 40])

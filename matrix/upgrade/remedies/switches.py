@@ -56,7 +56,7 @@ SWITCHES = (
         since=(2, 6, 0),
         symptom=r"Unsupported global: GLOBAL numpy\._core\.multiarray\._reconstruct",
         module="torch",
-        in_short="add_safe_globals for NumPy's arrays",
+        in_short="torch.serialization.add_safe_globals for NumPy's arrays",
     ),
     Switch(
         "allow-namespace",
