@@ -56,7 +56,7 @@ def build_command(given: Given) -> int:
     with contextlib.closing(Cache()) as cache:
         ahead_of_need = Prebuilder(cache, cuda, lambda text: click.echo(printable(text), err=True))
         built = {software: ahead_of_need.build(software) for software in wanted}
-    for line in dict.fromkeys(line for each in built.values() if each for line in each.lines):
+    for line in dict.fromkeys(line for each in built.values() for line in each or ()):
         click.echo(printable(line))
     asked_for = {torch.label for cell in ahead.runnable if not cell.torch_is_extra for torch in cell.torches}
     failed = {software.torch.label for software, each in built.items() if each is None}

@@ -20,6 +20,7 @@ _COMMANDS = {
     "list": ("catalogue", "Show the built-in catalogue."),
     "report": ("report", "Print a stored run as a table, Markdown, HTML and more."),
     "qualify": ("qualify", "Decide whether an upgrade is safe."),
+    "scan": ("scan", "List what an upgrade would break in your code, without running it."),
     "compare": ("qualify", "Make the same decision from two stored runs."),
     "bisect": ("bisect", "Find the releases between which a verdict changes."),
     "findings": ("findings", "List the faults in a run, and write a script for each."),

@@ -16,6 +16,7 @@ from matrix.environments.builder import serves
 from matrix.environments.packages import Layer
 from matrix.environments.request import Environment, Installed, Lock, TorchRequest
 from matrix.planning.software import Software
+from matrix.scanning.order import Code, Result
 from matrix.spec.project import Project
 from matrix.store.folder import RunFolder
 from matrix.supervision.in_host.host import Host
@@ -44,14 +45,25 @@ class NodeEnvironments:
     def __init__(self, folder: RunFolder, say: Callable[[str], None]) -> None:
         self.cuda_builds: dict[str, str] = {}  # by a request's key, where a CPU build will not do
         self._folder, self._say = folder, say
-        self._once = Once()
+        self._once, self._first_hosts = Once(), dict[Software, Remote[Host]]()
         self._choosing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def environment(self, host: Remote[Host], request: TorchRequest) -> Environment:
         return await self._once((host, request.key), lambda: self._build(host, request))
 
     async def provide(self, host: Remote[Host], software: Software) -> Provided:
+        self._first_hosts.setdefault(software, host)
         return await self._once((host, software), lambda: self._provide(host, software))
+
+    async def scan(
+        self, hosts: list[Remote[Host]], code: Code, old: TorchRequest, target: Software
+    ) -> Result:
+        """On a node that has the target already, if there is one."""
+        host = next((each for each in hosts if each is self._first_hosts.get(target)), hosts[0])
+        provided, before = await self.provide(host, target), await self.environment(host, old)
+        return await host.call(
+            Host.scan, code, before, provided.environment, provided.python, provided.import_path
+        )
 
     async def _provide(self, host: Remote[Host], software: Software) -> Provided:
         request, wanted, project, old_side = software

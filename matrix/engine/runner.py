@@ -27,11 +27,14 @@ from matrix.engine.scheduler import Scheduler
 from matrix.engine.shared_groups import Batch, Wanted
 from matrix.engine.trial_run import with_trials
 from matrix.environments.cards import Card, model_in
+from matrix.environments.request import TorchRequest
 from matrix.planning.capacity import shortfall
 from matrix.planning.cells import Cell
 from matrix.planning.forecast import forecast
 from matrix.planning.listing import cells_listed_by
+from matrix.planning.software import Software
 from matrix.planning.steps import sharing_key
+from matrix.scanning.order import Code, Result
 from matrix.spec.options import Options
 from matrix.store.folder import RunFolder, make_folder
 from matrix.store.results import CellResult
@@ -186,6 +189,19 @@ class Runner:
             self.folder, self._context = own.folder, own
             with signals_ignored():
                 other.finish()
+
+    def scan(self, code: Code, old: TorchRequest, target: Software) -> Result:
+        self._connect()
+        results, nodes = list[Result](), self._context.nodes
+        if not nodes.alive:
+            raise InfraError("no node is left")
+
+        async def work() -> None:
+            hosts = [nodes.host(node.id) for node in nodes.alive]
+            results.append(await self._context.environments.scan(hosts, code, old, target))
+
+        self._until_done_or_stopped(work())
+        return results[0]
 
     def say(self, text: str) -> None:
         self._progress.report(text)

@@ -25,7 +25,7 @@ _READY = "matrix-ready.json"
 _MARK = "made-by-torch-dist-matrix"  # the first file of a folder that we make, and the last to go
 _NAME = re.compile(r"(torch-.+|packages)-[0-9a-f]{8,12}")  # the user's copy of an environment has marks too
 _STORE = "matrix-store"  # all but the environments and the locks
-_DOWNLOADS = ("conda", "uv", "wheels")
+_DOWNLOADS = ("conda", "uv", "wheels", "scans")
 
 
 def default_folder() -> Path:

@@ -10,6 +10,7 @@ from matrix.environments import sources
 from matrix.environments.request import TorchRequest
 from matrix.environments.sources import Dependencies, discovery
 from matrix.environments.sources.source import Selection, Source
+from matrix.environments.sources.unbuilt import Unbuilt
 from matrix.planning import pythons
 from matrix.spec.commits import project_at
 from matrix.spec.options import Options
@@ -20,7 +21,8 @@ from matrix.spec.scenario import Scenario
 class Reader:
     """Reads each file once. A `state` is `project` or `git:REF`; None is as it is now."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, runs_builds: bool = True) -> None:
+        self._together = Dependencies if runs_builds else Unbuilt
         self._selection, self._was_of_use = Selection(options.extra, options.group), False
         self._read = functools.cache(sources.read)
         self._find = functools.cache(discovery.source_of)
@@ -44,7 +46,7 @@ class Reader:
         return self._noted([source] if source else [])
 
     def installed(self, python: str, project: Path, beside: Dependencies | None) -> Dependencies:
-        return Dependencies(
+        return self._together(
             [*(beside.sources if beside else ()), self._read(Path(python), project, Selection())]
         )
 
@@ -56,7 +58,7 @@ class Reader:
 
     def _noted(self, found: list[Source]) -> Dependencies | None:
         self._was_of_use |= any(source.has_selections for source in found)
-        return Dependencies(found) if found else None
+        return self._together(found) if found else None
 
 
 def on_a_python_that_they_admit(torch: TorchRequest) -> TorchRequest:

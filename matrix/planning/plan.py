@@ -57,14 +57,16 @@ class Plan:
         return replace(self, given=given, options=options, torches=torches, cells=own)
 
 
-def make_plan(given: Given, *, online: bool, pinned: Mapping[str, str] | None = None) -> Plan:
+def make_plan(
+    given: Given, *, online: bool, pinned: Mapping[str, str] | None = None, runs_builds: bool = True
+) -> Plan:
     """`online`: whether an index may be asked. `pinned`: label to version, from the run being resumed."""
     options = _with_scripts_as_jobs(flags.with_a_command(load_options(given)))
     scenarios = with_overrides(
         _jobs_and_catalogue(options) if options.relevant else _chosen(options), options
     )
     resolver = TorchResolver(options.source, online, pinned, options.cuda)
-    reader = Reader(options)
+    reader = Reader(options, runs_builds)
     sides = Sides(options, scenarios, resolver, reader, online) if options.from_ else None
     torches = _resolve_torches(options, resolver, sides)
 

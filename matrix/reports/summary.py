@@ -73,7 +73,8 @@ class Summary:
 
 def headline(qualification: Qualification) -> str:
     backends = qualification.scope.partition(";")[0]
-    return f"torch {qualification.from_} to {qualification.to}: {qualification.decision} ({backends})"
+    decided = f"torch {qualification.from_} to {qualification.to}: {qualification.decision} ({backends})"
+    return ", with ".join(filter(None, [decided, ahead.count_of(qualification.ahead)]))
 
 
 def scope_lines(qualification: Qualification) -> list[str]:

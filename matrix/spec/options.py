@@ -221,8 +221,15 @@ class Options(fields.Model):
         return alike if alike and not self.driver else [wanted]
 
 
+# Those that say what the two sides are.
+_OF_A_SCAN = {"from_", "to", "upgrade", "link", "package", "requirements", "config"}
+_OF_A_SCAN |= {"python", "extra", "group", "source"}
 OPTIONS: dict[str, Option] = {
-    name: replace(option, flag=option.flag or f"--{name.replace('_', '-')}")
+    name: replace(
+        option,
+        flag=option.flag or f"--{name.replace('_', '-')}",
+        commands=(*option.commands, "scan") if name in _OF_A_SCAN else option.commands,
+    )
     for name, field in Options.model_fields.items()
     for option in field.metadata
     if isinstance(option, Option)

@@ -115,6 +115,8 @@ class Definition(Model):
     """What to change in a job, to avoid the bug or to keep the old behaviour."""
     changed_in: Annotated[Phrase, AfterValidator(_release)] | None = None
     """The release that changed this on purpose. It is then no bug, and plays no part in a decision."""
+    api: fields.Phrases = ()
+    """What such a change is about, as in `torch.load(weights_only)`, for the advice of a scan."""
     script: Phrase = "repro.py"
     """The file to run. A job has `command`, `module` or `pytest` in its place."""
     project: Phrase | None = None

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from matrix.core.verdicts import Decision
 from matrix.spec.waivers import Waiver
+from matrix.store.ahead import Break
 from matrix.store.decisions import (
     Change,
     ChangeKind,
@@ -91,6 +92,7 @@ def assess(
         training=of_type(TrainingComparison),
         series=of_type(SeriesComparison),
         costs=of_type(Cost),
+        ahead=list({(each.package, each.at, each.name, each.kind): each for each in of_type(Break)}.values()),
         new_warnings=of_type(NewWarning),
     )
     repeats = (each for finding in in_doubt for each in evidence.to_settle(finding))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from matrix.core.observation import Mishap
 from matrix.core.probes import Probes
 from matrix.core.verdicts import Decision
+from matrix.store.ahead import Break
 from matrix.store.decisions import ChangeKind, Cost, SeriesComparison, TrainingComparison
 from matrix.store.new_warnings import NewWarning
 from matrix.store.results import CellResult, Trial
@@ -61,7 +62,7 @@ class Caveat(str):
     """A warning that goes with the decision."""
 
 
-Answer = Finding | NotCovered | Caveat | SeriesComparison | TrainingComparison | Cost | NewWarning
+Answer = Finding | NotCovered | Caveat | SeriesComparison | TrainingComparison | Cost | NewWarning | Break
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from matrix.upgrade.reach.links import Reach
 from matrix.upgrade.sides import Side
 from matrix.workflows.compare import Decided
 from matrix.workflows.evidence import gather
+from matrix.workflows.looking_ahead import look_ahead
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Deciding:
 
     def settled(self) -> Decided:
         """Gather attempts until the decision stands."""
+        if not self.is_a_variation or any(cell.options.strict for cell in self.cells):
+            look_ahead(self.runner, self.cells, self.old, self.target)
         gather(self.runner, lambda: self._ask(for_traces=False))
         return self._decided
 

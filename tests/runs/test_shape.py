@@ -21,7 +21,8 @@ from matrix.store.folder import load_run
 
 # Each may import only those before it. rankside runs under another Python, so it imports none of ours.
 PACKAGES = """
-    rankside core spec environments store diagnosis judging upgrade planning supervision cluster engine
+    rankside core scanning spec environments store diagnosis judging upgrade planning supervision cluster
+    engine
     workflows reports api cli
 """.split()
 # These two are plain values that both sides need.

@@ -13,12 +13,13 @@ import psutil
 
 from matrix.core.errors import InputError
 from matrix.core.redaction import is_harmless
-from matrix.environments import builder, conda_meta, existing, packages, reachability
+from matrix.environments import builder, conda_meta, existing, packages, reachability, scanned
 from matrix.environments.cache import Cache, Say
 from matrix.environments.cards import Card, installed
 from matrix.environments.packages import Layer, TargetLock
 from matrix.environments.request import Environment, Installed, Lock, TorchRequest
 from matrix.rankside import folders
+from matrix.scanning.order import Code, Result
 from matrix.spec.project import ProjectEntry, write_entries
 from matrix.supervision import pieces, snapshots
 from matrix.supervision.in_host.fork_servers import ForkServers
@@ -104,6 +105,11 @@ class Host(ForkServers, pieces.Folders):
     def versions(self, python: str, with_condas: bool = False) -> dict[str, str]:
         found = existing.versions(python)
         return found | conda_meta.versions(python, found) if with_condas else found
+
+    def scan(
+        self, code: Code, old: Environment, target: Environment, python: str, layers: tuple[str, ...]
+    ) -> Result:
+        return scanned.scan(self._cache, code, old, target, python, layers)
 
     def lacks(self, paths: list[str]) -> list[str]:
         return [path for path in paths if not os.path.exists(path)]

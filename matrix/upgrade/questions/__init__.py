@@ -14,5 +14,6 @@ _MODULES = (
     "time_and_memory",
     "packages",
     "new_warnings",
+    "ahead",
 )
 QUESTIONS: tuple[Question, ...] = tuple(import_module(f"{__name__}.{name}").QUESTION for name in _MODULES)

@@ -2,6 +2,7 @@ title: capture_pre_autograd_graph is gone
 source: https://github.com/meta-pytorch/torch-release-notes/blob/2a52fad1a533450309d285d025b20866e5de7c4d/2.7.0/final.md
 tags: [export, removed]
 changed_in: "2.7"
+api: [torch._export.capture_pre_autograd_graph]
 notes: The change is pull request 139505.
 instead: Call torch.export.export(model, example).module().
 needs_group: false

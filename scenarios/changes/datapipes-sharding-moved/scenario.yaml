@@ -2,6 +2,7 @@ title: The sharding names are gone from datapipes.iter.grouping
 source: https://github.com/meta-pytorch/torch-release-notes/blob/0e6550f2abc1f2e4a9985abf827c8fc5cd63141f/2.10.0/final.md
 tags: [data, removed]
 changed_in: "2.10"
+api: ["torch.utils.data.datapipes.iter.grouping.S[Hh]*"]
 notes: The change is pull request 163438.
 instead: Import them from torch.utils.data.datapipes.iter.sharding.
 needs_group: false

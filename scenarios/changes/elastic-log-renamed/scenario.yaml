@@ -2,6 +2,7 @@ title: The elastic agent's log is now named logger
 source: https://github.com/deepspeedai/DeepSpeed/issues/5337
 tags: [launch, removed]
 changed_in: "2.4"
+api: [torch.distributed.elastic.agent.server.api.log]
 instead: Import logger in place of log, or upgrade the package that imports it, as DeepSpeed once did.
 needs_group: false
 error:

@@ -2,6 +2,7 @@ title: The elastic agent's _get_socket_with_port is gone
 source: https://github.com/EleutherAI/gpt-neox/issues/1335
 tags: [launch, removed]
 changed_in: "2.4"
+api: [torch.distributed.elastic.agent.server.api._get_socket_with_port]
 instead: >-
   Call get_free_port of torch.distributed.elastic.utils.distributed, or upgrade the package that imports it,
   as DeepSpeed once did.

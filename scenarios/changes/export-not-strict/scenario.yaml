@@ -2,6 +2,7 @@ title: torch.export.export runs the Python code itself, since strict=False is it
 source: https://github.com/meta-pytorch/torch-release-notes/blob/2a52fad1a533450309d285d025b20866e5de7c4d/2.8.0/final.md
 tags: [export]
 changed_in: "2.8"
+api: [torch.export.export(strict)]
 notes: The change is pull request 148790.
 instead: Give torch.export.export strict=True.
 needs_group: false

@@ -2,6 +2,7 @@ title: torch.distributed.pipeline is gone
 source: https://github.com/pytorch/pytorch/pull/127354
 tags: [pipelining, removed]
 changed_in: "2.4"
+api: [torch.distributed.pipeline, "torch.distributed.pipeline.*"]
 instead: >-
   Port the job to PipelineStage and ScheduleGPipe of torch.distributed.pipelining, with one process for each
   stage.

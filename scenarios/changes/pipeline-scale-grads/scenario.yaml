@@ -2,6 +2,7 @@ title: Pipeline schedules divide the gradients by the number of microbatches
 source: https://github.com/pytorch/pytorch/pull/144352
 tags: [pipelining]
 changed_in: "2.7"
+api: ["torch.distributed.pipelining.*Schedule*(scale_grads)"]
 notes: On 2.9, pipeline-handshake-dtype-abort ends the script before it can tell.
 instead: >-
   Give the schedule scale_grads=False. Keep the new default if your loss is a mean over each microbatch, and

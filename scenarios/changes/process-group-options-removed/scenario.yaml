@@ -2,6 +2,7 @@ title: ProcessGroup.Options is gone
 source: https://github.com/pytorch/pytorch/pull/135653
 tags: [groups, removed]
 changed_in: "2.6"
+api: ["*.ProcessGroup.Options"]
 instead: Give timeout= to new_group or init_process_group, and a backend's own Options as pg_options.
 error: {exception: AttributeError, pattern: "ProcessGroup' has no attribute 'Options'"}
 affects:

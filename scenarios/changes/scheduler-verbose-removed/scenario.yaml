@@ -2,6 +2,7 @@ title: Learning-rate schedulers no longer take verbose
 source: https://github.com/meta-pytorch/torch-release-notes/blob/2a52fad1a533450309d285d025b20866e5de7c4d/2.7.0/final.md
 tags: [scheduler, removed]
 changed_in: "2.7"
+api: ["torch.optim.lr_scheduler.*(verbose)"]
 notes: The change is pull request 147301.
 instead: Drop the verbose argument, and print scheduler.get_last_lr() where you want the rate.
 needs_group: false

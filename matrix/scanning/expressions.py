@@ -1,0 +1,157 @@
+"""The paths that the expressions of one file stand for."""
+
+import re
+from collections.abc import Iterable
+from itertools import chain
+
+from astroid import nodes
+
+from matrix.scanning.outline import CALL, HERE, OPAQUE, SUPER, Path, Paths
+from matrix.scanning.trees import STAR, constant_in, decorators_of, imported_as, last_name_of
+
+_MAX_STEPS, _MAX_CALLS, _MAX_PATHS = 8, 2, 6
+
+
+def key_of(cls: nodes.ClassDef) -> str:
+    return f"{cls.name}:{cls.lineno}"
+
+
+def any_of(some: Iterable[Paths]) -> Paths:
+    paths = tuple(dict.fromkeys(chain.from_iterable(some)))
+    return paths if len(paths) <= _MAX_PATHS else OPAQUE
+
+
+def then(paths: Paths, step: str) -> Paths:
+    """A path is followed only so far, since each further call makes it likelier that nobody can tell."""
+    return tuple(
+        path.then(step)
+        if path and len(path.steps) < _MAX_STEPS and path.steps.count(CALL) + (step == CALL) <= _MAX_CALLS
+        else None
+        for path in paths
+    )
+
+
+class Expressions:
+    def __init__(self, tree: nodes.Module) -> None:
+        self._has_stars = STAR in tree.locals
+        self._known: dict[tuple[nodes.NodeNG, str], Paths] = {}
+
+    def paths_of(self, node: nodes.NodeNG) -> Paths:
+        if (node, "") not in self._known:
+            self._known[node, ""] = OPAQUE  # for one that depends on itself
+            self._known[node, ""] = self._follow(node)
+        return self._known[node, ""]
+
+    def bound_by(self, bindings: Iterable[nodes.NodeNG], name: str) -> Paths:
+        for binding in (bindings := list(bindings)):
+            if (binding, name) not in self._known:
+                self._known[binding, name] = OPAQUE
+                self._known[binding, name] = self._value_of(binding, name)
+        return any_of(self._known[binding, name] for binding in bindings)
+
+    def _follow(self, node: nodes.NodeNG) -> Paths:
+        match node:
+            case nodes.Name():
+                return self._named(node, node.name)
+            case nodes.Attribute() | nodes.AssignAttr():
+                return then(self.paths_of(node.expr), node.attrname)
+            case nodes.Call():
+                return self._result_of(node)
+            case nodes.IfExp():
+                return any_of(map(self.paths_of, (node.body, node.orelse)))
+            case nodes.BoolOp(op="or"):
+                return any_of(map(self.paths_of, node.values))
+            case nodes.Const(value=None):
+                return ()
+        return OPAQUE
+
+    def _named(self, place: nodes.NodeNG, name: str) -> Paths:
+        scope, bindings = place.scope().scope_lookup(place, name)
+        if self._has_stars and (not bindings or scope.root().name == "builtins"):
+            return (Path(HERE, (name,)),)
+        paths = self.bound_by(bindings, name) if bindings and scope.root().name != "builtins" else OPAQUE
+        is_a_variable = all(isinstance(each, nodes.AssignName) for each in bindings)
+        return (
+            is_a_variable and isinstance(place.parent, nodes.Attribute) and self._narrowed(place)
+        ) or paths
+
+    def _narrowed(self, place: nodes.NodeNG) -> Paths:
+        """What an `if isinstance(…)` around a name says of it."""
+        node = place
+        while not isinstance(parent := node.parent, nodes.LocalsDictNodeNG):
+            if isinstance(parent, nodes.If) and isinstance(test := parent.test, nodes.Call):
+                if last_name_of(test.func) == "isinstance" and len(test.args) == 2 and node in parent.body:
+                    if isinstance(test.args[0], nodes.Name) and test.args[0].name == place.name:
+                        return self._instances_of(test.args[1])
+            node = parent
+        return ()
+
+    def _result_of(self, call: nodes.Call) -> Paths:
+        function, arguments = last_name_of(call.func), call.args
+        texts = [text if isinstance(text := constant_in(each), str) else None for each in arguments]
+        match function, texts:
+            case "super", _ if cls := _class_around(call):
+                return (Path(HERE, (key_of(cls), SUPER)),)
+            case "getattr", [_, str(name)]:
+                return then(self.paths_of(arguments[0]), name)
+            case "import_module", [str(name)] if not name.startswith("."):
+                return (Path(name),)
+            case "cast", [_, _]:
+                return self._instances_of(arguments[0])
+        return then(self.paths_of(call.func), CALL)
+
+    def _value_of(self, binding: nodes.NodeNG, name: str) -> Paths:
+        if isinstance(binding, (nodes.Import, nodes.ImportFrom)):
+            return (Path(*imported_as(binding, name)),)
+        if isinstance(binding, nodes.ClassDef):
+            return (Path(HERE, (key_of(binding),)),)
+        if not isinstance(binding, (nodes.AssignName, nodes.AssignAttr)):
+            return OPAQUE
+        match parent := binding.parent:
+            case nodes.Arguments():
+                return self._parameter(parent, binding)
+            case nodes.Assign() | nodes.NamedExpr():
+                return self.paths_of(parent.value)
+            case nodes.AnnAssign():
+                value = self.paths_of(parent.value) if parent.value else ()
+                return value if value and None not in value else self._instances_of(parent.annotation)
+            case nodes.Tuple(parent=nodes.Assign(value=nodes.Tuple(elts=values))):
+                if len(values) == len(parent.elts):
+                    return self.paths_of(values[parent.elts.index(binding)])
+        return OPAQUE
+
+    def _parameter(self, parameters: nodes.Arguments, name: nodes.AssignName) -> Paths:
+        function = parameters.parent
+        names = [*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs]
+        if name not in names:
+            return OPAQUE
+        if isinstance(function.parent.scope(), nodes.ClassDef) and name is names[0]:
+            decorators = decorators_of(function)
+            if "staticmethod" not in decorators:
+                cls = Path(HERE, (key_of(function.parent.scope()),))
+                return (cls if "classmethod" in decorators or name.name == "cls" else cls.then(CALL),)
+        hints = [
+            *parameters.posonlyargs_annotations,
+            *parameters.annotations,
+            *parameters.kwonlyargs_annotations,
+        ]
+        hint = hints[names.index(name)] if len(hints) == len(names) else None
+        return self._instances_of(hint) if hint else OPAQUE
+
+    def _instances_of(self, hint: nodes.NodeNG) -> Paths:
+        match hint:
+            case nodes.Subscript() if last_name_of(hint.value) in ("Optional", "Union"):
+                return self._instances_of(hint.slice)
+            case nodes.Tuple():
+                return any_of(map(self._instances_of, hint.elts))
+            case nodes.BinOp():
+                return any_of(map(self._instances_of, (hint.left, hint.right)))
+            case nodes.Const(value=str(text)) if re.fullmatch(r"[\w.]+", text):
+                first, *rest = text.split(".")
+                paths = self._named(hint, first)
+                return then(tuple(path and path.then(*rest) for path in paths), CALL)
+        return then(self.paths_of(hint), CALL)
+
+
+def _class_around(node: nodes.NodeNG) -> nodes.ClassDef | None:
+    return next((each for each in node.node_ancestors() if isinstance(each, nodes.ClassDef)), None)

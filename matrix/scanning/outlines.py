@@ -1,0 +1,66 @@
+"""The outlines of a codebase. They are made on all cores, and kept for each package."""
+
+import gc
+import multiprocessing
+import os
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+
+from matrix.scanning.codebase import Codebase, File
+from matrix.scanning.memo import Memo
+from matrix.scanning.outline import Outline
+from matrix.scanning.reading import outline_of
+
+_MOST_PROCESSES, _FILES_AT_ONCE = 8, 16
+
+
+class Outlines:
+    def __init__(self, codebase: Codebase, memo: Memo) -> None:
+        self._codebase, self._memo = codebase, memo
+        self._packages: dict[str | None, dict[str, Outline]] = {}
+
+    def of(self, file: File) -> Outline | None:
+        """None: it has nothing to do with torch."""
+        if file.package not in self._packages:
+            self.read([file.package])
+        return self._packages[file.package].get(file.name)
+
+    def read(self, packages: Iterable[str | None]) -> None:
+        kept = {name: self._memo.get(*self._key(name)) for name in packages if name not in self._packages}
+        self._packages |= {name: outlines or {} for name, outlines in kept.items()}
+        new = [name for name, outlines in kept.items() if outlines is None]
+        files = [file for name in new for file in _worth_reading(self._codebase.packages[name])]
+        for file, outline in zip(files, _outlines_of(files), strict=True):
+            self._packages[file.package][file.name] = outline
+        for name in new:
+            self._memo.put(self._packages[name], *self._key(name))
+
+    def _key(self, package: str | None) -> tuple[object, ...]:
+        return "outlines", package, self._codebase.stamps[package]
+
+
+def _worth_reading(files: list[File]) -> list[File]:
+    """Of a dependency, take the files that speak of torch, and those through which they are imported."""
+    chosen = {file for file in files if file.package is None or b"torch" in file.read()}
+    folders = {os.path.dirname(file.name) for file in chosen}
+    inits = (file for file in files if file.name.endswith("/__init__.py"))
+    chosen.update(
+        f for f in inits if any(f"{each}/".startswith(f.name[: -len("__init__.py")]) for each in folders)
+    )
+    return [file for file in files if file in chosen]
+
+
+def _outlines_of(files: list[File]) -> list[Outline]:
+    batches = [files[start : start + _FILES_AT_ONCE] for start in range(0, len(files), _FILES_AT_ONCE)]
+    if len(batches) < 2:
+        return _read(files)
+    gc.freeze()  # so that a worker's collections pass over what it inherits
+    processes = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, len(batches))
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
+        return [outline for batch in pool.map(_read, batches) for outline in batch]
+
+
+def _read(files: list[File]) -> list[Outline]:
+    outlines = list(map(outline_of, files))
+    gc.collect()  # the trees, which are full of cycles
+    return outlines

@@ -1,0 +1,67 @@
+"""Run a scan in a process of its own, under a Python that knows the code's syntax."""
+
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+
+from matrix.core.errors import InfraError
+from matrix.scanning.order import Order, Result
+
+_START = "import sys; sys.path += sys.argv[1:]; import {0}; {0}.serve()"
+_NEEDED = ("matrix", "astroid", "packaging", "typing_extensions")
+_RECURSION_LIMIT = 5_000
+_MARK = b"\0the answer\0"
+
+
+def run(order: Order, python: str) -> Result:
+    """It gets nothing of that Python's but the standard library."""
+    origins = (spec.origin for spec in map(find_spec, _NEEDED) if spec and spec.origin)
+    folders = (str(Path(each).parents[each.endswith("__init__.py")]) for each in origins)
+    command = [python, "-I", "-S", "-c", _START.format(__name__), *dict.fromkeys(folders)]
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump(order, process.stdin)
+            process.stdin.flush()
+        except BrokenPipeError:
+            pass  # its output says why
+        said = process.stdout.read()
+    _, mark, answer = said.partition(_MARK)
+    result = pickle.loads(answer) if mark else said.decode(errors="replace").strip()[-2_000:]
+    if not isinstance(result, Result):
+        raise InfraError(f"the scan failed: {result}")
+    return result
+
+
+def serve() -> None:
+    from matrix.scanning.releases import ScanError
+    from matrix.scanning.scan import scan
+
+    order = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_caller, daemon=True).start()
+    gc.disable()  # with it, a third of the time goes into looking at live trees
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    try:
+        answer: object = scan(order)
+    except ScanError as error:
+        answer = str(error)
+    sys.stdout.buffer.write(_MARK + pickle.dumps(answer))
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _end_with_the_caller() -> None:
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)

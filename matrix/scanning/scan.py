@@ -1,0 +1,116 @@
+"""A scan from top to bottom: read the files, link their uses, ask both torches, and heed the guards."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from matrix.scanning.codebase import Codebase, File
+from matrix.scanning.comparing import Comparer, Trouble
+from matrix.scanning.guards import Guards
+from matrix.scanning.linking import InTorch, Linker
+from matrix.scanning.memo import Memo
+from matrix.scanning.order import Found, Order, Result
+from matrix.scanning.outline import HERE, Path, Use
+from matrix.scanning.outlines import Outlines
+from matrix.scanning.releases import Release
+from matrix.scanning.trees import Position
+
+
+def scan(order: Order) -> Result:
+    """What is found in the dependencies is kept apart, so that an edit of the project costs little."""
+    memo, codebase = Memo(order.cache), Codebase(order.code.files, order.sites, order.code.project)
+    outlines, whole = Outlines(codebase, memo), Result()
+    theirs = {name: stamp for name, stamp in codebase.stamps.items() if name}
+    with (
+        contextlib.closing(Release(order.old, memo)) as old,
+        contextlib.closing(Release(order.target, memo)) as target,
+    ):
+        for packages in ([None] if order.code.files else [], list(theirs)):
+            key = (
+                "result",
+                [codebase.stamps[each] for each in packages],
+                theirs,
+                order.old,
+                order.target,
+                order.code.known,
+            )
+            if (result := memo.get(*key)) is None:
+                result = _Scan(codebase, outlines, old, target, order).of(packages)
+                memo.put(result, *key)
+            whole.found += result.found
+            whole.files |= result.files
+            whole.gaps += [each for each in result.gaps if each not in whole.gaps]
+    return whole
+
+
+class _Scan:
+    def __init__(
+        self, codebase: Codebase, outlines: Outlines, old: Release, target: Release, order: Order
+    ) -> None:
+        self._codebase, self._outlines, self._releases = codebase, outlines, (old, target)
+        self._linker, self._comparer = Linker(codebase, outlines), Comparer(old, target, order.code.known)
+        self._guards = Guards(codebase, target)
+
+    def of(self, packages: Sequence[str | None]) -> Result:
+        self._outlines.read(packages)
+        result, linked = Result(), dict[File, list[tuple[Use, tuple[InTorch, ...], list[Position]]]]()
+        for file in (file for package in packages for file in self._codebase.packages[package]):
+            if outline := self._outlines.of(file):
+                linked[file] = [
+                    (u, m, at) for u, at in outline.uses.items() if (m := self._meanings(u, file))
+                ]
+                if outline.problem:
+                    result.gaps.append(f"{file.name} is not valid Python: {outline.problem}")
+                elif linked[file] or file.package is None:
+                    result.files[file.package] = result.files.get(file.package, 0) + 1
+        paths = dict.fromkeys(each.path for uses in linked.values() for _, some, _ in uses for each in some)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(lambda release: release.learn(paths), self._releases))
+        supplied = {
+            each.path.dotted
+            for uses in linked.values()
+            for use, some, _ in uses
+            if use.role == "assignment"
+            for each in some
+        }
+        for file, uses in linked.items():
+            troubles = ((self._trouble(use, meanings, file), use, at) for use, meanings, at in uses)
+            result.found += self._unguarded(
+                file, [(t, at) for t, use, at in troubles if t and not _is_supplied(t, use, supplied)]
+            )
+        result.gaps += self._comparer.gaps
+        return result
+
+    def _meanings(self, use: Use, file: File) -> tuple[InTorch, ...]:
+        if use.role == "subclass":
+            return tuple(InTorch(base, False) for base in self._linker.ancestry(_only(use), file)[0])
+        meanings = self._linker.in_torch(use.paths, file, are_called=use.role == "call")
+        # The import answers for a name, unless it came by a star.
+        is_bound = use.role == "name" and _only(use).module != HERE
+        return tuple(each._replace(is_spelt=False) for each in meanings) if is_bound else meanings
+
+    def _trouble(self, use: Use, meanings: tuple[InTorch, ...], file: File) -> Trouble | None:
+        if use.role != "subclass":
+            return self._comparer.trouble_with(use, meanings)
+        bases, members = self._linker.ancestry(_only(use), file)
+        return self._comparer.lacking_in_a_subclass(bases[0], members) if len(bases) == 1 else None
+
+    def _unguarded(self, file: File, troubles: list[tuple[Trouble, list[Position]]]) -> Iterator[Found]:
+        found = {
+            (position[0], trouble.name, trouble.kind): trouble
+            for trouble, positions in troubles
+            for position in positions
+            if self._guards.let_through(file, position, trouble)
+        }
+        for (line, name, kind), trouble in sorted(found.items()):
+            yield Found(file.name, line, name, kind, file.package, trouble.advice, trouble.source)
+
+
+def _only(use: Use) -> Path:
+    assert use.paths[0]
+    return use.paths[0]
+
+
+def _is_supplied(trouble: Trouble, use: Use, supplied: set[str]) -> bool:
+    """Whether the code puts that name into torch itself."""
+    return trouble.kind == "removed" and use.role != "assignment" and trouble.name in supplied
