@@ -1,6 +1,6 @@
 """What becomes of one use of torch, from the old release to the target."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ class Trouble(NamedTuple):
     advice: str
     source: str | None = None
     about: tuple[str, ...] = ()  # the attribute or arguments at stake, which a check would ask for
+    error: str | None = None  # that it raises, if it does
 
 
 class Comparer:
@@ -39,7 +40,7 @@ class Comparer:
             )
             if not trouble and is_usable:
                 return None
-            troubles += [trouble] if trouble else []
+            troubles += [trouble._replace(error=self._error_of(use, path, trouble))] if trouble else []
         return troubles[0] if troubles else None
 
     def lacking_in_a_subclass(self, base: Path, members: set[str]) -> Trouble | None:
@@ -48,6 +49,17 @@ class Comparer:
             return None  # it was abstract already
         advice = f"A subclass must now define {listed(sorted(now))}, or it cannot be instantiated."
         return Trouble("signature", base.dotted, advice, about=tuple(now))
+
+    def _error_of(self, use: Use, path: Path, trouble: Trouble) -> str | None:
+        if trouble.kind != "removed":
+            return "TypeError" if trouble.kind == "signature" else None
+        if use.role != "import":
+            return "NameError" if use.role == "name" else "AttributeError"
+        return (
+            "ModuleNotFoundError"
+            if self._target.facts(Path(path.module)).state == "missing"
+            else "ImportError"
+        )
 
     def _of_one(self, use: Use, path: Path, is_spelt: bool, was: Facts, now: Facts) -> Trouble | None:
         if now.state == "missing":
@@ -80,6 +92,10 @@ class Comparer:
             problem = f"The call is refused: {calls.refusal(new, arguments)}."
             takes = " or ".join(f"({calls.in_words(each)})" for each in now.signatures[:3])
             return self._advised("signature", path, problem, f"It now takes {takes}.", arguments.keywords)
+        kinds = zip(was.tensors[: arguments.positional], now.tensors, strict=False)
+        for place in (at for at, (before, after) in enumerate(kinds, 1) if before != after):
+            problem = f"Argument {place} is {'now' if now.tensors[place - 1] else 'no longer'} a tensor."
+            return self._advised("signature", path, problem, f"It now takes ({calls.in_words(new)}).", ())
         if was.is_native or now.is_native or not was.signatures:
             return None
         old = was.signatures[0]
@@ -113,27 +129,34 @@ class Comparer:
         return None
 
     def _removed(self, path: Path, was: Facts, now: Facts) -> Trouble:
-        leaf = path.dotted.rpartition(".")[2]
-        home = (was.home or "torch").rpartition(".")[0] or was.home or ""
-        homes = torch_source.homes(self._target.folder).get(leaf, []) if CALL not in path.steps else []
-        homes = [each for each in homes if each not in torch_source.homes(self._old.folder).get(leaf, ())]
         if was.home and was.home.partition(".")[0] != "torch":
             advice = f"torch only passed on {was.home}, so import that."
-        elif was.home and home != path.dotted.rpartition(".")[0] and self._still_has(was.home):
-            advice = f"Use {was.home}."
-        elif len(homes) == 1:
-            advice = f"There is now a {leaf} in {homes[0]}."
+        elif moved := next(filter(self._is_on_the_target, self._new_names(path, was)), None):
+            advice = f"It may now be {moved}."
         elif was.deprecated:
             advice = f"The old release says: {_quoted(was.deprecated)}"
         elif now.neighbours:
             advice = f"The nearest name there is {now.neighbours[0]}."
         else:
-            advice = "Nothing of that name is left, so do without it or copy it from the old release."
-        return self._advised("removed", path, "", advice, (leaf,))
+            advice = "Do without it, or copy it from the old release."
+        return self._advised("removed", path, "", advice, (path.dotted.rpartition(".")[2],))
 
-    def _still_has(self, dotted: str) -> bool:
-        module, _, name = dotted.rpartition(".")
-        return self._target.facts(Path(module, (name,))).state == "present"
+    def _new_names(self, path: Path, was: Facts) -> Iterator[str]:
+        """Where to look for it: at its definition, in the modules above, and wherever it has turned up."""
+        *above, leaf = path.dotted.split(".")
+        if CALL in path.steps or not self._is_a_module(".".join(above)):
+            return
+        yield from filter(None, [was.home])
+        places = (".".join([*above[:end], leaf]) for end in range(len(above) - 1, 0, -1))
+        yield from (each for each in places if self._old.facts(_path_of(each)).home in (None, was.home))
+        old, new = (torch_source.homes(side.folder).get(leaf, []) for side in (self._old, self._target))
+        yield from (f"{module}.{leaf}" for module in new if module not in old)
+
+    def _is_a_module(self, dotted: str) -> bool:
+        return self._old.facts(Path(dotted)).state == "present"
+
+    def _is_on_the_target(self, dotted: str) -> bool:
+        return self._target.facts(_path_of(dotted)).state == "present"
 
     def _advised(
         self, kind: BreakKind, path: Path, problem: str, advice: str, about: tuple[str, ...]
@@ -163,6 +186,11 @@ class Comparer:
             if result.home and result.home != called.home:
                 return ".".join([result.home, *path.steps[last + 1 :]])
         return path.dotted
+
+
+def _path_of(dotted: str) -> Path:
+    module, _, name = dotted.rpartition(".")
+    return Path(module, (name,))
 
 
 def _quoted(text: str) -> str:

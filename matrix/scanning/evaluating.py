@@ -11,21 +11,22 @@ from matrix.scanning import values
 from matrix.scanning.codebase import Codebase, File, Module
 from matrix.scanning.outline import Path
 from matrix.scanning.releases import Release
-from matrix.scanning.trees import STAR, decorators_of, imported_as, last_name_of, module_in
+from matrix.scanning.trees import STAR, decorators_of, imported_as, last_name_of, module_in, position_of
 from matrix.scanning.values import FREE, UNDECIDED, Items, Open, OtherVersion, TorchVersion, Truth
 
-_MAX_DEPTH = 12
+_MOST_CALLS_DEEP = 5
 _PARTS = {"major": slice(0, 1), "minor": slice(1, 2), "micro": slice(2, 3)}
 _ASKS_FOR_A_PACKAGE = re.compile("version|avail|distribution|spec|package|import|install", re.I)
 _LOOKS_INSIDE = re.compile("signature|argspec|dir|vars")
 
 
 class Frame(NamedTuple):
-    """Where an expression is worked out."""
+    """Where an expression is worked out: in a file, or in one call of a function."""
 
     file: File
-    arguments: Mapping[nodes.AssignName, object] = {}
-    within: frozenset[nodes.NodeNG] = frozenset()  # the bindings and functions that led here
+    arguments: Mapping[nodes.AssignName, object]
+    calls: tuple[nodes.NodeNG, ...]  # the functions that led here
+    known: dict[nodes.NodeNG, object]  # each expression is worked out once
 
 
 class _Function(NamedTuple):
@@ -49,6 +50,7 @@ class Evaluator:
     ) -> None:
         self._codebase, self._target, self._tree_of, self._is_reached = codebase, target, tree_of, is_reached
         self._globals: dict[tuple[File, str], object] = {}
+        self._results: dict[object, object] = {}
 
     def truth_of(self, node: nodes.NodeNG, frame: Frame) -> Truth:
         match value := self.value_of(node, frame):
@@ -61,6 +63,12 @@ class Evaluator:
         return bool(value) if values.is_plain(value) else FREE
 
     def value_of(self, node: nodes.NodeNG, frame: Frame) -> object:
+        if node not in frame.known:
+            frame.known[node] = FREE  # for one that depends on itself
+            frame.known[node] = self._work_out(node, frame)
+        return frame.known[node]
+
+    def _work_out(self, node: nodes.NodeNG, frame: Frame) -> object:
         match node:
             case nodes.Const():
                 return node.value
@@ -121,30 +129,29 @@ class Evaluator:
         if not bindings or scope.root() is not node.root():
             scope = node.root()
         if isinstance(scope, nodes.Module) and node.frame() is not scope:
-            return self._global(frame.file, node.name, frame)
-        return self._bound(scope, node.name, frame, node.lineno)
+            return self._global(frame.file, node.name)
+        return self._bound(scope, node.name, frame, node)
 
-    def _global(self, file: File, name: str, frame: Frame) -> object:
+    def _global(self, file: File, name: str) -> object:
         if (file, name) not in self._globals and (tree := self._tree_of(file)):
             self._globals[file, name] = FREE  # for a circle
-            self._globals[file, name] = self._bound(tree, name, Frame(file, {}, frame.within))
+            self._globals[file, name] = self._bound(tree, name, frame_of(file))
         return self._globals.get((file, name), FREE)
 
-    def _bound(self, scope: nodes.NodeNG, name: str, frame: Frame, line: float = float("inf")) -> object:
+    def _bound(self, scope: nodes.NodeNG, name: str, frame: Frame, use: nodes.Name | None = None) -> object:
         """Go through the bindings in order. One that is surely reached does away with those before it."""
         possible: list[tuple[object, Truth]] = []
         for binding in sorted(scope.locals.get(name, ()), key=lambda each: each.lineno or 0):
-            if binding in frame.within or len(frame.within) > _MAX_DEPTH:
-                continue
-            inner = frame._replace(within=frame.within | {binding})
-            reached = self._is_reached(binding, inner)
-            if binding.parent.frame() is not scope or (binding.lineno or 0) > line:
-                reached = values.all_of([reached, FREE])
-            if reached is not False:
-                possible = [
-                    *([] if reached is True else possible),
-                    (self._value_bound(binding, name, inner), reached),
-                ]
+            if binding.parent.frame() is not scope:  # some function sets it, at some time
+                possible.append((self._value_bound(binding, name, frame), FREE))
+            elif use and not _comes_before(binding, use):
+                is_in_a_loop = any(
+                    isinstance(each, (nodes.For, nodes.While)) for each in binding.node_ancestors()
+                )
+                possible += [(FREE, FREE)] if is_in_a_loop else []
+            elif (reached := self._is_reached(binding, frame)) is not False:
+                earlier = [] if reached is True else possible
+                possible = [*earlier, (self._value_bound(binding, name, frame), reached)]
         if possible or name in scope.locals:
             return self._chosen(possible)
         stars = (self.imported(module_in(each), (name,), frame) for each in scope.locals.get(STAR, ()))
@@ -174,12 +181,9 @@ class Evaluator:
             return self._attribute(self.value_of(node.expr, frame), node.attrname, frame)
         found = []
         assigned = (each for each in cls.nodes_of_class(nodes.AssignAttr) if each.attrname == node.attrname)
-        for binding in {*assigned, *cls.locals.get(node.attrname, ())} - frame.within:
-            inner = frame._replace(within=frame.within | {binding})
-            is_written_out = isinstance(
-                getattr(binding.parent, "value", None), nodes.Const
-            )  # others may set it
-            value = FREE if is_written_out else self._value_bound(binding, node.attrname, inner)
+        for binding in (*assigned, *cls.locals.get(node.attrname, ())):
+            is_a_setting = isinstance(getattr(binding.parent, "value", None), nodes.Const)
+            value = FREE if is_a_setting else self._value_bound(binding, node.attrname, frame)
             if isinstance(value, _Function) and any("property" in each for each in decorators_of(binding)):
                 value = self._returned_by(value, [], {}, frame)
             found.append(value)
@@ -196,13 +200,15 @@ class Evaluator:
             case Path():
                 return owner.then(name)
             case TorchVersion():
-                is_text = name in ("base_version", "public", "version") and owner.is_text
+                is_text = name in ("base_version", "public") or (
+                    owner.is_text and name not in (*_PARTS, "release")
+                )
                 return TorchVersion(owner.numbers[_PARTS.get(name, slice(None))], is_text, UNDECIDED)
             case OtherVersion():
                 return OtherVersion(owner.numbers[_PARTS.get(name, slice(None))])
             case Module():
                 file = self._codebase.file_of(owner)
-                value = self._global(file, name, frame) if file else FREE
+                value = self._global(file, name) if file else FREE
                 return owner.child(name) if value is FREE and self._codebase.has(owner.child(name)) else value
             case _Foreign():
                 return _Foreign(name)
@@ -242,7 +248,14 @@ class Evaluator:
         if (told := self._told_by_its_arguments(name, [*given, *keywords.values()])) is not FREE:
             return told
         function = self.value_of(call.func, frame)
+        sign = self.value_of(call.func.slice, frame) if isinstance(call.func, nodes.Subscript) else function
+        if (sign := getattr(sign, "name", sign)) in values.COMPARISONS and len(given) == 2:
+            return values.compared(given[0], str(sign), given[1])
         if isinstance(function, TorchVersion):  # one of its methods
+            if name == "startswith" and given and function.is_text:
+                starts = given[0].values if isinstance(given[0], Items) else given[:1]
+                text = ".".join(map(str, function.numbers))
+                return any(text.startswith(each) for each in starts if isinstance(each, str))
             if name in ("split", "partition") and given[:1] != ["."]:
                 return Items((TorchVersion(function.numbers), FREE))
             return function._replace(is_text=name != "split") if name in ("split", "strip") else UNDECIDED
@@ -295,10 +308,18 @@ class Evaluator:
     def _returned_by(
         self, function: _Function, given: list[object], keywords: Mapping[str, object], frame: Frame
     ) -> object:
-        node, declared = function.node, function.node.args
-        if node in frame.within or len(frame.within) > _MAX_DEPTH:
+        if function.node in frame.calls or len(frame.calls) >= _MOST_CALLS_DEEP:
             return FREE
-        inner = Frame(function.file, {}, frame.within | {node})
+        key = function.file, position_of(function.node), *given, *keywords.items()
+        if key not in self._results:
+            inner = Frame(function.file, {}, (*frame.calls, function.node), {})
+            self._results[key] = self._call(function.node, given, keywords, inner)
+        return self._results[key]
+
+    def _call(
+        self, node: nodes.NodeNG, given: list[object], keywords: Mapping[str, object], inner: Frame
+    ) -> object:
+        declared = node.args
         names = [each for each in (*declared.posonlyargs, *declared.args) if each.name not in ("self", "cls")]
         defaults = [*zip(names[::-1], declared.defaults[::-1], strict=False)]
         defaults += zip(declared.kwonlyargs, declared.kw_defaults, strict=True)
@@ -315,6 +336,20 @@ class Evaluator:
         return self._chosen(
             [(each.value and self.value_of(each.value, inner), when) for each, when in possible]
         )
+
+
+def frame_of(file: File) -> Frame:
+    return Frame(file, {}, (), {})
+
+
+def _comes_before(binding: nodes.NodeNG, use: nodes.NodeNG) -> bool:
+    """An assignment binds once its value is worked out."""
+    last = getattr(binding.parent, "value", None) or binding
+    return (
+        isinstance(binding.parent, nodes.Arguments)
+        or position_of(last)[:2] < position_of(use)[:2]
+        and not last.parent_of(use)
+    )
 
 
 def _unless_named_as_a_check(value: object, name: str) -> object:

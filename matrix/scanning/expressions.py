@@ -6,6 +6,7 @@ from itertools import chain
 
 from astroid import nodes
 
+from matrix.scanning.narrowing import Narrowing
 from matrix.scanning.outline import CALL, HERE, OPAQUE, SUPER, Path, Paths
 from matrix.scanning.trees import STAR, constant_in, decorators_of, imported_as, last_name_of
 
@@ -32,7 +33,8 @@ def then(paths: Paths, step: str) -> Paths:
 
 
 class Expressions:
-    def __init__(self, tree: nodes.Module) -> None:
+    def __init__(self, tree: nodes.Module, calls: list[nodes.Call]) -> None:
+        self._narrowing = Narrowing(tree, calls)
         self._has_stars = STAR in tree.locals
         self._known: dict[tuple[nodes.NodeNG, str], Paths] = {}
 
@@ -54,7 +56,8 @@ class Expressions:
             case nodes.Name():
                 return self._named(node, node.name)
             case nodes.Attribute() | nodes.AssignAttr():
-                return then(self.paths_of(node.expr), node.attrname)
+                cls = self._narrowing.class_of(node.expr)
+                return then(self._instances_of(cls) if cls else self.paths_of(node.expr), node.attrname)
             case nodes.Call():
                 return self._result_of(node)
             case nodes.IfExp():
@@ -69,22 +72,7 @@ class Expressions:
         scope, bindings = place.scope().scope_lookup(place, name)
         if self._has_stars and (not bindings or scope.root().name == "builtins"):
             return (Path(HERE, (name,)),)
-        paths = self.bound_by(bindings, name) if bindings and scope.root().name != "builtins" else OPAQUE
-        is_a_variable = all(isinstance(each, nodes.AssignName) for each in bindings)
-        return (
-            is_a_variable and isinstance(place.parent, nodes.Attribute) and self._narrowed(place)
-        ) or paths
-
-    def _narrowed(self, place: nodes.NodeNG) -> Paths:
-        """What an `if isinstance(…)` around a name says of it."""
-        node = place
-        while not isinstance(parent := node.parent, nodes.LocalsDictNodeNG):
-            if isinstance(parent, nodes.If) and isinstance(test := parent.test, nodes.Call):
-                if last_name_of(test.func) == "isinstance" and len(test.args) == 2 and node in parent.body:
-                    if isinstance(test.args[0], nodes.Name) and test.args[0].name == place.name:
-                        return self._instances_of(test.args[1])
-            node = parent
-        return ()
+        return self.bound_by(bindings, name) if bindings and scope.root().name != "builtins" else OPAQUE
 
     def _result_of(self, call: nodes.Call) -> Paths:
         function, arguments = last_name_of(call.func), call.args
@@ -146,10 +134,13 @@ class Expressions:
                 return any_of(map(self._instances_of, hint.elts))
             case nodes.BinOp():
                 return any_of(map(self._instances_of, (hint.left, hint.right)))
-            case nodes.Const(value=str(text)) if re.fullmatch(r"[\w.]+", text):
-                first, *rest = text.split(".")
-                paths = self._named(hint, first)
-                return then(tuple(path and path.then(*rest) for path in paths), CALL)
+            case nodes.Const(value=str(text)) if "[" not in re.sub(r"(Optional|Union)\[", "", text):
+                names = (each.split(".") for each in re.findall(r"[\w.]+", text))
+                return any_of(
+                    then(tuple(path and path.then(*rest) for path in self._named(hint, first)), CALL)
+                    for first, *rest in names
+                    if [first, *rest][-1] not in ("Optional", "Union", "None")
+                )
         return then(self.paths_of(hint), CALL)
 
 

@@ -2,14 +2,14 @@
 
 import functools
 import re
-from collections.abc import Iterator
 
 from astroid import nodes
 
 from matrix.scanning import values
 from matrix.scanning.codebase import Codebase, File, module_of
 from matrix.scanning.comparing import Trouble
-from matrix.scanning.evaluating import Evaluator, Frame
+from matrix.scanning.evaluating import Evaluator, Frame, frame_of
+from matrix.scanning.flow import ANY_ERROR, callee, caught_by, conditions, is_caught, is_only_a_hint, way_up
 from matrix.scanning.outline import Path
 from matrix.scanning.releases import Release
 from matrix.scanning.trees import (
@@ -25,12 +25,10 @@ from matrix.scanning.trees import (
 )
 from matrix.scanning.values import FREE, UNDECIDED, Truth
 
-_ANY_ERROR = {"Exception", "BaseException"}
 _OF_AN_IMPORT = {"ImportError", "ModuleNotFoundError"}
-_OF_A_CHANGE = {*_ANY_ERROR, *_OF_AN_IMPORT, "AttributeError", "TypeError"}
+_OF_A_CHANGE = {*ANY_ERROR, *_OF_AN_IMPORT, "AttributeError", "TypeError"}
 _HARMLESS = {"staticmethod", "classmethod", "contextmanager", "no_type_check", ""}  # they call nothing
 _TREES_KEPT, _MOST_REFERRERS, _MOST_CALLERS_DEEP = 100, 8, 4
-_Condition = tuple[nodes.NodeNG, bool]  # a test or a handler, and whether it must hold or be entered
 
 
 class Guards:
@@ -38,6 +36,7 @@ class Guards:
         self._codebase = codebase
         self._tree_of = functools.lru_cache(_TREES_KEPT)(_tree_of)
         self._evaluator = Evaluator(codebase, target, self._tree_of, self._is_reached)
+        self._frame_of = functools.lru_cache(_MOST_REFERRERS)(frame_of)
         self._mentioning = functools.cache(self._files_that_mention)
         self._texts = functools.lru_cache(1)(
             lambda package: [(f, f.read()) for f in codebase.packages[package]]
@@ -47,32 +46,25 @@ class Guards:
         tree = self._tree_of(file)
         assert tree
         node = node_at(tree, position)
-        is_an_import = isinstance(node, (nodes.Import, nodes.ImportFrom)) or "import_module" in _callee(node)
-        errors = {
-            "removed": _OF_AN_IMPORT if is_an_import else {"AttributeError"},
-            "signature": {"TypeError"},
-        }
-        catchers = errors.get(trouble.kind, {*_OF_A_CHANGE, "UnpicklingError"}) | _ANY_ERROR
+        catchers = {*_OF_A_CHANGE, "UnpicklingError"} if trouble.error is None else {trouble.error}
+        catchers |= ANY_ERROR | (_OF_AN_IMPORT if trouble.error == "ModuleNotFoundError" else set())
         return self._is_open(node, file, catchers, trouble.about, _MOST_CALLERS_DEEP)
 
     def _is_open(
         self, node: nodes.NodeNG, file: File, catchers: set[str], about: tuple[str, ...], depth: int
     ) -> bool:
-        if _is_caught(node, catchers) or _is_only_a_hint(node):
+        if is_caught(node, catchers) or is_only_a_hint(node):
             return False
         for part in (
             node,
             *(each for each in node.node_ancestors() if isinstance(each, nodes.Lambda | nodes.FunctionDef)),
         ):
-            for test, wanted in _conditions(part):
-                truth = self._truth_of(test, wanted, Frame(file))
-                asks_for_it = truth is FREE and any(
-                    constant_in(c) in about for c in test.nodes_of_class(nodes.Const)
-                )
+            for test, wanted in conditions(part):
+                truth = self._truth_of(test, wanted, self._frame_of(file))
                 if (
                     truth is False
                     or truth is UNDECIDED
-                    or (asks_for_it and not isinstance(test, nodes.ExceptHandler))
+                    or (truth is FREE and _asks_for_it(test, node, about))
                 ):
                     return False
         # A function, class or module that is only used behind guards is behind them too.
@@ -85,9 +77,7 @@ class Guards:
 
     def _is_reached(self, node: nodes.NodeNG, frame: Frame) -> Truth:
         """Once its function or module has begun."""
-        return values.all_of(
-            [self._truth_of(test, wanted, frame) for test, wanted in _conditions(node, True)]
-        )
+        return values.all_of([self._truth_of(test, wanted, frame) for test, wanted in conditions(node, True)])
 
     def _truth_of(self, test: nodes.NodeNG, wanted: bool, frame: Frame) -> Truth:
         if test.is_statement:
@@ -101,7 +91,7 @@ class Guards:
         if isinstance(statement, (nodes.For, nodes.While)):
             return FREE
         if isinstance(statement, nodes.ExceptHandler):
-            if not _caught_by(statement) & _OF_A_CHANGE:
+            if not caught_by(statement) & _OF_A_CHANGE:
                 return FREE
             truths = [self._fails(each, frame) for each in statement.parent.body]
             speaks_of_torch = any(self._names_in(each, frame) for each in statement.parent.body)
@@ -162,8 +152,16 @@ def _tree_of(file: File) -> nodes.Module | None:
         return None
 
 
-def _callee(node: nodes.NodeNG) -> str:
-    return last_name_of(node.func) if isinstance(node, nodes.Call) else ""
+def _asks_for_it(test: nodes.NodeNG, use: nodes.NodeNG, about: tuple[str, ...]) -> bool:
+    """Whether a test names what is at stake, or asks the very object what it has."""
+    if test.is_statement:
+        return False
+    owner = use.expr.as_string() if isinstance(use, nodes.Attribute) else None
+    asked = (
+        call.args[0] for call in test.nodes_of_class(nodes.Call) if callee(call) == "hasattr" and call.args
+    )
+    is_named = any(constant_in(each) in about for each in test.nodes_of_class(nodes.Const))
+    return is_named or any(isinstance(each, nodes.Name) and each.name == owner for each in asked)
 
 
 def _imports(node: nodes.Import | nodes.ImportFrom) -> list[tuple[str, tuple[str, ...]]]:
@@ -172,96 +170,8 @@ def _imports(node: nodes.Import | nodes.ImportFrom) -> list[tuple[str, tuple[str
     return [(module_in(node), () if name == STAR else (name,)) for name, _ in node.names]
 
 
-def _way_up(node: nodes.NodeNG) -> Iterator[tuple[nodes.NodeNG, nodes.NodeNG]]:
-    """Yield each node around it with the child that leads to it, as far as they run at one time."""
-    while (parent := node.parent) is not None:
-        yield parent, node
-        is_deferred = isinstance(parent, nodes.FunctionDef) and node in parent.body
-        if is_deferred or (isinstance(parent, nodes.Lambda) and node is parent.body):
-            return
-        node = parent
-
-
 def _holders(node: nodes.NodeNG) -> list[nodes.NodeNG]:
     """The function that must be called for it to run, its class, and its module."""
-    last = [parent for parent, _ in _way_up(node)][-1]
+    last = [parent for parent, _ in way_up(node)][-1]
     around = (each for each in (last, *last.node_ancestors()))
     return [each for each in around if isinstance(each, (nodes.FunctionDef, nodes.ClassDef, nodes.Module))]
-
-
-def _conditions(node: nodes.NodeNG, is_asked_for_sure: bool = False) -> Iterator[_Condition]:
-    """`is_asked_for_sure`: also name the loops and the statements that may keep it from being reached."""
-    for parent, child in _way_up(node):
-        field, siblings = parent.locate_child(child) if child.is_statement else ("", ())
-        match parent:
-            case nodes.If() | nodes.IfExp() if child is not parent.test:
-                yield parent.test, field == "body" or child is parent.body
-            case nodes.BoolOp():
-                yield from (
-                    (each, parent.op == "and") for each in parent.values[: parent.values.index(child)]
-                )
-            case nodes.ExceptHandler() if field == "body":
-                yield parent, True
-            case nodes.Try() if field == "orelse":
-                yield from ((each, False) for each in parent.handlers)
-            case nodes.For() | nodes.While() if field and is_asked_for_sure:
-                yield parent, True
-        if field and field != "handlers" and isinstance(siblings, list):
-            for earlier in siblings[: siblings.index(child)]:
-                yield from _to_get_past(earlier)
-                if isinstance(parent, nodes.Try) and field == "body" and parent.handlers:
-                    yield earlier, False
-            if isinstance(parent, nodes.Try) and field == "body" and is_asked_for_sure:
-                yield child, False
-
-
-def _to_get_past(statement: nodes.NodeNG) -> Iterator[_Condition]:
-    if isinstance(statement, nodes.Assert):
-        yield statement.test, True
-    elif isinstance(statement, nodes.If):
-        if _leaves(statement.body):
-            yield statement.test, False
-            yield from (each for other in statement.orelse for each in _to_get_past(other))
-        elif _leaves(statement.orelse):
-            yield statement.test, True
-
-
-def _leaves(body: list[nodes.NodeNG]) -> bool:
-    last = body[-1] if body else None
-    exits = isinstance(last, nodes.Expr) and _callee(last.value) in ("exit", "skip")
-    return exits or isinstance(last, (nodes.Return, nodes.Raise, nodes.Continue, nodes.Break))
-
-
-def _caught_by(handler: nodes.ExceptHandler) -> set[str]:
-    return (
-        set(map(last_name_of, getattr(handler.type, "elts", [handler.type]))) if handler.type else _ANY_ERROR
-    )
-
-
-def _is_caught(node: nodes.NodeNG, catchers: set[str]) -> bool:
-    """A handler that raises in its turn only puts the break into other words."""
-    for parent, child in _way_up(node):
-        if isinstance(parent, nodes.Try) and child in parent.body:
-            handler = next((each for each in parent.handlers if _caught_by(each) & catchers), None)
-            if handler and not isinstance(handler.body[-1], nodes.Raise):
-                return True
-        elif isinstance(parent, nodes.With) and child in parent.body:
-            calls = (
-                each for each, _ in parent.items if _callee(each) in ("suppress", "raises", "assertRaises")
-            )
-            if any(last_name_of(error) in catchers for call in calls for error in call.args):
-                return True
-    return False
-
-
-def _is_only_a_hint(node: nodes.NodeNG) -> bool:
-    """Whether it is in an annotation that Python never works out."""
-    is_lazy = "annotations" in node.root().future_imports
-    for parent, child in _way_up(node):
-        if isinstance(parent, nodes.AnnAssign) and child is parent.annotation:
-            return is_lazy or isinstance(parent.frame(), nodes.FunctionDef)
-        if isinstance(parent, nodes.Arguments) and child not in (*parent.defaults, *parent.kw_defaults):
-            return is_lazy
-        if isinstance(parent, nodes.FunctionDef) and child is parent.returns:
-            return is_lazy
-    return False

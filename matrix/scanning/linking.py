@@ -95,10 +95,8 @@ class Linker:
         if self._codebase.has(child):
             return (child,)
         stars = self._all(tuple(Path(each) for each in outline.stars), file) if file and outline else ()
-        own = (self._step(each, name) for each in stars if isinstance(each, Module))
-        in_torch = (value for each in stars if isinstance(each, InTorch) for value in self._step(each, name))
-        found = _distinct(value for values in own for value in values if value)
-        return found or _distinct(in_torch) or (None,)
+        found = _distinct(value for each in stars for value in self._step(each, name) if value)
+        return tuple(each for each in found if not isinstance(each, InTorch)) or found or (None,)
 
     def _in_class(self, cls: _Class, name: str) -> _Values:
         """We cannot see what torch's classes have, so a member of any other class hides theirs."""

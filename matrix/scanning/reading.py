@@ -42,13 +42,14 @@ def outline_of(file: File) -> Outline:
 
 class _Reader:
     def __init__(self, tree: nodes.Module) -> None:
-        self._expressions = expressions = Expressions(tree)
+        everything = list(tree.nodes_of_class((*_USING, nodes.ClassDef)))
+        calls = [node for node in everything if isinstance(node, nodes.Call)]
+        self._expressions = expressions = Expressions(tree, calls)
         self._assigned: dict[str, dict[str, list[nodes.AssignAttr]]] = {}  # by class, and attribute
         self.outline = Outline(
             {name: expressions.bound_by(each, name) for name, each in tree.locals.items() if name != STAR},
             list(map(module_in, tree.locals.get(STAR, ()))),
         )
-        everything = list(tree.nodes_of_class((*_USING, nodes.ClassDef)))
         imports = (node for node in everything if isinstance(node, nodes.ImportFrom))
         self._imported = {alias or name for node in imports for name, alias in node.names}
         for node in everything:

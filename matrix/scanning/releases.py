@@ -38,6 +38,7 @@ class Facts:
     file: str | None = None
     signatures: list[Parameters] | None = None  # None: they cannot be told
     is_native: bool = False
+    tensors: list[bool] = field(default_factory=list)  # which of an operator's arguments are
     deprecated: str | None = None
     deprecated_arguments: dict[str, str] = field(default_factory=dict)
     abstract: list[str] = field(default_factory=list)  # the methods that a subclass must have

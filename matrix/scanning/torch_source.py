@@ -8,21 +8,19 @@ from pathlib import Path
 
 from matrix.scanning.outline import Arguments
 
-_DEFINITION = re.compile(rb"\n(?:(?:def|class) (\w+)|(\w+)(?::[^=\n]+)? = )")
+_DEFINITION = re.compile(rb"\n(?:def|class) (\w+)")
 
 
 @cache
 def homes(folder: str) -> dict[str, list[str]]:
-    """The modules that define each name."""
+    """The modules that define each function and class."""
     found: dict[str, list[str]] = {}
     for file in sorted(Path(folder).rglob("*.py")):
         parts = file.relative_to(folder).with_suffix("").parts
         if "testing" not in parts:
             module = ".".join(["torch", *parts]).removesuffix(".__init__")
-            for name in {
-                (function or value).decode() for function, value in _DEFINITION.findall(file.read_bytes())
-            }:
-                found.setdefault(name, []).append(module)
+            for name in set(_DEFINITION.findall(file.read_bytes())):
+                found.setdefault(name.decode(), []).append(module)
     return found
 
 

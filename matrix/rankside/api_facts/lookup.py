@@ -7,6 +7,9 @@ import dis
 import functools
 import importlib
 import inspect
+import os
+import pathlib
+import re
 import sys
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -100,7 +103,12 @@ def _attribute(owner: Any, name: str) -> Member | None:
 def _of_an_instance(cls: type, name: str) -> Member | None:
     holder = next((each for each in cls.__mro__ if name in vars(each)), None)
     if holder is None:
-        return _SOMETHING if any(name in _set_by(each) for each in cls.__mro__) else None
+        if any(name in _set_by(each) for each in cls.__mro__):
+            return _SOMETHING
+        file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+        if file and name in _set_from_outside(os.path.dirname(file)):
+            raise Unknown
+        return None
     stored = vars(holder)[name]
     if isinstance(stored, property):
         return Member(None, False, deprecations.of(stored.fget))
@@ -121,6 +129,13 @@ def _set_by(cls: type) -> set[str]:
             if _SETTING_BY_NAME.intersection(code.co_names):
                 names.update(each for each in code.co_consts if isinstance(each, str))
     return names
+
+
+@functools.lru_cache(maxsize=None)
+def _set_from_outside(folder: str) -> set[str]:
+    """The attributes that the code beside a class assigns to some object, as FSDP's does to its state."""
+    texts = (file.read_text(encoding="utf-8") for file in pathlib.Path(folder).glob("*.py"))
+    return {name for text in texts for name in re.findall(r"\n +(?!self\.)\w+\.(\w+)(?::.+)? = ", text)}
 
 
 def _result_of(value: Any) -> Member:

@@ -70,6 +70,7 @@ def _of(member: Member) -> dict[str, Any]:
         facts["home"] = f"{module}.{name}" if isinstance(name, str) else None
         facts["signatures"], facts["is_native"] = signatures.of(value, member.is_bound)
         facts["deprecated_arguments"] = deprecations.of_arguments(value)
+        facts["tensors"] = signatures.tensors_taken_by(value)
         facts["file"] = getattr(sys.modules.get(module), "__file__", None)
     if inspect.isclass(value):
         facts["abstract"] = sorted(getattr(value, "__abstractmethods__", ()))

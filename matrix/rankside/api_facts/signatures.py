@@ -63,6 +63,14 @@ def schemas_of(value: Any) -> list[Any]:
     return [each for each in torch._C._jit_get_schemas_for_operator(f"aten::{name}") if _takes_tensors(each)]
 
 
+def tensors_taken_by(value: Any) -> list[bool]:
+    """Say of each argument whether it is a tensor, for a function whose operator has just one form."""
+    forms = (
+        [each for each in schemas_of(value) if "(a!)" not in str(each)] if inspect.isbuiltin(value) else []
+    )
+    return ["Tensor" in str(each.type) for each in forms[0].arguments] if len(forms) == 1 else []
+
+
 def _takes_tensors(schema: Any) -> bool:
     """TorchScript has operators of the same names for Python's own types."""
     return "Tensor" in str(schema)
