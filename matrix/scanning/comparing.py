@@ -26,14 +26,14 @@ class Trouble(NamedTuple):
 class Comparer:
     def __init__(self, old: Release, target: Release, known: Sequence[KnownChange]) -> None:
         self._old, self._target, self._all_known = old, target, known
-        self.gaps: dict[str, None] = {}  # why names could not be looked up
+        self.gaps: dict[str, str | None] = {}  # why names could not be looked up, and for want of what
 
     def trouble_with(self, use: Use, meanings: Sequence[InTorch]) -> Trouble | None:
         """A use that may mean several things is in trouble only if none of them is sound on the target."""
         troubles = []
         for path, is_spelt in meanings:
             was, now = self._old.facts(path), self._target.facts(path)
-            self.gaps.update((each.why, None) for each in (was, now) if each.why)
+            self.gaps.update((each.why, each.needs) for each in (was, now) if each.why)
             trouble = self._of_one(use, path, is_spelt, was, now) if was.state == "present" else None
             is_usable = now.state != "missing" and not (
                 use.arguments and not calls.fits(now.signatures, use.arguments)

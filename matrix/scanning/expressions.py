@@ -35,6 +35,7 @@ def then(paths: Paths, step: str) -> Paths:
 class Expressions:
     def __init__(self, tree: nodes.Module, calls: list[nodes.Call]) -> None:
         self._narrowing = Narrowing(tree, calls)
+        self._throughout: dict[tuple[nodes.NodeNG, str], Paths] = {}
         self._has_stars = STAR in tree.locals
         self._known: dict[tuple[nodes.NodeNG, str], Paths] = {}
 
@@ -69,10 +70,17 @@ class Expressions:
         return OPAQUE
 
     def _named(self, place: nodes.NodeNG, name: str) -> Paths:
-        scope, bindings = place.scope().scope_lookup(place, name)
-        if self._has_stars and (not bindings or scope.root().name == "builtins"):
-            return (Path(HERE, (name,)),)
-        return self.bound_by(bindings, name) if bindings and scope.root().name != "builtins" else OPAQUE
+        """Where a name is bound only once, it means the same throughout a scope, which saves most lookups."""
+        here = place.scope()
+        if paths := self._throughout.get((here, name)):
+            return paths
+        scope, bindings = here.scope_lookup(place, name)
+        if not bindings or scope.root().name == "builtins":
+            return (Path(HERE, (name,)),) if self._has_stars else OPAQUE
+        paths = self.bound_by(bindings, name)
+        if len(scope.locals[name]) == 1 and (scope is here or name not in here.locals) and None not in paths:
+            self._throughout[here, name] = paths
+        return paths
 
     def _result_of(self, call: nodes.Call) -> Paths:
         function, arguments = last_name_of(call.func), call.args

@@ -1,6 +1,5 @@
 """The outlines of a codebase. They are made on all cores, and kept for each package."""
 
-import gc
 import multiprocessing
 import os
 from collections.abc import Iterable
@@ -51,16 +50,8 @@ def _worth_reading(files: list[File]) -> list[File]:
 
 
 def _outlines_of(files: list[File]) -> list[Outline]:
-    batches = [files[start : start + _FILES_AT_ONCE] for start in range(0, len(files), _FILES_AT_ONCE)]
-    if len(batches) < 2:
-        return _read(files)
-    gc.freeze()  # so that a worker's collections pass over what it inherits
-    processes = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, len(batches))
+    processes = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, len(files) // _FILES_AT_ONCE)
+    if processes < 2:
+        return list(map(outline_of, files))
     with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
-        return [outline for batch in pool.map(_read, batches) for outline in batch]
-
-
-def _read(files: list[File]) -> list[Outline]:
-    outlines = list(map(outline_of, files))
-    gc.collect()  # the trees, which are full of cycles
-    return outlines
+        return list(pool.map(outline_of, files, chunksize=_FILES_AT_ONCE))

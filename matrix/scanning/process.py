@@ -15,7 +15,7 @@ from matrix.scanning.order import Order, Result
 
 _START = "import sys; sys.path += sys.argv[1:]; import {0}; {0}.serve()"
 _NEEDED = ("matrix", "astroid", "packaging", "typing_extensions")
-_RECURSION_LIMIT = 5_000
+_RECURSION_LIMIT, _OBJECTS_BETWEEN_COLLECTIONS = 5_000, 300_000
 _MARK = b"\0the answer\0"
 
 
@@ -51,7 +51,7 @@ def serve() -> None:
 
     order = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
-    gc.disable()  # with it, a third of the time goes into looking at live trees
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # or much of the time goes into looking at live trees
     sys.setrecursionlimit(_RECURSION_LIMIT)
     try:
         answer: object = scan(order)

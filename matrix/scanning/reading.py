@@ -1,5 +1,6 @@
 """Make the outline of a file."""
 
+import sys
 from inspect import Parameter
 
 from astroid import nodes
@@ -28,6 +29,7 @@ from matrix.scanning.trees import (
     module_in,
     parse,
     position_of,
+    walk,
 )
 
 _USING = (nodes.Import, nodes.ImportFrom, nodes.Attribute, nodes.AssignAttr, nodes.Name, nodes.Call)
@@ -42,7 +44,7 @@ def outline_of(file: File) -> Outline:
 
 class _Reader:
     def __init__(self, tree: nodes.Module) -> None:
-        everything = list(tree.nodes_of_class((*_USING, nodes.ClassDef)))
+        everything = [node for node in walk(tree) if isinstance(node, (*_USING, nodes.ClassDef))]
         calls = [node for node in everything if isinstance(node, nodes.Call)]
         self._expressions = expressions = Expressions(tree, calls)
         self._assigned: dict[str, dict[str, list[nodes.AssignAttr]]] = {}  # by class, and attribute
@@ -59,7 +61,7 @@ class _Reader:
                 self._note_the_class(node)
 
     def _note(self, node: nodes.NodeNG, use: Use) -> None:
-        if use.paths and None not in use.paths:
+        if use.paths and all(path and path.module not in sys.stdlib_module_names for path in use.paths):
             self.outline.uses.setdefault(use, []).append(position_of(node))
 
     def _note_the_uses_in(self, node: nodes.NodeNG) -> None:

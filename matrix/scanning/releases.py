@@ -48,6 +48,7 @@ class Facts:
     refuses_new: bool = False  # its owner, such as a config, raises if it is assigned
     neighbours: list[str] = field(default_factory=list)  # its owner's attributes with like names
     why: str | None = None  # it is unknown, since a module cannot be imported
+    needs: str | None = None  # the package without which it cannot
 
 
 class Release:

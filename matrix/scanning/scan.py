@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from matrix.scanning.codebase import Codebase, File
+from matrix.scanning.codebase import Codebase, File, Module
 from matrix.scanning.comparing import Comparer, Trouble
 from matrix.scanning.guards import Guards
 from matrix.scanning.linking import InTorch, Linker
@@ -78,7 +78,11 @@ class _Scan:
             result.found += self._unguarded(
                 file, [(t, at) for t, use, at in troubles if t and not _is_supplied(t, use, supplied)]
             )
-        result.gaps += self._comparer.gaps
+        for why, needs in self._comparer.gaps.items():
+            if not needs:
+                result.gaps.append(why)
+            elif self._codebase.has(Module(False, needs)):  # or else the job could not use it either
+                result.gaps.append(f"{why} without {needs}")
         return result
 
     def _meanings(self, use: Use, file: File) -> tuple[InTorch, ...]:

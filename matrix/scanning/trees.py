@@ -42,6 +42,14 @@ def parse(file: File) -> nodes.Module:
         MANAGER.astroid_cache.pop(_NAME, None)
 
 
+def walk(tree: nodes.NodeNG) -> list[nodes.NodeNG]:
+    """All its nodes, the outer ones first. astroid's own walk costs more with each level."""
+    found = [tree]
+    for node in found:
+        found += node.get_children()
+    return found
+
+
 def position_of(node: nodes.NodeNG) -> Position:
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 

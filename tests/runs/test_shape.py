@@ -22,8 +22,7 @@ from matrix.store.folder import load_run
 # Each may import only those before it. rankside runs under another Python, so it imports none of ours.
 PACKAGES = """
     rankside core scanning spec environments store diagnosis judging upgrade planning supervision cluster
-    engine
-    workflows reports api cli
+    engine workflows reports api cli
 """.split()
 # These two are plain values that both sides need.
 EXCEPTIONS = {("spec", "matrix.environments"), ("environments", "matrix.spec.conditions")}

@@ -42,14 +42,14 @@ class Absent(Exception):
 
 
 class Unknown(Exception):
-    def __init__(self, why: str | None = None) -> None:
-        self.why = why
+    def __init__(self, why: str | None = None, needs: str | None = None) -> None:
+        self.why, self.needs = why, needs
 
 
 def look_up(module: str, steps: tuple[str, ...]) -> Member:
     imported = _imported(module)
     if isinstance(imported, Unknown):
-        raise Unknown(imported.why)
+        raise Unknown(imported.why, imported.needs)
     if imported is None:
         raise Absent(-1)
     member = Member(imported)
@@ -76,8 +76,8 @@ def _imported(name: str) -> ModuleType | Unknown | None:
         lacking = getattr(cause, "name", None) or error.name or ""
         if f"{name}.".startswith(f"{error.name}."):
             return None
-        is_foreign = lacking.partition(".")[0] not in ("torch", "")
-        return Unknown(f"{name} needs {lacking}" if is_foreign else f"{name} cannot be imported")
+        top = lacking.partition(".")[0]
+        return Unknown(f"{name} cannot be imported", None if top in ("torch", "") else top)
     except BaseException:
         return Unknown(f"{name} cannot be imported")
 
@@ -96,7 +96,7 @@ def _attribute(owner: Any, name: str) -> Member | None:
         return None
     module = _imported(f"{owner.__name__}.{name}")
     if isinstance(module, Unknown):
-        raise Unknown(module.why)
+        raise Unknown(module.why, module.needs)
     return Member(module) if module else None
 
 

@@ -52,7 +52,7 @@ def _facts(module: str, steps: list[str]) -> dict[str, Any]:
             "neighbours": absent.neighbours,
         }
     except Unknown as unknown:
-        return {"state": "unknown", "why": unknown.why}
+        return {"state": "unknown", "why": unknown.why, "needs": unknown.needs}
     except Exception:  # a lazy object may raise anything at a glance
         return {"state": "unknown"}
 
