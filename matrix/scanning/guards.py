@@ -94,17 +94,16 @@ class Guards:
             if not caught_by(statement) & _OF_A_CHANGE:
                 return FREE
             truths = [self._fails(each, frame) for each in statement.parent.body]
-            speaks_of_torch = any(self._names_in(each, frame) for each in statement.parent.body)
             fails = values.negated(values.all_of(list(map(values.negated, truths))))
-            return fails if speaks_of_torch or fails is True else FREE
+            if fails is not False or any(self._names_in(each, frame) for each in statement.parent.body):
+                return fails
+            # It tries something of an object that we do not know, which may well be torch's.
+            return UNDECIDED if caught_by(statement) & {"AttributeError", "TypeError"} else FREE
         if any(map(self._evaluator.is_missing, self._names_in(statement, frame))):
             return True
         imports = statement.nodes_of_class((nodes.Import, nodes.ImportFrom))
-        return (
-            FREE
-            if any(not Path(module).is_torchs for each in imports for module, _ in _imports(each))
-            else False
-        )
+        modules = (module for each in imports for module, _ in _imports(each))
+        return False if all(Path(module).is_torchs for module in modules) else FREE
 
     def _names_in(self, statement: nodes.NodeNG, frame: Frame) -> list[object]:
         """What it takes from torch, in any case."""

@@ -67,9 +67,8 @@ def time_with_transformers(scratch: Path, old: str, target: str) -> None:
     shutil.rmtree(Cache().store("scans"))
     first, second = seconds_of(command, False), seconds_of(command, False)
     (project / "train.py").write_text(f"{code}torch.nn.Linear(1, 1).state_dict(keep_vars=True)\n")
-    print(
-        f"scan with transformers: {first:.1f} s, then {second:.1f} s, and {seconds_of(command, False):.1f} s after an edit"
-    )
+    edited = seconds_of(command, False)
+    print(f"scan with transformers: {first:.1f} s, then {second:.1f} s, and {edited:.1f} s after an edit")
 
 
 if __name__ == "__main__":

@@ -181,6 +181,10 @@ FILES = {
             except TypeError:
                 pass
             try:
+                results.the_new_way()
+            except AttributeError:
+                torch.onnx.dynamo_export
+            try:
                 torch.load("a")  # default
             except FileNotFoundError:
                 pass

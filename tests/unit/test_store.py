@@ -91,6 +91,7 @@ def test_a_format_1_scenario_opens_whole():
         "expectations",
         "instead",
         "changed_in",
+        "api",
         "difference",
     }
     assert (variant.name, variant.definition.role, len(base.param_sets)) == (
