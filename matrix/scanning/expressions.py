@@ -11,6 +11,7 @@ from matrix.scanning.outline import CALL, HERE, OPAQUE, SUPER, Path, Paths
 from matrix.scanning.trees import STAR, constant_in, decorators_of, imported_as, last_name_of
 
 _MAX_STEPS, _MAX_CALLS, _MAX_PATHS = 8, 2, 6
+_MOST_ASSIGNMENTS = 4  # a variable with more is a tensor on its way through the layers, and slow to follow
 
 
 def key_of(cls: nodes.ClassDef) -> str:
@@ -74,11 +75,13 @@ class Expressions:
         here = place.scope()
         if paths := self._throughout.get((here, name)):
             return paths
+        if isinstance(here, nodes.FunctionDef) and len(here.locals.get(name, ())) > _MOST_ASSIGNMENTS:
+            return OPAQUE
         scope, bindings = here.scope_lookup(place, name)
-        if not bindings or scope.root().name == "builtins":
+        if not bindings:
             return (Path(HERE, (name,)),) if self._has_stars else OPAQUE
-        paths = self.bound_by(bindings, name)
-        if len(scope.locals[name]) == 1 and (scope is here or name not in here.locals) and None not in paths:
+        paths, is_only = self.bound_by(bindings, name), len(scope.locals.get(name, ())) == 1
+        if is_only and (scope is here or name not in here.locals) and None not in paths:
             self._throughout[here, name] = paths
         return paths
 

@@ -104,8 +104,8 @@ def is_only_a_hint(node: nodes.NodeNG) -> bool:
 
 
 def _passes_it_on(handler: nodes.ExceptHandler, use: nodes.NodeNG) -> bool:
-    """Whether it raises in its turn, or takes any error at all only to hand it to someone else."""
-    if isinstance(handler.body[-1], nodes.Raise):
+    """Whether it raises or exits, or takes any error at all only to hand it to someone else."""
+    if isinstance(last := handler.body[-1], nodes.Raise) or callee(getattr(last, "value", last)) == "exit":
         return True
     names = (
         each for each in handler.nodes_of_class(nodes.Name) if handler.name and each.name == handler.name.name

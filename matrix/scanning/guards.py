@@ -70,7 +70,8 @@ class Guards:
         # A function, class or module that is only used behind guards is behind them too.
         for holder in _holders(node) if depth else ():
             referrers = self._referrers(holder, file)
-            further = catchers if holder is node.frame() else set()
+            # A catch-all around a call, as of `main()`, is not there for this use.
+            further = catchers - ANY_ERROR if holder is node.frame() else set()
             if referrers and not any(self._is_open(*each, further, about, depth - 1) for each in referrers):
                 return False
         return True
@@ -146,7 +147,7 @@ class Guards:
 
 def _tree_of(file: File) -> nodes.Module | None:
     try:
-        return parse(file)
+        return parse(file)[0]
     except Unreadable:
         return None
 

@@ -52,6 +52,7 @@ def serve() -> None:
     order = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # or much of the time goes into looking at live trees
+    sys.setswitchinterval(0.0002)  # the threads that talk to the torches must not wait for the one that links
     sys.setrecursionlimit(_RECURSION_LIMIT)
     try:
         answer: object = scan(order)

@@ -29,22 +29,25 @@ from matrix.scanning.trees import (
     module_in,
     parse,
     position_of,
-    walk,
 )
 
-_USING = (nodes.Import, nodes.ImportFrom, nodes.Attribute, nodes.AssignAttr, nodes.Name, nodes.Call)
+_STATEMENTS = (nodes.Import, nodes.ImportFrom, nodes.ClassDef)
+_OF_INTEREST = (*_STATEMENTS, nodes.Attribute, nodes.AssignAttr, nodes.Name, nodes.Call)
 
 
 def outline_of(file: File) -> Outline:
     try:
-        return _Reader(parse(file)).outline
+        parts = parse(file)
+        outline = _Reader(parts[0], [node for node in parts if isinstance(node, _OF_INTEREST)]).outline
     except (Unreadable, RecursionError) as error:
         return Outline(problem=str(error))
+    for node in parts:  # a tree is full of cycles, and collecting them would take as long as all the rest
+        vars(node).clear()
+    return outline
 
 
 class _Reader:
-    def __init__(self, tree: nodes.Module) -> None:
-        everything = [node for node in walk(tree) if isinstance(node, (*_USING, nodes.ClassDef))]
+    def __init__(self, tree: nodes.Module, everything: list[nodes.NodeNG]) -> None:
         calls = [node for node in everything if isinstance(node, nodes.Call)]
         self._expressions = expressions = Expressions(tree, calls)
         self._assigned: dict[str, dict[str, list[nodes.AssignAttr]]] = {}  # by class, and attribute
@@ -59,6 +62,16 @@ class _Reader:
         for node in everything:
             if isinstance(node, nodes.ClassDef):
                 self._note_the_class(node)
+        self.outline.uses = {use: at for use, at in self.outline.uses.items() if self._may_reach_torch(use)}
+
+    def _may_reach_torch(self, use: Use) -> bool:
+        """Most uses are of an object's own attributes, and need not be kept."""
+        match use.paths:
+            case [Path("", (cls, "()", name, *rest))] if cls in self.outline.classes:
+                values = self.outline.classes[cls].members.get(name)
+                is_an_alias = values and all(each and CALL not in each.steps[-1:] for each in values)
+                return values is None or bool(is_an_alias or (rest and rest[0] != CALL and all(values)))
+        return True
 
     def _note(self, node: nodes.NodeNG, use: Use) -> None:
         if use.paths and all(path and path.module not in sys.stdlib_module_names for path in use.paths):

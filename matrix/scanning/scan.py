@@ -1,7 +1,8 @@
 """A scan from top to bottom: read the files, link their uses, ask both torches, and heed the guards."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from matrix.scanning.codebase import Codebase, File, Module
@@ -53,19 +54,21 @@ class _Scan:
 
     def of(self, packages: Sequence[str | None]) -> Result:
         self._outlines.read(packages)
-        result, linked = Result(), dict[File, list[tuple[Use, tuple[InTorch, ...], list[Position]]]]()
-        for file in (file for package in packages for file in self._codebase.packages[package]):
-            if outline := self._outlines.of(file):
-                linked[file] = [
-                    (u, m, at) for u, at in outline.uses.items() if (m := self._meanings(u, file))
+        files = (file for package in packages for file in self._codebase.packages[package])
+        outlines = {file: outline for file in files if (outline := self._outlines.of(file))}
+        # The torches import their modules while we link.
+        with self._learning(path for each in outlines.values() for use in each.uses for path in use.paths):
+            linked = {
+                file: [
+                    (use, found, at) for use, at in each.uses.items() if (found := self._meanings(use, file))
                 ]
-                if outline.problem:
-                    result.gaps.append(f"{file.name} is not valid Python: {outline.problem}")
-                elif linked[file] or file.package is None:
-                    result.files[file.package] = result.files.get(file.package, 0) + 1
-        paths = dict.fromkeys(each.path for uses in linked.values() for _, some, _ in uses for each in some)
-        with ThreadPoolExecutor() as threads:
-            list(threads.map(lambda release: release.learn(paths), self._releases))
+                for file, each in outlines.items()
+            }
+        with self._learning(each.path for uses in linked.values() for _, some, _ in uses for each in some):
+            result = Result(
+                files=Counter(file.package for file, uses in linked.items() if uses or file.package is None),
+                gaps=[f"{f.name} is not valid Python: {o.problem}" for f, o in outlines.items() if o.problem],
+            )
         supplied = {
             each.path.dotted
             for uses in linked.values()
@@ -84,6 +87,15 @@ class _Scan:
             elif self._codebase.has(Module(False, needs)):  # or else the job could not use it either
                 result.gaps.append(f"{why} without {needs}")
         return result
+
+    @contextlib.contextmanager
+    def _learning(self, paths: Iterable[Path | None]) -> Iterator[None]:
+        wanted = [path for path in dict.fromkeys(paths) if path and path.is_torchs]
+        with ThreadPoolExecutor() as threads:
+            lessons = [threads.submit(release.learn, wanted) for release in self._releases]
+            yield
+        for lesson in lessons:
+            lesson.result()
 
     def _meanings(self, use: Use, file: File) -> tuple[InTorch, ...]:
         if use.role == "subclass":

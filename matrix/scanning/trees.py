@@ -1,53 +1,49 @@
 """Syntax trees from astroid, which knows which bindings a name can have at each place."""
 
+import ast
 import warnings
-from collections.abc import Collection, Iterator
-from importlib.util import decode_source
+from collections.abc import Iterator
 
-from astroid import MANAGER, AstroidError, nodes
-from astroid.builder import AstroidBuilder
+from astroid import MANAGER, nodes
+from astroid.rebuilder import TreeRebuilder
 
 from matrix.scanning.codebase import File
 
 STAR = "*"  # the name to which an `import *` is bound
-_NAME = "<scanned>"
 Position = tuple[int, int, int, int]  # where a node begins and ends
+MANAGER.astroid_cache.setdefault("builtins", nodes.Module("builtins"))  # none of them leads to torch
 
 
 class Unreadable(Exception):
     pass
 
 
-class _OneFileBuilder(AstroidBuilder):  # type: ignore[misc]
-    """astroid would go on to import modules from our own path, and to infer what is in them."""
+def parse(file: File) -> list[nodes.NodeNG]:
+    """Return all its nodes, the outer ones first.
 
-    def add_from_names_to_locals(self, node: nodes.ImportFrom, global_name: Collection[str]) -> None:
-        if node.names[0][0] == STAR:
-            node.parent.set_local(STAR, node)
-        else:
-            super().add_from_names_to_locals(node, global_name)
-
-    def delayed_assattr(self, node: nodes.AssignAttr) -> None:
-        pass
-
-
-def parse(file: File) -> nodes.Module:
+    astroid's usual builder would go on to import modules from our own path, and to infer what is in them.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _OneFileBuilder(MANAGER, False).string_build(decode_source(file.read()), _NAME)
-    except (AstroidError, SyntaxError, ValueError, OSError, RecursionError) as error:
-        raise Unreadable(str(error.__cause__ or error).replace(f"{_NAME}, ", "")) from None
-    finally:
-        MANAGER.astroid_cache.pop(_NAME, None)
-
-
-def walk(tree: nodes.NodeNG) -> list[nodes.NodeNG]:
-    """All its nodes, the outer ones first. astroid's own walk costs more with each level."""
-    found = [tree]
+            found = [TreeRebuilder(MANAGER).visit_module(ast.parse(file.read()), "", "", False)]
+    except SyntaxError as error:
+        raise Unreadable(f"{error.msg}, in line {error.lineno}") from None
+    except (ValueError, OSError, RecursionError) as error:
+        raise Unreadable(str(error)) from None
     for node in found:
         found += node.get_children()
+        if type(node) is nodes.ImportFrom:
+            _bind(node)
     return found
+
+
+def _bind(statement: nodes.ImportFrom) -> None:
+    for name, alias in statement.names:
+        statement.parent.set_local(alias or name, statement)
+        statement.scope().locals[alias or name].sort(key=lambda binding: binding.fromlineno or 0)
+        if statement.modname == "__future__":
+            statement.root().future_imports.add(name)
 
 
 def position_of(node: nodes.NodeNG) -> Position:

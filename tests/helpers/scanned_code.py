@@ -163,6 +163,19 @@ FILES = {
             return the_old_way(), torch.onnx.dynamo_export
 
 
+        def main():
+            try:
+                torch.onnx.dynamo_export  # removed
+            except AttributeError:
+                exit("cannot export")
+
+
+        try:
+            main()
+        except Exception as error:
+            print(error)
+
+
         def fall_back(results):
             try:
                 from torch.export import export
