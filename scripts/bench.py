@@ -23,6 +23,7 @@ from benchmark import (
     operators,
     page,
     reach,
+    scan,
     shared_groups,
     targets,
     training,
@@ -227,6 +228,12 @@ class Bench:
     def relevant(self) -> None:
         reach.against_the_whole(self.scratch, RELEASES[-2], NEWEST)
 
+    def breaks(self) -> None:
+        scan.find_the_breaks(self.scratch)
+
+    def scan(self) -> None:
+        scan.time_with_transformers(self.scratch, RELEASES[-2], NEWEST)
+
     def page(self) -> None:
         page.open_and_filter(self.scratch, NEWEST)
 
@@ -275,7 +282,7 @@ def _census(driver: psutil.Process) -> tuple[int, int]:
 def main() -> int:
     parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parts += ["shared", "operators", "findings", "large", "reach", "relevant", "page", "logs", "large_logs"]
-    parts += ["training", "watching", "causes", "tracing", "targets"]
+    parts += ["training", "watching", "causes", "tracing", "targets", "breaks", "scan"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")

@@ -11,6 +11,7 @@ from matrix.cli.main import commands
 from matrix.cli.options import default_of
 from matrix.spec.option import RUNNING_COMMANDS, Option
 from matrix.spec.options import OPTIONS
+from matrix.upgrade.outcome_table import RULINGS, TABLE
 
 ROOT = Path(__file__).resolve().parent.parent
 HOW = "Written by `.venv/bin/python scripts/reference.py`"
@@ -21,6 +22,24 @@ TYPES = {
     **dict.fromkeys(("S", "X"), "float"),
     **dict.fromkeys(("FILE", "DIR", "PATH", "TORCH"), "StrPath"),
 }
+DECISION_TABLE = """\
+## The decision table
+
+This table shows why [`qualify`](qualify.md#failures) judged a cell as it did. Find the old side's outcome in
+the rows, and the target's in the columns. These are the outcomes that need explaining:
+
+- **nothing** ended well but [did nothing](qualify.md#the-same-work), and **refused** is the verdict
+  `unsupported`.
+- **bug-** marks the scenario's documented bug, by how it showed. Plain **error**, **crash** and **hang** are
+  undocumented, and a timeout counts as an error.
+- **ruled-out** is excluded by the scenario's `requires`.
+- **skipped** could not run on a backend or world size that you did not name, or its script chose another.
+- **not-run** could not run on what you named, or the tool failed or was stopped.
+"""
+RULINGS_IN_WORDS = """\
+NO is a `regression`, ? is `unjudged`, alt is a `changed-failure` and drop is `dropped`. NEW is a
+`new-failure` that blocks the upgrade, and new is one that does not.
+"""
 
 
 def every_command(group: click.Group, prefix: str = "") -> Iterator[tuple[str, click.Command]]:
@@ -74,7 +93,7 @@ def about_an_option(name: str, option: Option) -> list[str]:
 
 
 def reference() -> str:
-    lines = ["# Commands and options", "", f"{HOW}. `matrix COMMAND --help` says the same.", ""]
+    lines = ["# Reference", "", f"{HOW}. `matrix COMMAND --help` says the same.", ""]
     lines += ["`matrix -v COMMAND`, or `--verbose`, logs what each process is doing on standard error.", ""]
     lines += ["## Commands", ""]
     for title, command in every_command(commands):
@@ -88,7 +107,13 @@ def reference() -> str:
     for group in dict.fromkeys(option.group for option in OPTIONS.values()):
         rows = [about_an_option(name, option) for name, option in OPTIONS.items() if option.group == group]
         lines += [f"### {group}", "", *table(["Option", "Key", "Default", "Meaning"], *rows)]
-    return "\n".join(lines)
+    return "\n".join([*lines, DECISION_TABLE, *decision_table(), RULINGS_IN_WORDS])
+
+
+def decision_table() -> list[str]:
+    signs = {ruling: sign for sign, ruling in RULINGS.items()}
+    rows = ([f"**{old.value}**", *map(signs.__getitem__, row.values())] for old, row in TABLE.items())
+    return table(["Old side", *(kind.value for kind in TABLE)], *rows)
 
 
 def keyword(name: str, option: Option) -> str:

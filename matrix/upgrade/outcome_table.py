@@ -1,4 +1,4 @@
-"""The one table that says what two outcomes mean for an upgrade. docs/qualify.md shows it."""
+"""The one table that says what two outcomes mean for an upgrade. docs/reference.md shows it."""
 
 from matrix.core.verdicts import Decision
 from matrix.judging.outcomes import OutcomeKind

@@ -31,20 +31,21 @@ class Deciding:
         """Gather attempts until the decision stands."""
         if not self.is_a_variation or any(cell.options.strict for cell in self.cells):
             look_ahead(self.runner, self.cells, self.old, self.target)
-        gather(self.runner, lambda: self._ask(for_traces=False))
+        gather(self.runner, self.requests)
         return self._decided
 
     def traced(self) -> Decided:
         """Then gather the runs that find its causes. After a Ctrl-C, `so_far` still holds the decision."""
         if self._wants_traces:
-            gather(self.runner, lambda: self._ask(for_traces=True))
+            gather(self.runner, lambda: self.requests(for_traces=True))
         return self._decided
 
     @property
     def so_far(self) -> Decided:
         return self._decided
 
-    def _ask(self, for_traces: bool) -> list[Request]:
+    def requests(self, for_traces: bool = False) -> list[Request]:
+        """Decide on the attempts so far, and return the runs that are still wanted."""
         run, path = self.runner.folder.state.as_run(), self.runner.folder.path
         after = Side(run, self.target, path)
         qualification, requests = assess(Side(run, self.old, path), after, self.waivers, self.reach)

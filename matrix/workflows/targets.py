@@ -7,11 +7,8 @@ from matrix.planning.cells import Cell
 from matrix.planning.plan import Plan
 from matrix.store.folder import QUALIFICATION, answer_file
 from matrix.store.targets import Target, chosen_among
-from matrix.upgrade.decision import assess
-from matrix.upgrade.evidence import Manner, Request
 from matrix.upgrade.in_brief import in_brief
 from matrix.upgrade.reach.links import Reach
-from matrix.upgrade.sides import Side
 from matrix.workflows.blaming import with_blame
 from matrix.workflows.compare import Decided
 from matrix.workflows.deciding import Deciding
@@ -36,7 +33,7 @@ class Targets:
     def settle(self) -> None:
         """Gather for all at once, so that timed sides take turns, and all rest on the same old attempts."""
         if len(self._plans) > 1:
-            gather(self._runner, self._requests)
+            gather(self._runner, lambda: [r for each in self._decidings.values() for r in each.requests()])
         self._answers = {target: each.settled() for target, each in self._decidings.items()}
         self._chosen = chosen_among({t: each.qualification.decision for t, each in self._answers.items()})
         for target in self._answers.keys() - set(self._worth_a_search()):
@@ -96,15 +93,3 @@ class Targets:
             warning = f"to save time, this target was not traced; for its cause, qualify --to {entry} alone"
             answer = answer.model_copy(update={"warnings": [*answer.warnings, warning]})
             self._answers[target] = decided._replace(qualification=answer)
-
-    def _requests(self) -> list[Request]:
-        run, path = self._runner.folder.state.as_run(), self._runner.folder.path
-        before = Side(run, self._old, path)
-        return [
-            request
-            for target in self._plans
-            for request in assess(
-                before, Side(run, target, path), self._waivers, self._reaches.get(target)
-            ).requests
-            if request.manner is not Manner.TRACE
-        ]

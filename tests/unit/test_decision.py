@@ -95,7 +95,9 @@ def test_every_pair_of_outcomes(attempts):
 
 
 def test_the_manual_shows_the_same_table():
-    rows = re.findall(r"^\| \*\*([a-z-]+)\*\* \|(.*)\|$", (REPOSITORY / "docs/qualify.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| \*\*([a-z-]+)\*\* \|(.*)\|$", (REPOSITORY / "docs/reference.md").read_text(), re.M
+    )
     shown = {name: [RULINGS[word.strip()] for word in words.split("|")] for name, words in rows}
     assert shown == {old.value: list(row.values()) for old, row in TABLE.items()}
 
