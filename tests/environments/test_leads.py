@@ -156,3 +156,11 @@ def test_another_patch_release_takes_the_place_of_the_projects_own_torch(project
     torch = amended(target.cell.torch, [OtherPatch("2.7.0")], old, target)
     assert (torch.label, torch.version) == ("project", "2.7.0")
     assert changed(old, target, OtherPatch("2.7.0"))["tqdm"] == "1"
+
+
+def test_an_installed_package_moves_alone_and_keeps_the_others(project):  # noqa: F811
+    venv(project, "tqdm==1", "tokenizers==1")
+    old, target = ran(planned(project, to=NEW))
+    other = OtherVersion("tqdm", "2", jobs=frozenset([target.cell.scenario.name]))
+    assert changed(old, target, other) == target.build.packages | {"tqdm": "2"}
+    assert changed(old, target, replace(other, jobs=frozenset(["another job"]))) == target.build.packages

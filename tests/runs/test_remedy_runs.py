@@ -176,3 +176,11 @@ def test_an_old_deepspeed_that_imports_a_private_name_is_cured(tmp_path):
     job = write_scenario(tmp_path, "job", code, project=".", requires={"packages": ["deepspeed==0.14.3"]})
     _, answer = qualified(tmp_path / "run", job, "--remedy", sides=("2.1.2", "2.5.1"), world_size=1)
     assert cures_in(answer) == ["deepspeed==0.14.4"]
+
+
+@pytest.mark.slow
+def test_a_regression_in_the_catalogue_is_not_cured_by_a_jobs_package(tmp_path):
+    jobs = jobs_with(tmp_path, {"1": [OUTDATED], "2": [""]}, train="")
+    _, answer = qualified(tmp_path / "run", jobs, "fsdp-divide-factor-gloo", "--no-variants", "--remedy")
+    assert not answer["remedies"] and tries_in(answer) == [("train-kit==2", "no-go")]
+    assert answer["remedy_search"]["closest"]["detail"].startswith("fsdp-divide-factor-gloo: ")
