@@ -1,23 +1,20 @@
 """Work out an expression for the target, by following its names and functions through the codebase."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from astroid import nodes
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from matrix.scanning import values
+from matrix.scanning.checks import told_by_the_arguments, unless_named_as_a_check
 from matrix.scanning.codebase import Codebase, File, Module
 from matrix.scanning.outline import Path
 from matrix.scanning.releases import Release
 from matrix.scanning.trees import STAR, decorators_of, imported_as, last_name_of, module_in, position_of
-from matrix.scanning.values import FREE, UNDECIDED, Items, Open, OtherVersion, TorchVersion, Truth
+from matrix.scanning.values import FREE, UNDECIDED, Foreign, Items, Open, OtherVersion, TorchVersion, Truth
 
 _MOST_CALLS_DEEP = 5
-_PARTS = {"major": slice(0, 1), "minor": slice(1, 2), "micro": slice(2, 3)}
-_ASKS_FOR_A_PACKAGE = re.compile("version|avail|distribution|spec|package|import|install", re.I)
-_LOOKS_INSIDE = re.compile("signature|argspec|dir|vars")
+_HAVE_THE_VERSION = ("torch", "torch.version", "torch.torch_version")
 
 
 class Frame(NamedTuple):
@@ -32,12 +29,6 @@ class Frame(NamedTuple):
 class _Function(NamedTuple):
     node: nodes.FunctionDef | nodes.Lambda
     file: File
-
-
-class _Foreign(NamedTuple):
-    """Something of a module that we do not have, such as `operator.ge`."""
-
-    name: str
 
 
 class Evaluator:
@@ -75,9 +66,9 @@ class Evaluator:
             case nodes.Name(name="TYPE_CHECKING") | nodes.Attribute(attrname="TYPE_CHECKING"):
                 return False
             case nodes.Name():
-                return _unless_named_as_a_check(self._named(node, frame), node.name)
+                return unless_named_as_a_check(self._named(node, frame), node.name)
             case nodes.Attribute():
-                return _unless_named_as_a_check(self._attribute_in(node, frame), node.attrname)
+                return unless_named_as_a_check(self._attribute_in(node, frame), node.attrname)
             case nodes.Call():
                 return self._result_of(node, frame)
             case nodes.NamedExpr() | nodes.Starred():
@@ -116,13 +107,13 @@ class Evaluator:
     def imported(self, module: str, steps: tuple[str, ...], frame: Frame) -> object:
         value: object = Path(module) if Path(module).is_torchs else self._codebase.find(module, frame.file)
         for step in steps:
-            value = self._attribute(value or _Foreign(module), step, frame)
-        return _Foreign(module) if value is None and not steps else value
+            value = self._attribute(value or Foreign(module), step, frame)
+        return Foreign(module) if value is None and not steps else value
 
     def _is_something(self, path: Path) -> Truth:
         """A module, a class or a function is. A setting of torch's may be anything."""
         facts = self._target.facts(path)
-        return UNDECIDED if facts.state != "present" else True if facts.home else FREE
+        return UNDECIDED if facts.state == "missing" or facts.why else True if facts.home else FREE
 
     def _named(self, node: nodes.Name, frame: Frame) -> object:
         scope, bindings = node.lookup(node.name)
@@ -153,7 +144,9 @@ class Evaluator:
                 earlier = [] if reached is True else possible
                 possible = [*earlier, (self._value_bound(binding, name, frame), reached)]
         if possible or name in scope.locals:
-            return self._chosen(possible)
+            value, (first, *others) = self._chosen(possible), scope.locals[name]
+            is_a_version = values.numbers_in(value) and value != 0
+            return FREE if _is_a_setting(first) and not others and not is_a_version else value
         stars = (self.imported(module_in(each), (name,), frame) for each in scope.locals.get(STAR, ()))
         return next((each for each in stars if each is not FREE and not self.is_missing(each)), FREE)
 
@@ -182,8 +175,7 @@ class Evaluator:
         found = []
         assigned = (each for each in cls.nodes_of_class(nodes.AssignAttr) if each.attrname == node.attrname)
         for binding in (*assigned, *cls.locals.get(node.attrname, ())):
-            is_a_setting = isinstance(getattr(binding.parent, "value", None), nodes.Const)
-            value = FREE if is_a_setting else self._value_bound(binding, node.attrname, frame)
+            value = FREE if _is_a_setting(binding) else self._value_bound(binding, node.attrname, frame)
             if isinstance(value, _Function) and any("property" in each for each in decorators_of(binding)):
                 value = self._returned_by(value, [], {}, frame)
             found.append(value)
@@ -191,27 +183,17 @@ class Evaluator:
 
     def _attribute(self, owner: object, name: str, frame: Frame) -> object:
         match owner:
-            case Path() if name == "__version__" and owner.dotted in (
-                "torch",
-                "torch.version",
-                "torch.torch_version",
-            ):
-                return TorchVersion(self._target.numbers)
             case Path():
-                return owner.then(name)
-            case TorchVersion():
-                is_text = name in ("base_version", "public") or (
-                    owner.is_text and name not in (*_PARTS, "release")
-                )
-                return TorchVersion(owner.numbers[_PARTS.get(name, slice(None))], is_text, UNDECIDED)
-            case OtherVersion():
-                return OtherVersion(owner.numbers[_PARTS.get(name, slice(None))])
+                is_the_version = name == "__version__" and owner.dotted in _HAVE_THE_VERSION
+                return TorchVersion(self._target.numbers) if is_the_version else owner.then(name)
+            case TorchVersion() | OtherVersion():
+                return owner.attribute(name)
             case Module():
                 file = self._codebase.file_of(owner)
                 value = self._global(file, name) if file else FREE
                 return owner.child(name) if value is FREE and self._codebase.has(owner.child(name)) else value
-            case _Foreign():
-                return _Foreign(name)
+            case Foreign():
+                return Foreign(name)
         return values.unknown_from(owner)
 
     def _item_of(self, whole: object, index: nodes.NodeNG) -> object:
@@ -245,20 +227,14 @@ class Evaluator:
         name = last_name_of(call.func)
         given = [self.value_of(each, frame) for each in call.args]
         keywords = {each.arg: self.value_of(each.value, frame) for each in call.keywords}
-        if (told := self._told_by_its_arguments(name, [*given, *keywords.values()])) is not FREE:
+        if (told := told_by_the_arguments(name, [*given, *keywords.values()], self._target)) is not FREE:
             return told
         function = self.value_of(call.func, frame)
         sign = self.value_of(call.func.slice, frame) if isinstance(call.func, nodes.Subscript) else function
         if (sign := getattr(sign, "name", sign)) in values.COMPARISONS and len(given) == 2:
             return values.compared(given[0], str(sign), given[1])
         if isinstance(function, TorchVersion):  # one of its methods
-            if name == "startswith" and given and function.is_text:
-                starts = given[0].values if isinstance(given[0], Items) else given[:1]
-                text = ".".join(map(str, function.numbers))
-                return any(text.startswith(each) for each in starts if isinstance(each, str))
-            if name in ("split", "partition") and given[:1] != ["."]:
-                return Items((TorchVersion(function.numbers), FREE))
-            return function._replace(is_text=name != "split") if name in ("split", "strip") else UNDECIDED
+            return function.method(name, given)
         result: object = FREE
         if isinstance(function, _Function):
             result = self._returned_by(function, given, keywords, frame)
@@ -269,41 +245,12 @@ class Evaluator:
             numbers = values.numbers_in(versions[0]) or ()
             if values.depends_on_torch(versions[0]):
                 return TorchVersion(numbers, name in ("str", "join"), UNDECIDED)
-            if result is not UNDECIDED and _unless_named_as_a_check(FREE, name) is FREE:
+            if result is not UNDECIDED and unless_named_as_a_check(FREE, name) is FREE:
                 return OtherVersion(numbers)
         if name == "bool" and given:
             return self.truth_of(call.args[0], frame)
         parts = [] if name == "isinstance" else [result, function, *given, *keywords.values()]
         return result if isinstance(result, Items) else values.unknown_from(*parts)
-
-    def _told_by_its_arguments(self, name: str, given: list[object]) -> object:
-        """Recognise a question to torch or about it, whichever function is asked."""
-        signs = [getattr(each, "name", each) for each in given if isinstance(each, (str, _Foreign))]
-        match given:
-            case [Path() as owner, str(attribute), *default] if name in ("hasattr", "getattr"):
-                state = self._target.facts(owner.then(attribute)).state
-                if state == "unknown":
-                    return UNDECIDED
-                if name == "hasattr":
-                    return state == "present"
-                return owner.then(attribute) if state == "present" or not default else default[0]
-            case [Path(), *_] if _LOOKS_INSIDE.fullmatch(name.removeprefix("getfull").removeprefix("get")):
-                return UNDECIDED
-            case ["torch" | TorchVersion(), _, _, *_] if sign := next(
-                (s for s in signs if s in values.COMPARISONS), None
-            ):
-                other = next(filter(values.numbers_in, given[1:]), None)
-                return values.compared(TorchVersion(self._target.numbers), str(sign), other)
-            case ["torch", *_] if _ASKS_FOR_A_PACKAGE.search(name):
-                return TorchVersion(self._target.numbers)
-            case [str(text), *_] if text.startswith("torch.") and _ASKS_FOR_A_PACKAGE.search(name):
-                return None if self.is_missing(Path(text)) else Path(text)
-            case [str(text), *_] if re.match(r"torch\s*[<>=!~]", text):
-                try:
-                    return SpecifierSet(text.removeprefix("torch")).contains(self._target.version, True)
-                except InvalidSpecifier:
-                    return UNDECIDED
-        return FREE
 
     def _returned_by(
         self, function: _Function, given: list[object], keywords: Mapping[str, object], frame: Frame
@@ -342,17 +289,14 @@ def frame_of(file: File) -> Frame:
     return Frame(file, {}, (), {})
 
 
+def _is_a_setting(binding: nodes.NodeNG) -> bool:
+    """Whoever wrote `EVALUATE = False` may change it, so it guards nothing."""
+    return isinstance(getattr(binding.parent, "value", None), nodes.Const)
+
+
 def _comes_before(binding: nodes.NodeNG, use: nodes.NodeNG) -> bool:
     """An assignment binds once its value is worked out."""
+    if isinstance(binding.parent, nodes.Arguments):
+        return True
     last = getattr(binding.parent, "value", None) or binding
-    return (
-        isinstance(binding.parent, nodes.Arguments)
-        or position_of(last)[:2] < position_of(use)[:2]
-        and not last.parent_of(use)
-    )
-
-
-def _unless_named_as_a_check(value: object, name: str) -> object:
-    """Trust a name such as `is_torch_version` or `TORCH_2_4`, where we could not follow it."""
-    is_one = re.search(r"torch.*(version|\d|greater|less)", name, re.I)
-    return UNDECIDED if is_one and (value is FREE or isinstance(value, _Foreign)) else value
+    return position_of(last)[:2] < position_of(use)[:2] and not last.parent_of(use)

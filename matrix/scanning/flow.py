@@ -7,6 +7,8 @@ from astroid import nodes
 from matrix.scanning.trees import last_name_of
 
 ANY_ERROR = {"Exception", "BaseException"}
+OF_AN_IMPORT = {"ImportError", "ModuleNotFoundError"}
+OF_A_CHANGE = {*ANY_ERROR, *OF_AN_IMPORT, "AttributeError", "TypeError"}
 _Condition = tuple[
     nodes.NodeNG, bool
 ]  # a test and whether it must hold, or a statement and whether it must fail
@@ -46,7 +48,7 @@ def conditions(node: nodes.NodeNG, is_asked_for_sure: bool = False) -> Iterator[
         if field and field != "handlers" and isinstance(siblings, list):
             for earlier in siblings[: siblings.index(child)]:
                 yield from _to_get_past(earlier)
-                if isinstance(parent, nodes.Try) and field == "body" and parent.handlers:
+                if isinstance(parent, nodes.Try) and field == "body" and is_caught(earlier, OF_A_CHANGE):
                     yield earlier, False
             if isinstance(parent, nodes.Try) and field == "body" and is_asked_for_sure:
                 yield child, False

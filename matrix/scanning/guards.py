@@ -9,7 +9,17 @@ from matrix.scanning import values
 from matrix.scanning.codebase import Codebase, File, module_of
 from matrix.scanning.comparing import Trouble
 from matrix.scanning.evaluating import Evaluator, Frame, frame_of
-from matrix.scanning.flow import ANY_ERROR, callee, caught_by, conditions, is_caught, is_only_a_hint, way_up
+from matrix.scanning.flow import (
+    ANY_ERROR,
+    OF_A_CHANGE,
+    OF_AN_IMPORT,
+    callee,
+    caught_by,
+    conditions,
+    is_caught,
+    is_only_a_hint,
+    way_up,
+)
 from matrix.scanning.outline import Path
 from matrix.scanning.releases import Release
 from matrix.scanning.trees import (
@@ -25,9 +35,9 @@ from matrix.scanning.trees import (
 )
 from matrix.scanning.values import FREE, UNDECIDED, Truth
 
-_OF_AN_IMPORT = {"ImportError", "ModuleNotFoundError"}
-_OF_A_CHANGE = {*ANY_ERROR, *_OF_AN_IMPORT, "AttributeError", "TypeError"}
 _HARMLESS = {"staticmethod", "classmethod", "contextmanager", "no_type_check", ""}  # they call nothing
+_IMPORTS, _FUNCTIONS = (nodes.Import, nodes.ImportFrom), (nodes.FunctionDef, nodes.Lambda)
+_SOMETIMES = (nodes.If, nodes.Try, *_FUNCTIONS)  # what they hold may not run
 _TREES_KEPT, _MOST_REFERRERS, _MOST_CALLERS_DEEP = 100, 8, 4
 
 
@@ -46,8 +56,8 @@ class Guards:
         tree = self._tree_of(file)
         assert tree
         node = node_at(tree, position)
-        catchers = {*_OF_A_CHANGE, "UnpicklingError"} if trouble.error is None else {trouble.error}
-        catchers |= ANY_ERROR | (_OF_AN_IMPORT if trouble.error == "ModuleNotFoundError" else set())
+        catchers = {*OF_A_CHANGE, "UnpicklingError"} if trouble.error is None else {trouble.error}
+        catchers |= ANY_ERROR | (OF_AN_IMPORT if trouble.error == "ModuleNotFoundError" else set())
         return self._is_open(node, file, catchers, trouble.about, _MOST_CALLERS_DEEP)
 
     def _is_open(
@@ -55,18 +65,11 @@ class Guards:
     ) -> bool:
         if is_caught(node, catchers) or is_only_a_hint(node):
             return False
-        for part in (
-            node,
-            *(each for each in node.node_ancestors() if isinstance(each, nodes.Lambda | nodes.FunctionDef)),
-        ):
-            for test, wanted in conditions(part):
-                truth = self._truth_of(test, wanted, self._frame_of(file))
-                if (
-                    truth is False
-                    or truth is UNDECIDED
-                    or (truth is FREE and _asks_for_it(test, node, about))
-                ):
-                    return False
+        functions = (each for each in node.node_ancestors() if isinstance(each, _FUNCTIONS))
+        for test, wanted in (each for part in (node, *functions) for each in conditions(part)):
+            truth = self._truth_of(test, wanted, self._frame_of(file))
+            if truth is False or truth is UNDECIDED or (truth is FREE and _asks_for_it(test, node, about)):
+                return False
         # A function, class or module that is only used behind guards is behind them too.
         for holder in _holders(node) if depth else ():
             referrers = self._referrers(holder, file)
@@ -92,7 +95,7 @@ class Guards:
         if isinstance(statement, (nodes.For, nodes.While)):
             return FREE
         if isinstance(statement, nodes.ExceptHandler):
-            if not caught_by(statement) & _OF_A_CHANGE:
+            if not caught_by(statement) & OF_A_CHANGE:
                 return FREE
             truths = [self._fails(each, frame) for each in statement.parent.body]
             fails = values.negated(values.all_of(list(map(values.negated, truths))))
@@ -102,20 +105,16 @@ class Guards:
             return UNDECIDED if caught_by(statement) & {"AttributeError", "TypeError"} else FREE
         if any(map(self._evaluator.is_missing, self._names_in(statement, frame))):
             return True
-        imports = statement.nodes_of_class((nodes.Import, nodes.ImportFrom))
+        imports = statement.nodes_of_class(_IMPORTS)
         modules = (module for each in imports for module, _ in _imports(each))
         return False if all(Path(module).is_torchs for module in modules) else FREE
 
     def _names_in(self, statement: nodes.NodeNG, frame: Frame) -> list[object]:
         """What it takes from torch, in any case."""
         found: list[object] = []
-        kinds, skipped = (
-            (nodes.Import, nodes.ImportFrom, nodes.Attribute),
-            (nodes.If, nodes.FunctionDef, nodes.Try),
-        )
-        for node in (
-            () if isinstance(statement, skipped) else statement.nodes_of_class(kinds, skip_klass=skipped)
-        ):
+        if isinstance(statement, _SOMETIMES):
+            return found
+        for node in statement.nodes_of_class((*_IMPORTS, nodes.Attribute), skip_klass=_SOMETIMES):
             if isinstance(node, nodes.Attribute):
                 found.append(self._evaluator.value_of(node, frame))
             else:
@@ -131,7 +130,7 @@ class Guards:
             return []
         found = []
         for other, tree in ((each, self._tree_of(each)) for each in files):
-            kinds = (nodes.Import, nodes.ImportFrom) if is_a_module else (nodes.Name, nodes.Attribute)
+            kinds = _IMPORTS if is_a_module else (nodes.Name, nodes.Attribute)
             for node in tree.nodes_of_class(kinds) if tree else ():
                 if is_a_module:
                     dotted = (".".join([module, *steps]) for module, steps in _imports(node))

@@ -16,6 +16,7 @@ class Open(Enum):
 FREE, UNDECIDED = Open.FREE, Open.UNDECIDED
 Truth = bool | Open
 Numbers = tuple[int, ...]
+_PARTS = {"major": slice(0, 1), "minor": slice(1, 2), "micro": slice(2, 3), "release": slice(None)}
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     spelling: getattr(operator, name)
     for sign, name in {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">=": "ge", ">": "gt"}.items()
@@ -30,11 +31,33 @@ class TorchVersion(NamedTuple):
     is_text: bool = True  # so an index picks letters
     truth: Truth = True
 
+    def attribute(self, name: str) -> "TorchVersion":
+        is_text = name in ("base_version", "public") or (self.is_text and name not in _PARTS)
+        return TorchVersion(self.numbers[_PARTS.get(name, slice(None))], is_text, UNDECIDED)
+
+    def method(self, name: str, given: list[object]) -> object:
+        if name == "startswith" and given and self.is_text:
+            starts = given[0].values if isinstance(given[0], Items) else given[:1]
+            text = ".".join(map(str, self.numbers))
+            return any(text.startswith(each) for each in starts if isinstance(each, str))
+        if name in ("split", "partition") and given[:1] != ["."]:
+            return Items((TorchVersion(self.numbers), FREE))
+        return self._replace(is_text=name != "split") if name in ("split", "strip") else UNDECIDED
+
 
 class OtherVersion(NamedTuple):
     """What a call such as `parse("2.4")` returns."""
 
     numbers: Numbers
+
+    def attribute(self, name: str) -> "OtherVersion":
+        return OtherVersion(self.numbers[_PARTS.get(name, slice(None))])
+
+
+class Foreign(NamedTuple):
+    """Something of a module that we do not have, such as `operator.ge`."""
+
+    name: str
 
 
 class Items(NamedTuple):

@@ -145,6 +145,9 @@ FILES = {
             torch.onnx.dynamo_export
         if os.environ.get("EXPORT") and torch.cuda.is_available():
             torch.onnx.dynamo_export  # removed
+        EXPORT = False
+        if EXPORT:
+            torch.onnx.dynamo_export  # removed
         if typing.TYPE_CHECKING:
             from torch.onnx import dynamo_export
         hasattr(torch.onnx, "dynamo_export") and torch.onnx.dynamo_export
@@ -187,6 +190,7 @@ FILES = {
                 from torch.export import export_for_training  # removed
             try:
                 from torch.onnx import dynamo_export  # removed
+                from torch.export import export_for_training  # removed
             except ImportError as error:
                 raise RuntimeError("cannot export") from error
             try:
