@@ -5,11 +5,12 @@ import json
 import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
@@ -21,11 +22,11 @@ _TORCHS_OWN = ("torch", "functorch", "torchgen")
 _BESIDE_THE_CODE = ("test", "tests", "examples", "benchmarks", "docs")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     package: str | None  # the distribution's name. None: it is the project's own
     name: str  # its path in the project, or among the installed packages
-    location: str | bytes = field(compare=False)  # its full path, or its content
+    location: str | bytes  # its full path, or its content
 
     def read(self) -> bytes:
         return self.location if isinstance(self.location, bytes) else Path(self.location).read_bytes()
@@ -39,15 +40,14 @@ class File:
         return status.st_size, status.st_mtime_ns
 
 
-@dataclass(frozen=True)
-class Module:
+class Module(NamedTuple):
     """A file, or a folder of them, or both."""
 
     is_own: bool
     stem: str  # its path, without `.py` or `/__init__.py`
 
     def child(self, name: str) -> "Module":
-        return Module(self.is_own, posixpath.join(self.stem, name))
+        return Module(self.is_own, f"{self.stem}/{name}" if self.stem else name)
 
 
 class Codebase:
@@ -74,6 +74,8 @@ class Codebase:
 
     def find(self, name: str, importer: File) -> Module | None:
         """`name`: as an import has it, with its leading dots."""
+        if importer.package and not name.startswith("."):
+            return module if self.has(module := Module(False, name.replace(".", "/"))) else None
         rest = name.lstrip(".")
         level, path, is_own = len(name) - len(rest), rest.replace(".", "/"), importer.package is None
         above = [*_folders_of(importer.name), ""]
@@ -82,9 +84,9 @@ class Codebase:
         else:
             # Where a project's imports start is not written down, so the nearest place wins. Inside a
             # package that is seldom the file's own folder.
-            near = [Module(True, folder) for folder in above if is_own]
+            near = [Module(True, folder) for folder in above]
             roots = [*(each for each in near if each not in self._files), Module(False, "")]
-            roots += [*near, *self._source_folders] if is_own else []
+            roots += [*near, *self._source_folders]
         found = [root.child(path) if path else root for root in roots]
         return next((each for each in found if each in self._files), None) or next(
             filter(self.has, found), None

@@ -1,5 +1,6 @@
 """What becomes of one use of torch, from the old release to the target."""
 
+import difflib
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -68,7 +69,7 @@ class Comparer:
                 use.role == "assignment" and now.refuses_new
             )
             is_left_out = now.is_declared and self._old.parts - self._target.parts
-            return self._removed(path, was, now) if answers_for_it and is_needed and not is_left_out else None
+            return self._removed(path, was) if answers_for_it and is_needed and not is_left_out else None
         if use.arguments:
             return self._of_a_call(path, use.arguments, was, now)
         if use.role == "override":
@@ -128,15 +129,15 @@ class Comparer:
                 return Trouble("signature", self._name(path), f"{advice} {takes}")
         return None
 
-    def _removed(self, path: Path, was: Facts, now: Facts) -> Trouble:
+    def _removed(self, path: Path, was: Facts) -> Trouble:
         if was.home and was.home.partition(".")[0] != "torch":
             advice = f"torch only passed on {was.home}, so import that."
         elif moved := next(filter(self._is_on_the_target, self._new_names(path, was)), None):
             advice = f"It may now be {moved}."
         elif was.deprecated:
             advice = f"The old release says: {_quoted(was.deprecated)}"
-        elif now.neighbours:
-            advice = f"The nearest name there is {now.neighbours[0]}."
+        elif near := path.steps and difflib.get_close_matches(path.steps[-1], self._beside(path), 1, 0.85):
+            advice = f"The nearest name there is {near[0]}."
         else:
             advice = "Do without it, or copy it from the old release."
         return self._advised("removed", path, "", advice, (path.dotted.rpartition(".")[2],))
@@ -151,6 +152,9 @@ class Comparer:
         yield from (each for each in places if self._old.facts(_path_of(each)).home in (None, was.home))
         old, new = (torch_source.homes(side.folder).get(leaf, []) for side in (self._old, self._target))
         yield from (f"{module}.{leaf}" for module in new if module not in old)
+
+    def _beside(self, path: Path) -> list[str]:
+        return self._target.facts(Path(path.module, (*path.steps[:-1], "dir()"))).names
 
     def _is_a_module(self, dotted: str) -> bool:
         return self._old.facts(Path(dotted)).state == "present"

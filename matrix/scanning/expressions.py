@@ -1,7 +1,8 @@
 """The paths that the expressions of one file stand for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 
 from astroid import nodes
@@ -24,13 +25,14 @@ def any_of(some: Iterable[Paths]) -> Paths:
 
 
 def then(paths: Paths, step: str) -> Paths:
+    return paths if paths is OPAQUE else tuple([path and _then(path, step) for path in paths])
+
+
+@lru_cache(1 << 14)
+def _then(path: Path, step: str) -> Path | None:
     """A path is followed only so far, since each further call makes it likelier that nobody can tell."""
-    return tuple(
-        path.then(step)
-        if path and len(path.steps) < _MAX_STEPS and path.steps.count(CALL) + (step == CALL) <= _MAX_CALLS
-        else None
-        for path in paths
-    )
+    further = path.then(step)
+    return further if len(further.steps) <= _MAX_STEPS and further.steps.count(CALL) <= _MAX_CALLS else None
 
 
 class Expressions:
@@ -38,20 +40,23 @@ class Expressions:
         self._narrowing = Narrowing(tree, calls)
         self._throughout: dict[tuple[nodes.NodeNG, str], Paths] = {}
         self._has_stars = STAR in tree.locals
-        self._known: dict[tuple[nodes.NodeNG, str], Paths] = {}
+        self._paths: dict[nodes.NodeNG, Paths] = {}
+        self._bound: dict[tuple[nodes.NodeNG, str], Paths] = {}
 
     def paths_of(self, node: nodes.NodeNG) -> Paths:
-        if (node, "") not in self._known:
-            self._known[node, ""] = OPAQUE  # for one that depends on itself
-            self._known[node, ""] = self._follow(node)
-        return self._known[node, ""]
+        if (paths := self._paths.get(node)) is None:
+            self._paths[node] = OPAQUE  # for one that depends on itself
+            paths = self._paths[node] = self._follow(node)
+        return paths
 
-    def bound_by(self, bindings: Iterable[nodes.NodeNG], name: str) -> Paths:
-        for binding in (bindings := list(bindings)):
-            if (binding, name) not in self._known:
-                self._known[binding, name] = OPAQUE
-                self._known[binding, name] = self._value_of(binding, name)
-        return any_of(self._known[binding, name] for binding in bindings)
+    def bound_by(self, bindings: Sequence[nodes.NodeNG], name: str) -> Paths:
+        for binding in bindings:
+            if (binding, name) not in self._bound:
+                self._bound[binding, name] = OPAQUE
+                self._bound[binding, name] = self._value_of(binding, name)
+        if len(bindings) == 1:
+            return self._bound[bindings[0], name]
+        return any_of(self._bound[binding, name] for binding in bindings)
 
     def _follow(self, node: nodes.NodeNG) -> Paths:
         match node:
@@ -75,18 +80,23 @@ class Expressions:
         here = place.scope()
         if paths := self._throughout.get((here, name)):
             return paths
-        if isinstance(here, nodes.FunctionDef) and len(here.locals.get(name, ())) > _MOST_ASSIGNMENTS:
+        own = here.locals.get(name, ()) if isinstance(here, nodes.FunctionDef) else None
+        if own and len(own) > _MOST_ASSIGNMENTS:
             return OPAQUE
+        if own and len(own) == 1 and own[0].lineno < place.lineno:
+            return self._throughout.setdefault((here, name), self.bound_by(own, name))
         scope, bindings = here.scope_lookup(place, name)
         if not bindings:
             return (Path(HERE, (name,)),) if self._has_stars else OPAQUE
         paths, is_only = self.bound_by(bindings, name), len(scope.locals.get(name, ())) == 1
-        if is_only and (scope is here or name not in here.locals) and None not in paths:
+        if is_only and (scope is here or name not in here.locals):
             self._throughout[here, name] = paths
         return paths
 
     def _result_of(self, call: nodes.Call) -> Paths:
         function, arguments = last_name_of(call.func), call.args
+        if function not in ("super", "getattr", "import_module", "cast"):
+            return then(self.paths_of(call.func), CALL)
         texts = [text if isinstance(text := constant_in(each), str) else None for each in arguments]
         match function, texts:
             case "super", _ if cls := _class_around(call):

@@ -12,6 +12,7 @@ _MOST_HELPERS_DEEP = 3
 class Narrowing:
     def __init__(self, tree: nodes.Module, calls: list[nodes.Call]) -> None:
         self._tree = tree
+        calls = [call for call in calls if type(call.func) is nodes.Name]
         self._asked = {
             subject for call in calls for subject, _ in self._claims(call, True, _MOST_HELPERS_DEEP)
         }

@@ -20,7 +20,7 @@ class Path(NamedTuple):
 
     @property
     def is_torchs(self) -> bool:
-        return self.module.partition(".")[0] == "torch"
+        return self.module == "torch" or self.module.startswith("torch.")
 
     @property
     def dotted(self) -> str:
@@ -30,6 +30,7 @@ class Path(NamedTuple):
 # All that an expression may be. It is empty for None, and holds None for what cannot be told.
 Paths = tuple[Path | None, ...]
 OPAQUE: Paths = (None,)
+Role = Literal["import", "attribute", "name", "assignment", "call", "override", "subclass"]
 Parameters = tuple[tuple[str, int, str | None], ...]  # each with its kind, as in `inspect`, and its default
 
 
@@ -40,7 +41,7 @@ class Arguments(NamedTuple):
 
 
 class Use(NamedTuple):
-    role: Literal["import", "attribute", "name", "assignment", "call", "override", "subclass"]
+    role: Role
     paths: Paths
     arguments: Arguments | None = None  # of a call
     parameters: Parameters = ()  # of an override

@@ -2,6 +2,7 @@
 
 import sys
 from inspect import Parameter
+from typing import Any
 
 from astroid import nodes
 
@@ -18,6 +19,7 @@ from matrix.scanning.outline import (
     Parameters,
     Path,
     Paths,
+    Role,
     Use,
 )
 from matrix.scanning.trees import (
@@ -73,18 +75,18 @@ class _Reader:
                 return values is None or bool(is_an_alias or (rest and rest[0] != CALL and all(values)))
         return True
 
-    def _note(self, node: nodes.NodeNG, use: Use) -> None:
-        if use.paths and all(path and path.module not in sys.stdlib_module_names for path in use.paths):
-            self.outline.uses.setdefault(use, []).append(position_of(node))
+    def _note(self, node: nodes.NodeNG, role: Role, paths: Paths, **details: Any) -> None:
+        if paths and None not in paths and paths[0] and paths[0].module not in sys.stdlib_module_names:
+            self.outline.uses.setdefault(Use(role, paths, **details), []).append(position_of(node))
 
     def _note_the_uses_in(self, node: nodes.NodeNG) -> None:
         paths_of = self._expressions.paths_of
         match node:
             case nodes.Name():
                 if node.name in self._imported or STAR in self._imported:
-                    self._note(node, Use("name", paths_of(node)))
+                    self._note(node, "name", paths_of(node))
             case nodes.Attribute():
-                self._note(node, Use("attribute", paths_of(node)))
+                self._note(node, "attribute", paths_of(node))
             case nodes.Call():
                 self._note_the_call(node)
             case nodes.AssignAttr():
@@ -92,25 +94,25 @@ class _Reader:
                     case [Path(module, (cls, *rest))] if module == HERE and rest in ([], [CALL]):
                         self._assigned.setdefault(cls, {}).setdefault(node.attrname, []).append(node)
                     case _:
-                        self._note(node, Use("assignment", paths_of(node)))
+                        self._note(node, "assignment", paths_of(node))
             case nodes.Import():
                 for name, _ in node.names:
-                    self._note(node, Use("import", (Path(name),)))
+                    self._note(node, "import", (Path(name),))
             case nodes.ImportFrom():
                 for name, _ in node.names:
-                    self._note(node, Use("import", (Path(module_in(node), () if name == STAR else (name,)),)))
+                    self._note(node, "import", (Path(module_in(node), () if name == STAR else (name,)),))
 
     def _note_the_call(self, call: nodes.Call) -> None:
         paths_of, name = self._expressions.paths_of, last_name_of(call.func)
         if name in ("getattr", "import_module") and not any(
             p and CALL in p.steps[-1:] for p in paths_of(call)
         ):
-            self._note(call, Use("attribute" if name == "getattr" else "import", paths_of(call)))
+            self._note(call, "attribute" if name == "getattr" else "import", paths_of(call))
         elif name == "partial" and call.args:
             given = _arguments(call.args[1:], call.keywords)
-            self._note(call, Use("call", paths_of(call.args[0]), given._replace(has_more=True)))
+            self._note(call, "call", paths_of(call.args[0]), arguments=given._replace(has_more=True))
         elif None not in (paths := paths_of(call.func)):
-            self._note(call, Use("call", paths, _arguments(call.args, call.keywords)))
+            self._note(call, "call", paths, arguments=_arguments(call.args, call.keywords))
 
     def _note_the_class(self, cls: nodes.ClassDef) -> None:
         key, expressions = key_of(cls), self._expressions
@@ -125,11 +127,11 @@ class _Reader:
         paths: Paths = tuple(path for base in bases for path in expressions.paths_of(base))
         self.outline.classes[key] = ClassOutline(paths, members)
         if any(paths):
-            self._note(cls, Use("subclass", (Path(HERE, (key,)),)))
+            self._note(cls, "subclass", (Path(HERE, (key,)),))
             for method in (each for each in cls.body if isinstance(each, nodes.FunctionDef)):
                 if not method.name.startswith("__") and not decorators_of(method):
                     inherited = then((Path(HERE, (key, SUPER)),), method.name)
-                    self._note(method, Use("override", inherited, parameters=_parameters(method.args)[1:]))
+                    self._note(method, "override", inherited, parameters=_parameters(method.args)[1:])
 
 
 def _arguments(positional: list[nodes.NodeNG], keywords: list[nodes.Keyword]) -> Arguments:

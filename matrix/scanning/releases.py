@@ -42,11 +42,11 @@ class Facts:
     deprecated: str | None = None
     deprecated_arguments: dict[str, str] = field(default_factory=dict)
     abstract: list[str] = field(default_factory=list)  # the methods that a subclass must have
+    names: list[str] = field(default_factory=list)  # only for the step `dir()`
     # Of one that is missing.
     owner_exists: bool = False
     is_declared: bool = False  # the stubs of torch's C++ have it, so another build may
     refuses_new: bool = False  # its owner, such as a config, raises if it is assigned
-    neighbours: list[str] = field(default_factory=list)  # its owner's attributes with like names
     why: str | None = None  # it is unknown, since a module cannot be imported
     needs: str | None = None  # the package without which it cannot
 

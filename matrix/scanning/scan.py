@@ -1,6 +1,7 @@
 """A scan from top to bottom: read the files, link their uses, ask both torches, and heed the guards."""
 
 import contextlib
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,7 @@ class _Scan:
         self._codebase, self._outlines, self._releases = codebase, outlines, (old, target)
         self._linker, self._comparer = Linker(codebase, outlines), Comparer(old, target, order.code.known)
         self._guards = Guards(codebase, target)
+        self._trouble_with = functools.cache(self._comparer.trouble_with)
 
     def of(self, packages: Sequence[str | None]) -> Result:
         self._outlines.read(packages)
@@ -107,7 +109,7 @@ class _Scan:
 
     def _trouble(self, use: Use, meanings: tuple[InTorch, ...], file: File) -> Trouble | None:
         if use.role != "subclass":
-            return self._comparer.trouble_with(use, meanings)
+            return self._trouble_with(use._replace(paths=()), meanings)
         bases, members = self._linker.ancestry(_only(use), file)
         return self._comparer.lacking_in_a_subclass(bases[0], members) if len(bases) == 1 else None
 

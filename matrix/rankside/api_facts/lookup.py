@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import dis
 import functools
 import importlib
@@ -35,10 +34,8 @@ _SOMETHING = Member(None)  # an instance has it, and we cannot tell what it is
 
 
 class Absent(Exception):
-    def __init__(self, steps_found: int, owner: Any = None, name: str = "") -> None:
+    def __init__(self, steps_found: int, owner: Any = None) -> None:
         self.steps_found, self.owner = steps_found, owner
-        names = dir(owner.of if isinstance(owner, Instance) else owner) if name else []
-        self.neighbours = difflib.get_close_matches(name, names, 1, 0.85)
 
 
 class Unknown(Exception):
@@ -59,7 +56,7 @@ def look_up(module: str, steps: tuple[str, ...]) -> Member:
         owner = member.value
         found = _result_of(owner) if step == CALL else _attribute(owner, step)
         if found is None:
-            raise Absent(number, owner, step)
+            raise Absent(number, owner)
         member = found
     return member
 

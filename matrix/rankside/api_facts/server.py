@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import glob
 import inspect
 import json
@@ -21,6 +22,7 @@ def serve() -> None:
     os.dup2(2, 1)  # an import may print
     questions = os.fdopen(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    gc.disable()  # imports make no garbage, and collections take a fifth of their time
     deprecations.listen()
     print(json.dumps(_about_the_build()), file=answers, flush=True)
     for line in questions:
@@ -39,8 +41,10 @@ def _about_the_build() -> dict[str, Any]:
 
 def _facts(module: str, steps: list[str]) -> dict[str, Any]:
     try:
-        member = look_up(module, tuple(steps))
-        return {"state": "present", **_of(member)}
+        if steps[-1:] == ["dir()"]:
+            value = look_up(module, tuple(steps[:-1])).value
+            return {"state": "present", "names": dir(value.of if isinstance(value, Instance) else value)}
+        return {"state": "present", **_of(look_up(module, tuple(steps)))}
     except Absent as absent:
         owner = absent.owner
         return {
@@ -49,7 +53,6 @@ def _facts(module: str, steps: list[str]) -> dict[str, Any]:
             "is_declared": (steps or [module])[-1] in _declared_natively(),
             "refuses_new": isinstance(owner, ModuleType)
             and type(owner).__setattr__ != ModuleType.__setattr__,
-            "neighbours": absent.neighbours,
         }
     except Unknown as unknown:
         return {"state": "unknown", "why": unknown.why, "needs": unknown.needs}
