@@ -79,6 +79,7 @@ class Leads:
         blamed = [(name, b.scenario) for b in self.blame if b.scenario in jobs for name in b.blamed]
         files = dict.fromkeys(each for each in symptoms.library_files if each.job in jobs)
         raising = [(name, each.job) for each in files if (name := package_of(each, self.target[each.job]))]
+        raising += symptoms.packages_with_breaks
         left_out = {TORCH, PYTHON, CODE, *torch_family.OF_TORCHS_OWN_BUILD, *changed}
         suspects: dict[str, str] = {}
         for name, job in [*(each for each in raising if each in blamed), *blamed, *raising]:

@@ -12,6 +12,7 @@ _BY_QUESTION = {
     "work": "Compare the two sides' logs to see what the job did otherwise on the target.",
     "training": "If the new numbers are acceptable, waive the change. Otherwise keep the old side.",
     "metrics": "If the new numbers are acceptable, waive the change. Otherwise keep the old side.",
+    "ahead": "Mend that use or upgrade its package. If the job never gets there, waive it by its name.",
     "time_and_memory": "If that cost is acceptable, raise the limit. Otherwise keep the old side.",
 }
 _FAILURE = "Adapt the job to the target, or try another release."

@@ -131,6 +131,19 @@ def test_the_catalogue_names_what_its_changes_are_about():
     assert ("torch.load", "weights_only", (2, 6, 0)) in [each[:3] for each in known_changes()]
 
 
+@pytest.mark.slow
+def test_under_strict_the_cure_for_a_break_ahead_is_a_version_without_it(tmp_path):
+    for version, code in enumerate([f"def export():\n    {GONE}"] * 2 + ["import torch"], 1):
+        kit(tmp_path / "wheels", version, code)
+    files = {"requirements.txt": f"--no-index\n--find-links {tmp_path / 'wheels'}\ntrain-kit==1\n"}
+    job = write_scenario(
+        tmp_path, "job", "import kit", files=files, requires={"requirements": "requirements.txt"}
+    )
+    _, answer = qualified(tmp_path / "out", job, "--strict", "--remedy", world_size=1)
+    assert answer["decision"] == "no-go" and places(answer) == {("kit/engine.py:2", "removed")}
+    assert [each["change"] for each in answer["remedies"]] == ["train-kit==3"]
+
+
 def test_a_qualification_counts_the_breaks_ahead_and_strict_makes_them_block(tmp_path):
     job = write_scenario(tmp_path, "job", f"def export():\n    {GONE}")
     finished, answer = qualified(tmp_path / "plain", job)

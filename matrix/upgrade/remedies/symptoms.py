@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from matrix.diagnosis.joblog.own_code import is_torchs
 from matrix.diagnosis.origin import Origin, origin_of
+from matrix.store.ahead import Break
 from matrix.store.decisions import Qualification, RootCause
 from matrix.store.results import Cause, CellResult, Run
 from matrix.upgrade.blame.outcome import Blocker, blockers, fails_as
@@ -35,12 +36,13 @@ class Symptoms:
     blockers: list[Blocker]
     causes: list[RootCause]
     on_gpus: frozenset[str]  # the backends that use them
+    ahead: list[Break] = field(default_factory=list)
 
     @classmethod
     def of(cls, qualification: Qualification, run: Run) -> "Symptoms":
         causes = [each for each in qualification.causes if each.effect == "no-go"]
         on_gpus = frozenset(name for name, backend in run.backends.items() if backend.device == "cuda")
-        return cls(blockers(qualification, run), causes, on_gpus)
+        return cls(blockers(qualification, run), causes, on_gpus, qualification.ahead)
 
     def has_all_of(self, other: "Symptoms") -> bool:
         return all(any(fails_as(own, each) for own in self.blockers) for each in other.blockers)
@@ -63,6 +65,16 @@ class Symptoms:
             for _, origin in _errors_of(cell)
             for frame in reversed(origin.beyond)
             if not is_torchs(frame) and (found := _INSTALLED.fullmatch(frame.file))
+        ]
+
+    @property
+    def packages_with_breaks(self) -> list[tuple[str, str]]:
+        """Each with its job. They block only under --strict."""
+        blocking = (
+            (change.metric, change.scenario) for change, _ in self.blockers if change.question == "ahead"
+        )
+        return [
+            (b.package, job) for name, job in blocking for b in self.ahead if b.package and b.name == name
         ]
 
     @property
