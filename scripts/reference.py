@@ -9,6 +9,7 @@ import click
 
 from matrix.cli.main import commands
 from matrix.cli.options import default_of
+from matrix.core.text import listed
 from matrix.spec.option import RUNNING_COMMANDS, Option
 from matrix.spec.options import OPTIONS
 from matrix.upgrade.outcome_table import RULINGS, TABLE
@@ -84,9 +85,10 @@ def about_an_option(name: str, option: Option) -> list[str]:
     lacking = [each for each in RUNNING_COMMANDS if each not in option.commands]
     others = [each for each in option.commands if each not in RUNNING_COMMANDS]
     if len(lacking) > 1:
-        notes = [f"Only for {' and '.join(f'`{each}`' for each in option.commands)}."]
+        notes = [f"Only for {listed(f'`{each}`' for each in option.commands)}."]
     else:
-        notes = [*(f"Not for `{each}`." for each in lacking), *(f"Also for `{each}`." for each in others)]
+        notes = [f"Not for `{each}`." for each in lacking]
+        notes += [f"Also for {listed(f'`{each}`' for each in others)}."] if others else []
     notes += ["It can be repeated."] if option.many and flags.startswith("-") and flags != "--" else []
     key = f"`{name.removeprefix('shell_')}`" + (" ✓" if option.in_config else "")
     return [f"`{spelt}`", key, default_of(name) or "", " ".join([option.help, *notes])]

@@ -1,6 +1,7 @@
 """What becomes of one use of torch, from the old release to the target."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from matrix.scanning.outline import CALL, Arguments, Parameters, Path, Use
 from matrix.scanning.releases import Facts, Release
 
 _MAX_QUOTE = 300
+_FOR_GPUS = re.compile("cuda|cudnn|cublas|cufft|cusparse|nccl|nvtx|nvshmem", re.I)
 
 
 class Trouble(NamedTuple):
@@ -68,8 +70,12 @@ class Comparer:
             is_needed = use.role in ("import", "attribute", "name") or (
                 use.role == "assignment" and now.refuses_new
             )
-            is_left_out = now.is_declared and self._old.parts - self._target.parts
-            return self._removed(path, was) if answers_for_it and is_needed and not is_left_out else None
+            if not (answers_for_it and is_needed):
+                return None
+            if self._may_be_left_out(path, was, now):
+                self.gaps["names that the old side's build has, and the target's may only leave out"] = None
+                return None
+            return self._removed(path, was)
         if use.arguments:
             return self._of_a_call(path, use.arguments, was, now)
         if use.role == "override":
@@ -82,6 +88,14 @@ class Comparer:
         if now.deprecated and not was.deprecated and use.role != "assignment":
             return Trouble("deprecated", self._name(path), _quoted(now.deprecated), about=path.steps[-1:])
         return None
+
+    def _may_be_left_out(self, path: Path, was: Facts, now: Facts) -> bool:
+        """As when a CPU build stands in for the target of a CUDA project."""
+        if not self._old.parts - self._target.parts:
+            return False
+        is_native = was.is_native or "._C." in path.dotted
+        is_for_gpus = (is_native or CALL in path.steps) and bool(_FOR_GPUS.search(path.dotted))
+        return is_for_gpus or now.is_in_the_source or (is_native and now.is_in_the_stubs)
 
     def _of_a_call(self, path: Path, arguments: Arguments, was: Facts, now: Facts) -> Trouble | None:
         if not (now.signatures and calls.fits(was.signatures, arguments)):

@@ -3,9 +3,11 @@
 import gc
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from importlib.util import find_spec
 from pathlib import Path
@@ -50,7 +52,8 @@ def serve() -> None:
     from matrix.scanning.scan import scan
 
     order = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_the_caller, daemon=True).start()
+    tempfile.tempdir = scratch = tempfile.mkdtemp(prefix="matrix-scan-")
+    threading.Thread(target=_end_with_the_caller, args=[scratch], daemon=True).start()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # or much of the time goes into looking at live trees
     sys.setswitchinterval(0.0002)  # the threads that talk to the torches must not wait for the one that links
     sys.setrecursionlimit(_RECURSION_LIMIT)
@@ -58,11 +61,14 @@ def serve() -> None:
         answer: object = scan(order)
     except ScanError as error:
         answer = str(error)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
     sys.stdout.buffer.write(_MARK + pickle.dumps(answer))
     sys.stdout.flush()
     os._exit(0)
 
 
-def _end_with_the_caller() -> None:
+def _end_with_the_caller(scratch: str) -> None:
     os.read(0, 1)
+    shutil.rmtree(scratch, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)

@@ -45,7 +45,8 @@ class Facts:
     names: list[str] = field(default_factory=list)  # only for the step `dir()`
     # Of one that is missing.
     owner_exists: bool = False
-    is_declared: bool = False  # the stubs of torch's C++ have it, so another build may
+    is_in_the_stubs: bool = False  # of torch's C++
+    is_in_the_source: bool = False  # of its module, which binds it under some condition
     refuses_new: bool = False  # its owner, such as a config, raises if it is assigned
     why: str | None = None  # it is unknown, since a module cannot be imported
     needs: str | None = None  # the package without which it cannot
@@ -113,7 +114,7 @@ class Release:
     def _started(self) -> tuple[IO[str], IO[str]]:
         if is_new := self._process is None:
             python, is_borrowed, _ = self._interpreter
-            folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="matrix-scan-"))
+            folder = self._resources.enter_context(tempfile.TemporaryDirectory())
             log = self._resources.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
             self._process = subprocess.Popen(
                 [python, *(["-B"] if is_borrowed else ["-E", "-s"]), "-c", _START, *rankside.__path__],

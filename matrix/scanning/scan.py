@@ -28,14 +28,8 @@ def scan(order: Order) -> Result:
         contextlib.closing(Release(order.target, memo)) as target,
     ):
         for packages in ([None] if order.code.files else [], list(theirs)):
-            key = (
-                "result",
-                [codebase.stamps[each] for each in packages],
-                theirs,
-                order.old,
-                order.target,
-                order.code.known,
-            )
+            stamps = [codebase.stamps[each] for each in packages]
+            key = "result", stamps, theirs, order.old, order.target, order.code.known
             if (result := memo.get(*key)) is None:
                 result = _Scan(codebase, outlines, old, target, order).of(packages)
                 memo.put(result, *key)
@@ -71,17 +65,18 @@ class _Scan:
                 files=Counter(file.package for file, uses in linked.items() if uses or file.package is None),
                 gaps=[f"{f.name} is not valid Python: {o.problem}" for f, o in outlines.items() if o.problem],
             )
-        supplied = {
-            each.path.dotted
-            for uses in linked.values()
-            for use, some, _ in uses
-            if use.role == "assignment"
-            for each in some
+        supplied: dict[str, tuple[File, int]] = {
+            each.path.dotted: (file, at[0][2])
+            for file, uses in linked.items()
+            for use, meanings, at in uses
+            for each in (meanings if use.role == "assignment" else ())
         }
         for file, uses in linked.items():
-            troubles = ((self._trouble(use, meanings, file), use, at) for use, meanings, at in uses)
+            troubles = [
+                (t, each) for use, some, at in uses if (t := self._trouble(use, some, file)) for each in at
+            ]
             result.found += self._unguarded(
-                file, [(t, at) for t, use, at in troubles if t and not _is_supplied(t, use, supplied)]
+                file, [e for e in troubles if not _is_supplied(*e, file, supplied)]
             )
         for why, needs in self._comparer.gaps.items():
             if not needs:
@@ -113,13 +108,9 @@ class _Scan:
         bases, members = self._linker.ancestry(_only(use), file)
         return self._comparer.lacking_in_a_subclass(bases[0], members) if len(bases) == 1 else None
 
-    def _unguarded(self, file: File, troubles: list[tuple[Trouble, list[Position]]]) -> Iterator[Found]:
-        found = {
-            (position[0], trouble.name, trouble.kind): trouble
-            for trouble, positions in troubles
-            for position in positions
-            if self._guards.let_through(file, position, trouble)
-        }
+    def _unguarded(self, file: File, troubles: list[tuple[Trouble, Position]]) -> Iterator[Found]:
+        unguarded = (each for each in troubles if self._guards.let_through(file, each[1], each[0]))
+        found = {(position[0], trouble.name, trouble.kind): trouble for trouble, position in unguarded}
         for (line, name, kind), trouble in sorted(found.items()):
             yield Found(file.name, line, name, kind, file.package, trouble.advice, trouble.source)
 
@@ -129,6 +120,9 @@ def _only(use: Use) -> Path:
     return use.paths[0]
 
 
-def _is_supplied(trouble: Trouble, use: Use, supplied: set[str]) -> bool:
-    """Whether the code puts that name into torch itself."""
-    return trouble.kind == "removed" and use.role != "assignment" and trouble.name in supplied
+def _is_supplied(trouble: Trouble, at: Position, file: File, supplied: dict[str, tuple[File, int]]) -> bool:
+    """Whether the code has put that name into torch itself. A patch that first takes the original has not."""
+    if trouble.kind != "removed" or trouble.name not in supplied:
+        return False
+    where, line = supplied[trouble.name]
+    return where is not file or line < at[0]

@@ -34,12 +34,10 @@ def scan(path: str, given: Given, say: Say) -> Scanned:
         raise InputError(f"{path}: no such folder or file")
     if not (is_a_project := os.path.isdir(path)) and not path.endswith(".py"):
         raise InputError(f"{path}: is neither a folder nor a .py file")
-    job = (
-        {"shell_command": "true", "project": path}
-        if is_a_project
-        else {"scenarios": [os.path.join(".", path)]}
-    )
-    cells = make_plan(given | _ONE_CELL | job, online=True, runs_builds=False).cells
+    script = {"scenarios": [os.path.join(".", path)]}
+    job = {"shell_command": "true", "project": path} if is_a_project else script
+    plan = make_plan(given | _ONE_CELL | job, online=True, runs_builds=False)
+    cells = [cell for cell in plan.cells if cell.scenario is plan.scenarios[0]]  # a config may name more
     if len(cells) != 2:
         raise InputError("--to: a scan takes one target")
     old, target = cells

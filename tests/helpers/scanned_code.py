@@ -210,6 +210,17 @@ FILES = {
             except Exception as error:
                 results.put(error)
     """,
+    "patches.py": """
+        import torch
+
+        original = torch.onnx.disable_log  # removed
+        torch.onnx.disable_log = original
+        torch.onnx.enable_log = print
+        torch.onnx.enable_log()
+        torch._dynamo.config.optimize_ddp = False
+        torch._dynamo.config.enable_cpp_guard_manager = True
+        torch._inductor.config.abi_compatible = True  # removed
+    """,
     # Each of its tests depends on all the assignments before it.
     "long.py": "import torch\ndef f(x):\n"
     + "".join(f"    if x == {n}: x = f(x) if x else {n + 1}\n" for n in range(80))

@@ -9,6 +9,7 @@ import inspect
 import json
 import os
 import re
+import symtable
 import sys
 from types import ModuleType
 from typing import Any
@@ -50,7 +51,8 @@ def _facts(module: str, steps: list[str]) -> dict[str, Any]:
         return {
             "state": "missing",
             "owner_exists": absent.steps_found == len(steps) - 1,
-            "is_declared": (steps or [module])[-1] in _declared_natively(),
+            "is_in_the_stubs": bool(steps) and steps[-1] in _declared_natively(),
+            "is_in_the_source": bool(steps) and steps[-1] in _bound_in(owner),
             "refuses_new": isinstance(owner, ModuleType)
             and type(owner).__setattr__ != ModuleType.__setattr__,
         }
@@ -89,3 +91,17 @@ def _declared_natively() -> set[str]:
         with open(path, encoding="utf-8") as file:
             names.update(re.findall(r"(?:def|class) (\w+)", file.read()))
     return names
+
+
+def _bound_in(owner: object) -> set[str]:
+    """The names that a module's source binds, under whatever condition."""
+    return _bound_by(owner.__name__) if isinstance(owner, ModuleType) else set()
+
+
+@functools.lru_cache(maxsize=None)
+def _bound_by(module: str) -> set[str]:
+    try:
+        table = symtable.symtable(inspect.getsource(sys.modules[module]), module, "exec")
+    except (KeyError, OSError, TypeError):
+        return set()
+    return {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
