@@ -1,6 +1,5 @@
 """The code of a scenario that a scan is to read, with what the catalogue knows of torch's names."""
 
-import re
 from functools import cache
 
 from matrix.planning.cells import Cell
@@ -21,12 +20,14 @@ def code_of(cell: Cell, whole_project: bool = True) -> Code:
 
 @cache
 def known_changes() -> list[KnownChange]:
-    definitions = (each.definition for each in load_changes() if not each.name.variant)
-    return [
-        KnownChange(
-            name, next(iter(argument), None), release_of(each.changed_in) or (), each.instead, each.source
+    known = []
+    for change in (each.definition for each in load_changes() if not each.name.variant):
+        about = (
+            release_of(change.changed_in or "") or (),
+            change.instead or "",
+            change.source,
+            change.handled_by,
         )
-        for each in definitions
-        if each.changed_in and each.instead
-        for name, *argument in (re.findall(r"[^()]+", text) for text in each.api)
-    ]
+        for name, _, argument in (text.removesuffix(")").partition("(") for text in change.api):
+            known.append(KnownChange(name, argument or None, *about))
+    return known

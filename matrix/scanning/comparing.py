@@ -24,6 +24,7 @@ class Trouble(NamedTuple):
     source: str | None = None
     about: tuple[str, ...] = ()  # the attribute or arguments at stake, which a check would ask for
     error: str | None = None  # that it raises, if it does
+    handled_by: str | None = None
 
 
 class Comparer:
@@ -122,7 +123,8 @@ class Comparer:
             for known in self._known(path):
                 if known.argument in {name for name, _, _ in new} - passed:
                     advice = f"The default of {known.argument} has changed. {known.advice}"
-                    return Trouble("default", name, advice, known.source, (str(known.argument),))
+                    trouble = Trouble("default", name, advice, known.source, (str(known.argument),))
+                    return trouble._replace(handled_by=known.handled_by)
             for argument, before, after in calls.changed_defaults(old, new, arguments):
                 advice = (
                     f"The default of {argument} is now {after}. For the old one, give {argument}={before}."

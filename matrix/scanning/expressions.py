@@ -83,7 +83,7 @@ class Expressions:
         own = here.locals.get(name, ()) if isinstance(here, nodes.FunctionDef) else None
         if own and len(own) > _MOST_ASSIGNMENTS:
             return OPAQUE
-        if own and len(own) == 1 and own[0].lineno < place.lineno:
+        if own and len(own) == 1 and (own[0].lineno or 0) < place.lineno:
             return self._throughout.setdefault((here, name), self.bound_by(own, name))
         scope, bindings = here.scope_lookup(place, name)
         if not bindings:

@@ -89,6 +89,10 @@ def is_caught(node: nodes.NodeNG, catchers: set[str]) -> bool:
             )
             if any(last_name_of(error) in catchers for call in calls for error in call.args):
                 return True
+            if "UnpicklingError" in catchers and any(
+                callee(each) == "safe_globals" for each, _ in parent.items
+            ):
+                return True
     return False
 
 

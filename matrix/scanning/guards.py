@@ -137,7 +137,9 @@ class Guards:
                     found += [(node, other)] if any(name in each.split(".") for each in dotted) else []
                 elif last_name_of(node) == name and not holder.parent_of(node):
                     found.append((node, other))
-        return found
+        # A package that imports its modules lazily, by their names, shows that only to type checkers.
+        tests = (test for node, _ in found for test, wanted in conditions(node) if wanted)
+        return [] if any(last_name_of(test) == "TYPE_CHECKING" for test in tests) else found
 
     def _files_that_mention(self, package: str | None, name: str) -> list[File]:
         word = re.compile(rb"\b%s\b" % re.escape(name.encode()))

@@ -20,6 +20,7 @@ class KnownChange(NamedTuple):
     since: tuple[int, ...]
     advice: str
     source: str | None
+    handled_by: str | None  # a call by which a package adapts to it
 
 
 class Code(NamedTuple):

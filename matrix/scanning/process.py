@@ -1,6 +1,7 @@
 """Run a scan in a process of its own, under a Python that knows the code's syntax."""
 
 import gc
+import logging
 import os
 import pickle
 import shutil
@@ -15,6 +16,7 @@ from pathlib import Path
 from matrix.core.errors import InfraError
 from matrix.scanning.order import Order, Result
 
+logger = logging.getLogger(__name__)
 _START = "import sys; sys.path += sys.argv[1:]; import {0}; {0}.serve()"
 _NEEDED = ("matrix", "astroid", "packaging", "typing_extensions")
 _RECURSION_LIMIT, _OBJECTS_BETWEEN_COLLECTIONS = 5_000, 300_000
@@ -40,10 +42,11 @@ def run(order: Order, python: str) -> Result:
         except BrokenPipeError:
             pass  # its output says why
         said = process.stdout.read()
-    _, mark, answer = said.partition(_MARK)
-    result = pickle.loads(answer) if mark else said.decode(errors="replace").strip()[-2_000:]
+    output, mark, answer = said.partition(_MARK)
+    logger.debug("the scan printed: %s", text := output.decode(errors="replace").strip())
+    result = pickle.loads(answer) if mark else text.rpartition("\n")[2]
     if not isinstance(result, Result):
-        raise InfraError(f"the scan failed: {result}")
+        raise InfraError(f"the scan failed: {result or f'it ended with {process.returncode}'}")
     return result
 
 

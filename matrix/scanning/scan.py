@@ -17,6 +17,8 @@ from matrix.scanning.outlines import Outlines
 from matrix.scanning.releases import Release
 from matrix.scanning.trees import Position
 
+_Linked = tuple[Use, tuple[InTorch, ...], list[Position]]
+
 
 def scan(order: Order) -> Result:
     """What is found in the dependencies is kept apart, so that an edit of the project costs little."""
@@ -65,25 +67,34 @@ class _Scan:
                 files=Counter(file.package for file, uses in linked.items() if uses or file.package is None),
                 gaps=[f"{f.name} is not valid Python: {o.problem}" for f, o in outlines.items() if o.problem],
             )
-        supplied: dict[str, tuple[File, int]] = {
-            each.path.dotted: (file, at[0][2])
-            for file, uses in linked.items()
-            for use, meanings, at in uses
-            for each in (meanings if use.role == "assignment" else ())
-        }
-        for file, uses in linked.items():
-            troubles = [
-                (t, each) for use, some, at in uses if (t := self._trouble(use, some, file)) for each in at
-            ]
-            result.found += self._unguarded(
-                file, [e for e in troubles if not _is_supplied(*e, file, supplied)]
-            )
+        result.found = list(self._found_in(linked))
         for why, needs in self._comparer.gaps.items():
             if not needs:
                 result.gaps.append(why)
             elif self._codebase.has(Module(False, needs)):  # or else the job could not use it either
                 result.gaps.append(f"{why} without {needs}")
         return result
+
+    def _found_in(self, linked: dict[File, list[_Linked]]) -> Iterator[Found]:
+        everywhere = [
+            (file, use, m, at) for file, uses in linked.items() for use, some, at in uses for m in some
+        ]
+        supplied = {
+            m.path.dotted: (file, at[0][2]) for file, use, m, at in everywhere if use.role == "assignment"
+        }
+        called = {(file.package, m.path.dotted) for file, use, m, _ in everywhere if use.role == "call"}
+        for file, uses in linked.items():
+            troubles = ((self._trouble(use, meanings, file), at) for use, meanings, at in uses)
+            found = {
+                (position[0], trouble.name, trouble.kind): trouble
+                for trouble, positions in troubles
+                if trouble and (file.package, trouble.handled_by) not in called
+                for position in positions
+                if not _is_supplied(trouble, position, file, supplied)
+                and self._guards.let_through(file, position, trouble)
+            }
+            for (line, name, kind), trouble in sorted(found.items()):
+                yield Found(file.name, line, name, kind, file.package, trouble.advice, trouble.source)
 
     @contextlib.contextmanager
     def _learning(self, paths: Iterable[Path | None]) -> Iterator[None]:
@@ -107,12 +118,6 @@ class _Scan:
             return self._trouble_with(use._replace(paths=()), meanings)
         bases, members = self._linker.ancestry(_only(use), file)
         return self._comparer.lacking_in_a_subclass(bases[0], members) if len(bases) == 1 else None
-
-    def _unguarded(self, file: File, troubles: list[tuple[Trouble, Position]]) -> Iterator[Found]:
-        unguarded = (each for each in troubles if self._guards.let_through(file, each[1], each[0]))
-        found = {(position[0], trouble.name, trouble.kind): trouble for trouble, position in unguarded}
-        for (line, name, kind), trouble in sorted(found.items()):
-            yield Found(file.name, line, name, kind, file.package, trouble.advice, trouble.source)
 
 
 def _only(use: Use) -> Path:

@@ -117,6 +117,8 @@ class Definition(Model):
     """The release that changed this on purpose. It is then no bug, and plays no part in a decision."""
     api: fields.Phrases = ()
     """What such a change is about, as in `torch.load(weights_only)`, for the advice of a scan."""
+    handled_by: Phrase | None = None
+    """A call which shows that a package has adapted to that change, so that a scan does not report it."""
     script: Phrase = "repro.py"
     """The file to run. A job has `command`, `module` or `pytest` in its place."""
     project: Phrase | None = None

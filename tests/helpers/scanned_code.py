@@ -126,6 +126,7 @@ FILES = {
             return SIGNS[sign](version.parse(torch.__version__), version.parse(wanted))
     """,
     "src/kit/only_for_old.py": "from torch.onnx import dynamo_export",
+    "src/kit/lazy.py": "from torch.onnx import dynamo_export  # removed",
     "checks.py": """
         import contextlib, os, typing
         import torch
@@ -148,7 +149,10 @@ FILES = {
         EXPORT = False
         if EXPORT:
             torch.onnx.dynamo_export  # removed
+        with torch.serialization.safe_globals([range]):
+            torch.load("a")
         if typing.TYPE_CHECKING:
+            from kit.lazy import *
             from torch.onnx import dynamo_export
         hasattr(torch.onnx, "dynamo_export") and torch.onnx.dynamo_export
         hasattr(torch, "onnx") and torch.onnx.dynamo_export  # removed

@@ -80,6 +80,7 @@ def test_an_override_that_torch_now_calls_otherwise_and_a_new_abstract_method(tm
 def test_a_dependency_is_scanned_and_nothing_of_the_project_is_run(tmp_path):
     runs = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
     engine = f"{runs}import torch\n{GONE}class Steps(torch.optim.lr_scheduler.StepLR): pass\n"
+    engine += "torch.serialization.add_safe_globals([Steps])\ntorch.load('a')\n"  # so it has adapted
     files = dict.fromkeys(["setup.py", "sitecustomize.py", "typing_extensions.py"], runs)
     files["train.py"] = f"{runs}from kit import Steps\nSteps(None, 3, verbose=True)\n"
     files["requirements.txt"] = f"-e .\n--find-links {tmp_path / 'wheels'}\ntrain-kit==1\n"

@@ -92,6 +92,7 @@ def test_a_format_1_scenario_opens_whole():
         "instead",
         "changed_in",
         "api",
+        "handled_by",
         "difference",
     }
     assert (variant.name, variant.definition.role, len(base.param_sets)) == (

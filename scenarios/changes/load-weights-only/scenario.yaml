@@ -3,6 +3,7 @@ source: https://github.com/pytorch/pytorch/pull/137602
 tags: [checkpoint]
 changed_in: "2.6"
 api: [torch.load(weights_only)]
+handled_by: torch.serialization.add_safe_globals
 instead: >-
   Give torch.load weights_only=False, but only for a file that you trust, since loading it can then run any
   code. It is safer to allow the classes that the error names, with torch.serialization.add_safe_globals.
