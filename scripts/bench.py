@@ -231,6 +231,9 @@ class Bench:
     def breaks(self) -> None:
         scan.find_the_breaks(self.scratch)
 
+    def frameworks(self) -> None:
+        scan.list_in_current_releases(self.scratch, "2.5.1", NEWEST)
+
     def scan(self) -> None:
         scan.time_with_transformers(self.scratch, RELEASES[-2], NEWEST)
 
@@ -282,7 +285,7 @@ def _census(driver: psutil.Process) -> tuple[int, int]:
 def main() -> int:
     parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parts += ["shared", "operators", "findings", "large", "reach", "relevant", "page", "logs", "large_logs"]
-    parts += ["training", "watching", "causes", "tracing", "targets", "breaks", "scan"]
+    parts += ["training", "watching", "causes", "tracing", "targets", "breaks", "frameworks", "scan"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")

@@ -1,9 +1,10 @@
-"""Whether the scan finds breaks that were reported in public, and how long it takes with transformers.
+"""Whether the scan finds breaks that were reported in public, what else it finds, and how long it takes.
 
 For the breaks alone: PYTHONPATH=scripts .venv/bin/python -m benchmark.scan DIR
 """
 
 import json
+import linecache
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from uv import find_uv_bin
 from matrix.environments.cache import Cache
 
 BREAKS = Path(__file__).with_name("api_breaks.yaml")
+FRAMEWORKS = ["deepspeed", "megatron-core", "pytorch-lightning", "accelerate", "timm", "transformers"]
+FRAMEWORKS += ["mmengine", "skrl"]
 
 
 def find_the_breaks(scratch: Path) -> None:
@@ -25,24 +28,30 @@ def find_the_breaks(scratch: Path) -> None:
         folder, top = scratch / case["name"], case["at"].partition("/")[0]
         _fetch(case, whole := scratch / f"{case['name']}-whole")
         shutil.copytree(whole / top, folder / top, dirs_exist_ok=True)
-        command = [
-            *MATRIX,
-            "scan",
-            str(folder),
-            "--from",
-            case["from"],
-            "--to",
-            case["to"],
-            "--format",
-            "json",
-        ]
-        ahead = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)["ahead"]
+        ahead = _scan(folder, case["from"], case["to"])
         is_found = any((each["at"], each["kind"]) == (case["at"], case["kind"]) for each in ahead)
         found += is_found
         print(
             f"  {case['name']}: {'found' if is_found else 'MISSED'}, among {len(ahead)} findings", flush=True
         )
     print(f"scan: {found} of {len(cases)} reported breaks were found")
+
+
+def list_in_current_releases(scratch: Path, old: str, target: str) -> None:
+    """Whether a finding is true takes a reader, so each is printed with its line."""
+    for name in FRAMEWORKS:
+        _fetch({"code": name}, folder := scratch / f"{name}-current")
+        ahead = _scan(folder, old, target)
+        print(f"{next(folder.glob('*.dist-info')).stem}: {len(ahead)} findings")
+        for finding in ahead:
+            file, _, number = finding["at"].rpartition(":")
+            line = linecache.getline(str(folder / file), int(number)).strip()
+            print(f"  {finding['kind']} {finding['name']} at {finding['at']}\n    {line}", flush=True)
+
+
+def _scan(folder: Path, old: str, target: str) -> list[dict[str, str]]:
+    command = [*MATRIX, "scan", str(folder), "--from", old, "--to", target, "--format", "json"]
+    return list(json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)["ahead"])
 
 
 def _fetch(case: dict[str, str], folder: Path) -> None:
