@@ -178,6 +178,32 @@ def test_an_old_deepspeed_that_imports_a_private_name_is_cured(tmp_path):
     assert cures_in(answer) == ["deepspeed==0.14.4"]
 
 
+RESUMES_A_TRAINER = """
+import torch, transformers
+
+class Model(torch.nn.Linear):
+    def forward(self, x, labels):
+        return {"loss": (super().forward(x) - labels).square().mean()}
+
+for steps, resumes in ((2, None), (4, True)):
+    torch.manual_seed(0)
+    data = [{"x": torch.full((3,), at / 32), "labels": torch.ones(1)} for at in range(32)]
+    arguments = transformers.TrainingArguments(
+        "out", max_steps=steps, save_steps=2, use_cpu=True, ddp_backend="gloo", report_to=[]
+    )
+    transformers.Trainer(Model(3, 1), arguments, train_dataset=data).train(resumes)
+"""
+
+
+@pytest.mark.frameworks
+def test_an_old_transformers_that_cannot_load_its_random_state_is_cured(tmp_path):
+    """https://github.com/huggingface/transformers/issues/34631"""
+    packages = ["transformers==4.46.2", "accelerate==1.1.1"]
+    job = write_scenario(tmp_path, "job", RESUMES_A_TRAINER, project=".", requires={"packages": packages})
+    _, answer = qualified(tmp_path / "run", job, "--remedy", sides=("2.5.1", TORCH), world_size=1)
+    assert cures_in(answer)[0] == "transformers==4.47.0"
+
+
 @pytest.mark.slow
 def test_a_regression_in_the_catalogue_is_not_cured_by_a_jobs_package(tmp_path):
     jobs = jobs_with(tmp_path, {"1": [OUTDATED], "2": [""]}, train="")
