@@ -26,7 +26,7 @@ def pytest_configure():
 
 
 def pytest_xdist_auto_num_workers():
-    """More than the cores, since many tests wait: for a hang, or for their turn at the fixed ports."""
+    """More than the cores, since many tests wait, as for a hang."""
     return min(len(os.sched_getaffinity(0)) + 2, 8)
 
 

@@ -47,6 +47,7 @@ class _Shared(TypedDict, total=False):
     repeat: int
     fresh: bool
     isolate: bool
+    jobs_at_once: int
     skip_patches: Sequence[str]
     strict: bool
     python: str

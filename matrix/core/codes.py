@@ -5,6 +5,7 @@ from typing import Literal
 NoteCode = Literal[
     "caught-error",
     "cut-short",
+    "failed-in-company",
     "gloo-cuda",
     "left-behind",
     "left-out",

@@ -263,6 +263,8 @@ class Observation:
     patches: tuple[str, ...] = ()
     ignored_its_checkpoint: bool = False  # it was handed one, and opened none of its files
     files: ReturnedFiles | None = None
+    had_company: bool = False  # it is a job, and another ran beside it
+    had_all_ports: bool = False  # no cell that could hide a port ran beside it
 
     @property
     def failures(self) -> list[Failure]:

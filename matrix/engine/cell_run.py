@@ -20,9 +20,11 @@ from matrix.judging.judge import Outcome
 from matrix.planning.cells import Cell
 from matrix.planning.steps import steps_of
 from matrix.store.results import Attempt, CellResult
+from matrix.supervision.remote import all_of
 
 logger = logging.getLogger(__name__)
 _MISHAPS_NOTED = 3
+_REPEATS_AT_ONCE = 16
 _GLOO_CUDA = (
     "gloo is initialised alike for CPU and CUDA tensors: only the script can ensure that it used CUDA ones"
 )
@@ -45,8 +47,18 @@ class CellRun:
 
     async def _attempts_up_to(self, attempts: int, fresh: bool, left_out: tuple[Params, ...]) -> None:
         while len(self._attempts) < attempts:
-            if (await self._attempt(fresh, left_out)).verdict is Verdict.NOT_APPLICABLE:
+            if self._attempts and self._repeats_side_by_side:
+                count = min(attempts - len(self._attempts), _REPEATS_AT_ONCE)
+                await all_of([self._attempt(fresh) for _ in range(count)])
+            else:
+                await self._attempt(fresh, left_out)
+            if self._attempts[-1].verdict is Verdict.NOT_APPLICABLE:
                 break
+
+    @property
+    def _repeats_side_by_side(self) -> bool:
+        company = steps_of(self._cell)[0].company
+        return company.is_a_job and not company.takes_turns
 
     async def _concluded_after(self, work: Awaitable[None]) -> CellResult:
         """Add an attempt with fresh interpreters if forks alone have given a surprise."""
@@ -108,7 +120,9 @@ class CellRun:
                 self.checks.add(outcome)
             elif own.attempt.verdict is Verdict.PASSED:  # the user picked this very check
                 own = outcome
-        return self._keep(records.with_logs(self._context.folder, own, self._cell.id, number), written)
+        return self._keep(
+            records.with_logs(self._context.folder, own, self._cell.id, len(self._attempts) + 1), written
+        )
 
     def _keep(self, attempt: Attempt, written: Written | None) -> Attempt:
         attempt.alone = self._alone

@@ -29,7 +29,7 @@ def carried(
 ) -> contextlib.AbstractAsyncContextManager[Delivery]:
     """Bring a step its checkpoint, or fetch what it wrote. `kept` has a folder for each node that wrote."""
     # A job may note the path in its checkpoint, so it finds the same one again where that is safe.
-    name = "handoff" if step.takes_turns else f"handoff-{uuid.uuid4().hex[:12]}"
+    name = "handoff" if step.company.takes_turns else f"handoff-{uuid.uuid4().hex[:12]}"
     return _carried(kept, "handoff", name, step.handoff == "write", placement)
 
 

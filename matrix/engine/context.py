@@ -12,7 +12,6 @@ from matrix.engine.node_setup import NodeSetup
 from matrix.engine.progress import Tracker
 from matrix.engine.scheduler import Scheduler
 from matrix.planning.steps import Step
-from matrix.spec.scenario import Scenario
 from matrix.store.folder import RunFolder
 from matrix.store.results import CellResult
 
@@ -36,7 +35,6 @@ class RunContext:
     folder: RunFolder
     progress: Tracker
     checkpoints: Checkpoints
-    found_to_fix_ports: set[Scenario] = field(default_factory=set)
     found_to_start_own_ranks: set[Place] = field(default_factory=set)  # on any torch
     found_own_groups: dict[Place, set[OwnGroup]] = field(default_factory=dict)  # by suite
     ran_ahead: dict[str, RanAhead] = field(default_factory=dict)  # by the id of the cell at that size

@@ -13,6 +13,7 @@ from matrix.core.text import counted, listed
 from matrix.core.verdicts import Verdict
 from matrix.engine.once import Once
 from matrix.judging.judge import Criteria, judge
+from matrix.planning.company import Company
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.rankside import gpu_probe
@@ -61,7 +62,7 @@ def preflight_step(step: Step) -> Step:
         variables=(*step.column_variables, *_VERBOSE_NCCL),
         gpus_per_rank=1,
         timeout=_SECONDS,
-        fixed_ports=False,
+        company=Company(step.company.scenario),
         patches=tuple(name for name in step.patches if name != patches.WAIT_FOR_OWN_RANKS),
         wanted_output=(),
         metrics=(),

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -11,7 +12,9 @@ from dataclasses import dataclass, field
 from matrix.cluster.nodes import Nodes
 from matrix.cluster.pool import HeldSlot
 from matrix.core.errors import InfraError, Untestable
+from matrix.engine.side_by_side import SideBySide
 from matrix.planning.capacity import Need, fewest_nodes, place, shape_on_new_nodes, shortfall, to_reserve
+from matrix.planning.company import Company
 from matrix.supervision.in_driver.share import NodeShare
 
 logger = logging.getLogger(__name__)
@@ -27,12 +30,14 @@ _IDLE_GPU_SECONDS = 10  # then they go back, as during a download
 @dataclass(eq=False)
 class Reservation:
     need: Need
-    takes_turns: bool  # with other such cells, since they share a port or a folder
-    owner: object
+    asked: Company
+    company: Company  # the same, with what the run had found out when it was granted
     granted: asyncio.Future[None]
     slots: list[HeldSlot] = field(default_factory=list)
     shares: list[NodeShare] = field(default_factory=list)  # the same slots, as a step uses them
     idle: bool = False  # its ranks only wait, as in a hang
+    started_at: float = 0.0
+    had_company: bool = False  # it is a job, and another ran beside it
     first_since: float | None = None
     blockers: set["Reservation"] = field(default_factory=set)
     passed: int = 0
@@ -43,6 +48,7 @@ class Scheduler:
         self._nodes, self._say = nodes, say
         self._deadline = time.monotonic() + wait_seconds
         self._pool = nodes.new_pool(self._grant)
+        self.side_by_side = SideBySide()
         self._waiting: list[Reservation] = []
         self._running: set[Reservation] = set()
         self._said: set[str] = set()
@@ -53,9 +59,9 @@ class Scheduler:
         return time.monotonic() < self._deadline
 
     @contextlib.asynccontextmanager
-    async def slots_for(self, need: Need, takes_turns: bool, owner: object) -> AsyncIterator[Reservation]:
+    async def slots_for(self, need: Need, company: Company) -> AsyncIterator[Reservation]:
         reserved = to_reserve(need, list(self._nodes.ever_seen.values()))
-        reservation = Reservation(reserved, takes_turns, owner, asyncio.get_running_loop().create_future())
+        reservation = Reservation(reserved, company, company, asyncio.get_running_loop().create_future())
         self._waiting.append(reservation)
         try:
             self._grant()
@@ -71,10 +77,14 @@ class Scheduler:
                 self._pool.abandon(node)  # Ray takes a while to call a node dead, and a retry must avoid it
             self._grant()
 
-    def impose_turns(self, owner: object) -> None:
-        """Make all that runs now take turns with `owner`'s cells, whose port it may hold."""
-        for reservation in (*self._running, *(each for each in self._waiting if each.owner == owner)):
-            reservation.takes_turns = True
+    def is_the_latest_of_several_jobs(self, reservation: Reservation) -> bool:
+        """Whether it is, among those that share a node with it."""
+        nodes = {slot.node for slot in reservation.slots}
+        jobs = [job for job in self._running_jobs() if nodes & {slot.node for slot in job.slots}]
+        return len(jobs) > 1 and reservation is max(jobs, key=lambda job: job.started_at)
+
+    def _running_jobs(self) -> list[Reservation]:
+        return [each for each in self._running if each.company.is_a_job]
 
     def _shares(self, slots: list[HeldSlot], sharing_ranks: int | None) -> list[NodeShare]:
         """With `sharing_ranks`, there is one GPU on each node for all of them."""
@@ -125,7 +135,7 @@ class Scheduler:
             need = next((need for need in needs if need.gpu == gpu and not fewest_nodes(need, nodes)), None)
             self._pool.ask_for_nodes(gpu, shape_on_new_nodes(need, nodes) if need else None)
             if need and (lack := shortfall(need, nodes)):
-                self._say_once(f"waiting for more nodes: a cell {lack.reason}")
+                self.say_once(f"waiting for more nodes: a cell {lack.reason}")
 
     def _give_back_idle_gpus(self) -> None:
         needs = {reservation.need for reservation in (*self._waiting, *self._running) if reservation.need.gpu}
@@ -134,18 +144,23 @@ class Scheduler:
         elif time.monotonic() - self._gpus_last_wanted > _IDLE_GPU_SECONDS:
             self._pool.give_back(gpu=True)
 
-    def _say_once(self, text: str) -> None:
+    def say_once(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
             self._say(text)
 
     def _grant(self) -> None:
         first: dict[bool, Reservation] = {}
+        kept_waiting: dict[Company, None] = {}  # by what runs. What would keep them waiting must not pass
         for reservation in self._in_order():
             ahead = first.get(reservation.need.gpu)
             if ahead and not self._may_pass(ahead):
                 continue
-            if reservation.takes_turns and any(other.takes_turns for other in self._running):
+            company = reservation.company = self.side_by_side.applied_to(reservation.asked)
+            if not all(company.fits_beside([other]) for other in kept_waiting):
+                continue
+            if not company.fits_beside([other.company for other in self._running]):
+                kept_waiting[company] = None
                 continue
             count = fewest_nodes(reservation.need, self._nodes.alive)
             if self._pool.error or (count is None and not self.expects_nodes):
@@ -181,22 +196,28 @@ class Scheduler:
             return InfraError(f"{loss}, and the cell {lack.reason}")
         return Untestable(lack.reason, lack.axis)
 
-    def _open_nodes(self, gpu: bool) -> list[str]:
-        load: Counter[str] = Counter()
-        for reservation in self._running:
-            if not reservation.idle and not reservation.need.gpu:
-                load.update(slot.node for slot in reservation.slots)
-        if gpu:
+    def _open_nodes(self, reservation: Reservation, count: int) -> list[str]:
+        if reservation.need.gpu:
             return [node.id for node in self._nodes.alive if node.gpus]
-        return [node.id for node in self._nodes.alive if load[node.id] < node.cores * _BUSY_RANKS_PER_CORE]
+        busy = [each for each in self._running if not each.idle and not each.need.gpu]
+        load = Counter(slot.node for each in busy for slot in each.slots)
+        nodes = [node for node in self._nodes.alive if load[node.id] < node.cores * _BUSY_RANKS_PER_CORE]
+        if reservation.company.is_a_job:  # its ranks compute, and its speed is compared
+            taken = Counter(slot.node for job in self._running_jobs() for slot in job.slots)
+            ranks = math.ceil(reservation.need.ranks / count)
+            nodes = [node for node in nodes if not taken[node.id] or taken[node.id] + ranks <= node.cores]
+        return [node.id for node in nodes]
 
     def _try_to_start(self, reservation: Reservation, count: int) -> bool:
-        slots = self._pool.take(reservation.need, count, self._open_nodes(reservation.need.gpu))
+        slots = self._pool.take(reservation.need, count, self._open_nodes(reservation, count))
         if slots is None:
             return False
-        reservation.slots = slots
+        reservation.slots, reservation.started_at = slots, time.monotonic()
         self._waiting.remove(reservation)
         self._running.add(reservation)
+        if len(jobs := self._running_jobs()) > 1:
+            for job in jobs:
+                job.had_company = True
         reservation.granted.set_result(None)
         return True
 
@@ -206,7 +227,7 @@ class Scheduler:
         if reservation.first_since is None:
             reservation.first_since, reservation.blockers = now, rivals
         waited = now - reservation.first_since
-        nodes = self._open_nodes(need.gpu)
+        nodes = self._open_nodes(reservation, count)
         cores = sum(node.cores for node in self._nodes.alive)
         ample = not need.gpu and self._pool.size(False) >= cores * _BUSY_RANKS_PER_CORE
         if len(nodes) < count or (rivals and (ample or need.gpu) and waited < _PATIENCE_SECONDS):
@@ -222,4 +243,4 @@ class Scheduler:
             shape = (place(need, count, totals) or {}).items()
             self._pool.queue_for(need, count, [n + need.gpu * self._nodes.retired_on(at) for at, n in shape])
         if waited > 5 and self._pool.waits_for_other_jobs(need.gpu):
-            self._say_once(f"waiting for {'GPUs' if need.gpu else 'CPUs'} that other jobs hold")
+            self.say_once(f"waiting for {'GPUs' if need.gpu else 'CPUs'} that other jobs hold")

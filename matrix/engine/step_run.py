@@ -15,14 +15,16 @@ from matrix.engine import checkpoint_transfer, leftovers, records
 from matrix.engine.context import RanAhead, RunContext
 from matrix.engine.gpu_preflight import fault_of_the_box
 from matrix.engine.node_setup import CannotFork
+from matrix.engine.watching import CellWatcher
 from matrix.judging.judge import Criteria, Outcome, judge
 from matrix.judging.seen_size import size_seen
 from matrix.planning.cells import Cell
+from matrix.planning.company import UNSEEN_PORTS, MustGiveWay
 from matrix.planning.intent import means_a_group, plainly_starts_ranks, uncalled_tests
 from matrix.planning.own_size import may_fix_its_size
 from matrix.planning.steps import Step
-from matrix.store.results import Attempt, Build, CellResult
-from matrix.supervision.in_driver.attempt import WAITING_FOR_A_PORT, run_step
+from matrix.store.results import Attempt, Build, Cause, CellResult
+from matrix.supervision.in_driver.attempt import run_step
 from matrix.supervision.in_driver.share import NodeShare
 
 logger = logging.getLogger(__name__)
@@ -30,7 +32,12 @@ _TRIES = 4
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.I)
 _SHARED_GPU = "its ranks shared a GPU, each with LOCAL_RANK 0, as if each had a node of its own"
 _RUN_ONCE = "the script starts its own ranks, so it was run once, as with --launch self"
-_OWN_PORT = "the script picks its own port, which another cell may have been using, so it was started again"
+_OWN_PORT = "it picks its own port, which another cell may have been using, so it was started again"
+_TRIES_ALONE = 3
+_FAILED_IN_COMPANY = (
+    "{job} failed beside another cell and then passed {times} times alone, which is what counts. Its cells "
+    "may share a file or lack memory (give --jobs-at-once 1), or it fails by chance (raise --repeat): {why}"
+)
 _CAUGHT = (
     "it printed the error's text and ended well. If it catches its error, give --output in place of --error"
 )
@@ -52,7 +59,7 @@ class StepRunner:
         """The outcomes, and the checks that the step meant to run."""
         asked = step
         if not (seen := self._seen_ahead(step)):
-            step, seen = await self._observe_patiently(self._open_to_any_size(step), checkpoint)
+            step, seen = await self._observe_fairly(self._open_to_any_size(step), checkpoint)
         others = {version for rank in seen.ranks for version in rank.torch_versions} - {
             self.result.torch_version
         }
@@ -145,6 +152,32 @@ class StepRunner:
             handoff=step.handoff,
         )
 
+    async def _observe_fairly(self, step: Step, checkpoint: Path | None) -> tuple[Step, Observation]:
+        """A job's unknown failure beside another job counts only once it has failed alone too."""
+        known, job = self._context.scheduler.side_by_side, self._cell.scenario.name
+        step, seen = await self._observe_patiently(step, checkpoint)
+        if (doubted := self._cause(step, seen)) and seen.had_company and not known.fails_alone(job, doubted):
+            tries = max(_TRIES_ALONE, self._cell.options.repeat)  # --repeat is for a rare fault
+            for _ in range(tries):
+                step, seen = await self._observe_patiently(step.in_turns(), checkpoint)
+                if self._judged(step, seen).verdict.fails:
+                    break
+                known.takes_turns.add(job)
+            else:
+                note = _FAILED_IN_COMPANY.format(job=job, times=tries, why=doubted.summary())
+                self.notes[note] = "failed-in-company"
+        if not seen.had_company and (cause := self._cause(step, seen)):
+            known.note_a_failure_alone(job, cause)
+        return step, seen
+
+    def _cause(self, step: Step, seen: Observation) -> Cause | None:
+        """Of a job's failure that no signature describes."""
+        attempt = self._judged(step, seen) if step.company.is_a_job else None
+        return attempt.cause if attempt and attempt.verdict is Verdict.OTHER_FAILURE else None
+
+    def _judged(self, step: Step, seen: Observation) -> Attempt:
+        return judge(self._criteria(step), seen)[0].attempt
+
     async def _observe_patiently(self, step: Step, checkpoint: Path | None) -> tuple[Step, Observation]:
         """Our faults, and our wrong guesses at how to start it, are tried again. What it did is kept."""
         faults = 0
@@ -154,6 +187,8 @@ class StepRunner:
                 seen = await self._observe(step, checkpoint)
                 if not self._shows_a_wrong_start(step, seen):
                     return step, seen
+            except MustGiveWay as error:
+                self._give_way(error.port)
             except CannotFork:
                 step = step.started_fresh()
             except TransientError as error:
@@ -167,31 +202,36 @@ class StepRunner:
         was_seen_to = self._cell.place.without("torch") in self._context.found_to_start_own_ranks
         if step.may_start_own_ranks and (was_seen_to or plainly_starts_ranks(self._cell.scenario)):
             self.notes[_RUN_ONCE] = "run-once"
-            return step.run_once()
-        return step.with_fixed_ports() if self._cell.scenario in self._context.found_to_fix_ports else step
+            step = step.run_once()
+        return step
 
     def _shows_a_wrong_start(self, step: Step, seen: Observation) -> bool:
         if step.may_start_own_ranks and are_self_started(seen.groups, step.world_size):
             self._context.found_to_start_own_ranks.add(self._cell.place.without("torch"))
             return True
-        chose_a_port = any(group.fixed_address for group in seen.groups)
-        if not step.fixed_ports and (
-            chose_a_port or any(_PORT_TAKEN.search(f.message) for f in seen.failures)
-        ):
-            self._context.found_to_fix_ports.add(self._cell.scenario)
-            self._context.scheduler.impose_turns(self._cell.scenario)
-            self.notes[_OWN_PORT] = "own-port"
-            return True
+        if step.company.may_hide_a_port and not seen.had_all_ports:
+            if any(_PORT_TAKEN.search(failure.message) for failure in seen.failures):
+                self._give_way(UNSEEN_PORTS)
+                return True
         return False
 
+    def _give_way(self, port: int | None) -> None:
+        known, scenario = self._context.scheduler.side_by_side, self._cell.scenario.name
+        if port is None:
+            known.takes_turns.add(scenario)
+            self._context.scheduler.say_once(f"memory is short, so the cells of {scenario} take turns")
+        else:
+            known.ports[scenario] = known.ports.get(scenario, frozenset()) | {port}
+            self.notes[_OWN_PORT] = "own-port"
+
     async def _observe(self, step: Step, checkpoint: Path | None) -> Observation:
-        context, scenario = self._context, self._cell.scenario
+        context, scenario, known = self._context, self._cell.scenario, self._context.scheduler.side_by_side
         need = self._cell.need
         need = replace(need, ranks=step.world_size, nodes=need.nodes and min(need.nodes, step.world_size))
         if step.program.starts_own_ranks and not step.program.spans_nodes:
             need = replace(need, nodes=1, allowed_nodes=None)
         async with (
-            context.scheduler.slots_for(need, step.takes_turns, scenario) as reservation,
+            context.scheduler.slots_for(need, step.company) as reservation,
             context.setup.ready(shares := reservation.shares, step) as placement,
         ):
             title = self.result.title
@@ -201,20 +241,26 @@ class StepRunner:
             self._note_where(len(shares), *await context.setup.proven_build(placement, step))
             folder = await context.setup.working_folder(shares, scenario)
             before = leftovers.listing(scenario.shell, context.folder.path)
+            links = await known.state_of_links(step.company)
             with context.progress.running(title, self._hint_for_a_long_job()) as show:
-
-                def watcher(idle: bool, latest: str) -> None:
-                    reservation.idle = idle
-                    show(latest, latest != WAITING_FOR_A_PORT)
-
+                watcher = CellWatcher(context.scheduler, reservation, show)
                 async with (
                     checkpoint_transfer.carried(checkpoint, step, placement) as delivery,
                     checkpoint_transfer.exchange_carried(
                         self._exchange, step, delivery.placement
                     ) as with_both,
                 ):
-                    seen = await run_step(step, folder, with_both.placement, watcher)
-            seen = replace(seen, ignored_its_checkpoint=step.handoff == "read" and not delivery.was_read)
+                    seen = await run_step(
+                        replace(step, company=reservation.company), folder, with_both.placement, watcher
+                    )
+            seen = replace(
+                seen,
+                ignored_its_checkpoint=step.handoff == "read" and not delivery.was_read,
+                had_company=reservation.had_company,
+                had_all_ports=UNSEEN_PORTS in reservation.company.ports,
+            )
+            if seen.ending is StopReason.EXITED and not seen.failures:
+                await known.note_a_pass(step.company, links)
             after = leftovers.listing(scenario.shell, context.folder.path)
             self._note_survivors(seen, shares)
         if reservation.need != need:

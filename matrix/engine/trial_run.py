@@ -1,5 +1,6 @@
 """Trials of a cell: altered runs, which explain a difference in its training and leave its verdict alone."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,12 +22,17 @@ async def with_trials(
     context: RunContext, cell: Cell, result: CellResult, wanted: Sequence[tuple[Trial, Cell]]
 ) -> CellResult:
     """Each trial comes with the cell that sets the standard, whose start it may take."""
-    for trial, control in wanted:
-        try:
-            attempt = await _run(context, cell, control, trial, len(result.trials) + 1)
-        except (InfraError, Untestable) as error:
-            return result.with_notes(result.coded_notes | {f"a trial could not run: {error}": "cut-short"})
-        result = result.model_copy(update={"trials": (*result.trials, attempt)})
+    numbered = list(enumerate(wanted, len(result.trials) + 1))
+    is_timed = any(trial.kind == "profiled" for trial, _ in wanted)
+    try:
+        for batch in [[each] for each in numbered] if is_timed else [numbered]:
+            runs = (_run(context, cell, control, trial, number) for number, (trial, control) in batch)
+            for attempt in await asyncio.gather(*runs, return_exceptions=True):
+                if isinstance(attempt, BaseException):
+                    raise attempt
+                result = result.model_copy(update={"trials": (*result.trials, attempt)})
+    except (InfraError, Untestable) as error:
+        return result.with_notes(result.coded_notes | {f"a trial could not run: {error}": "cut-short"})
     return result
 
 

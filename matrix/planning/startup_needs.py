@@ -27,7 +27,6 @@ _USES_HEAVY = re.compile(
     rb"DistributedDataParallel|\boptim\b|torch\.compile|_dynamo|_inductor|fsdp|_functional_collectives"
     rb"|distributed\.(_?tensor|checkpoint|pipelining|device_mesh)|fairscale"
 )
-_FIXED_PORT = re.compile(rb"TCPStore\(|tcp://[^\"']*:\d|MASTER_PORT[\"']\]\s*=[^=]")
 _READ_AT_RENDEZVOUS = re.compile(r"MASTER_(ADDR|PORT)|(LOCAL_)?(RANK|WORLD_SIZE)")
 _DISTRIBUTED = "torch.distributed."
 
@@ -36,7 +35,6 @@ _DISTRIBUTED = "torch.distributed."
 class StartupNeeds:
     needs_fresh: bool
     preload: tuple[str, ...]
-    fixed_ports: bool
 
 
 @cache
@@ -49,11 +47,7 @@ def startup_needs_of(scenario: Scenario) -> StartupNeeds:
     cannot_fork = (
         program.starts_own_ranks or not program.in_python or scenario.shell or scenario.project or env_by_rank
     )
-    return StartupNeeds(
-        needs_fresh=bool(code.needs_fresh or definition.fresh or cannot_fork),
-        preload=code.preload,
-        fixed_ports=code.fixed_ports or program.starts_own_ranks or scenario.project is not None,
-    )
+    return StartupNeeds(bool(code.needs_fresh or definition.fresh or cannot_fork), code.preload)
 
 
 @cache
@@ -65,14 +59,13 @@ def _needs_of_code(bundle: Bundle) -> StartupNeeds:
                 warnings.simplefilter("ignore")
                 nodes.extend(ast.walk(ast.parse(source)))
         except (SyntaxError, ValueError, RecursionError):  # perhaps a newer Python's: assume the worst
-            return StartupNeeds(needs_fresh=True, preload=(), fixed_ports=True)
+            return StartupNeeds(needs_fresh=True, preload=())
     text = b"\n".join(bundle.sources)
     preload = _USES_HEAVY.search(text) and b"sys.modules" not in text and not _leans_on_preloading(nodes)
     samples = [_OPERATOR_SAMPLES] if _OPERATOR_SAMPLES.encode() in text else []
     return StartupNeeds(
         needs_fresh=any(map(_sets_a_variable, nodes)),
         preload=(*HEAVY_MODULES, *samples) if preload else (),
-        fixed_ports=bool(_FIXED_PORT.search(text)),
     )
 
 

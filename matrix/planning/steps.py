@@ -11,6 +11,7 @@ from matrix.core.place import Params
 from matrix.core.probes import Probe, Probes
 from matrix.environments.request import PackageSet, TorchRequest
 from matrix.planning.cells import Cell
+from matrix.planning.company import Company
 from matrix.planning.software import Software, software_of
 from matrix.planning.startup_needs import startup_needs_of
 from matrix.rankside.in_rank import patches
@@ -44,8 +45,7 @@ class Step:
     startup_timeout: float
     fresh: bool  # each rank is a new interpreter, and not a fork
     preload: tuple[str, ...]  # what the fork server imports beyond torch
-    fixed_ports: bool
-    takes_turns: bool  # with other such steps, since they share a port or a folder
+    company: Company
     patches: tuple[str, ...]
     wanted_output: tuple[str, ...]
     skipped_patches: tuple[str, ...] = ()
@@ -108,7 +108,7 @@ class Step:
         once = replace(
             self, program=program, patches=in_force, stops_at=frozenset(), may_start_own_ranks=False
         )
-        return once.started_fresh().with_fixed_ports()
+        return replace(once.started_fresh(), company=replace(self.company, is_a_job=True))
 
     def patched(self, name: str, probe: Probe, **settings: object) -> "Step":
         return replace(
@@ -121,8 +121,8 @@ class Step:
     def at_size(self, size: int) -> "Step":
         return replace(self, world_size=size, placeholders=Params(self.placeholders, world_size=str(size)))
 
-    def with_fixed_ports(self) -> "Step":
-        return replace(self, fixed_ports=True, takes_turns=True)
+    def in_turns(self) -> "Step":
+        return replace(self, company=self.company.in_turns())
 
 
 def steps_of(cell: Cell, fresh: bool = False) -> tuple[Step, ...]:
@@ -198,8 +198,7 @@ def _step(cell: Cell, fresh: bool, more_arguments: tuple[str, ...] = ()) -> Step
         startup_timeout=options.startup_timeout if backend.needs_gpus else 0.0,
         fresh=False,
         preload=needs.preload,
-        fixed_ports=needs.fixed_ports,
-        takes_turns=needs.fixed_ports or scenario.shell is not None,
+        company=Company.of(scenario, options),
         patches=_patches(program, options.skip_patches, backend.is_stand_in),
         stand_in_gpus=definition.requires.gpus_per_rank if backend.is_stand_in else 0,
         may_start_own_ranks=_may_start_own_ranks(cell),

@@ -201,6 +201,12 @@ class WaitingForChildren(NamedTuple):
     pids: list[int]
 
 
+class WantsPort(NamedTuple):
+    """It waits until it may use that port."""
+
+    port: int
+
+
 Request = Union[Exec, ForkRank, ForkAnotherServer, ForkRendezvous]
 Answer = Union[RootIsReady, Forked, Gone, Refused, TorchFacts, ImportFailed, Serving]
 Report = Union[
@@ -222,5 +228,6 @@ Report = Union[
     ChildCodeRead,
     ChildSignalled,
     WaitingForChildren,
+    WantsPort,
 ]
 Message = Union[Request, Answer, Serve, Report]

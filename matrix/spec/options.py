@@ -170,6 +170,9 @@ class Options(fields.Model):
     repeat: Annotated[int, Field(ge=1, le=limits.REPEAT)] = _setting("N", "Attempts at each cell.", default=1)
     fresh: bool = _setting(None, "Start each rank as a new interpreter.")
     isolate: bool = _setting(None, "Give each check a process group of its own.")
+    jobs_at_once: fields.Size | None = _setting(
+        "N", "The most cells of your jobs to run side by side.", shown_default="as many as safely fit"
+    )
     skip_patches: axes.Patches = _setting(
         "LIST", "Leave out these changes that we make in a rank.", "--skip-patch", many=True
     )

@@ -12,6 +12,7 @@ from matrix.core.grouping import grouped
 from matrix.core.observation import Failure, Kind, Mishap, Phase, Raised, Use
 from matrix.core.place import Params, Place, ScenarioName
 from matrix.core.quoting import quote
+from matrix.core.text import without_incidentals
 from matrix.core.verdicts import Verdict
 from matrix.store import migrations
 
@@ -39,6 +40,13 @@ class Cause(Record):
 
     def is_of(self, failure: Failure) -> bool:
         return (failure.rank, failure.kind, failure.message) == (self.rank, self.kind, self.message)
+
+    @property
+    def manner(self) -> tuple[object, ...]:
+        """The same for failures that differ only in their rank, or in such things as an address."""
+        first_line = (self.message or "").strip().partition("\n")[0]
+        message = "" if self.kind in ("hang", "timeout") else without_incidentals(first_line)
+        return self.kind, self.exception, self.signal, self.phase, message
 
     def summary(self) -> str:
         text = quote(self.signal or self.exception, self.message or "", self.traceback)

@@ -38,7 +38,7 @@ class WorkspaceOrder:
     master_address: str | None  # only on rank 0's node
     serves_rendezvous: bool
     on_loopback: bool
-    fixed_ports: bool
+    holder: str  # what cells that wait for one of its ports are told
     compile_cache: str | None
     project: str | None  # a snapshot on that node, to copy in place of `files`
     interpreter: Interpreter
@@ -115,3 +115,5 @@ class Heartbeat:
     printed: bool = False  # a line that it never printed before
     latest: str = ""  # the check that it is in, or its last line
     tally: str = ""  # of its checks
+    wanted_ports: frozenset[int] = frozenset()  # its processes wait until they may use these
+    memory_is_short: bool = False  # on its node

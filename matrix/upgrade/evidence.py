@@ -89,7 +89,9 @@ def _to_the_next_step(finding: Finding, up_to: int) -> list[Request]:
     step = next_step(min(filter(None, counts), default=up_to), up_to)
     if finding.metric and max(len(cell.attempts) for cell in cells) >= 2 * step:
         return []  # a job that seldom passes must not be run for ever
-    return [request(cell, step - n, manner) for cell, n in zip(cells, counts, strict=True) if 0 < n < step]
+    enough = finding.pair.verdict_change.enough if step and not finding.metric else None
+    steps = zip(cells, counts, enough or (step, step), strict=True)
+    return [request(cell, wanted - n, manner) for cell, n, wanted in steps if 0 < n < wanted]
 
 
 def _takes_long(pair: Pair) -> bool:

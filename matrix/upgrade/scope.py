@@ -104,4 +104,5 @@ def warnings(before: Side, after: Side) -> Iterator[str]:
     if cards := differing_builds(before, after, "gpu"):
         yield f"the old side ran on {cards[0]} and the target on {cards[1]}, so a change may be the card's"
     yield from (note for cell in cells if cell.build for note in cell.build.overrides)
-    yield from (note for cell in cells for note in cell.notes_with("left-behind", "survived", "left-out"))
+    for cell in cells:
+        yield from cell.notes_with("left-behind", "survived", "left-out", "failed-in-company")

@@ -4,7 +4,6 @@ import itertools
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from matrix.core.text import without_incidentals
 from matrix.core.verdicts import Decision, Verdict
 from matrix.judging import tally
 from matrix.judging.attempts import only_fresh_ranks_fail
@@ -16,12 +15,18 @@ from matrix.judging.outcomes import (
     outcome_of,
     outcome_without_a_run,
 )
+from matrix.rankside.in_rank.probes.work import OPTIMIZER_STEPS
 from matrix.store.decisions import SEVERITY, ChangeKind
 from matrix.store.results import Attempt, Cause, CellResult, ScenarioInfo
 from matrix.upgrade.outcome_table import TABLE
 from matrix.upgrade.statistics.chance import CHANCE_FROM, Counts
 
 _ATTEMPTS_TO_MISS_A_BUG = 20
+# The attempts on each side that settle a plain failure. A job that fails so by chance one time in five
+# gives the first counts in one qualification of 200. The second can only leave the answer incomplete.
+_ENOUGH_IF_NEW, _ENOUGH_IF_ON_BOTH_SIDES = (2, 3), (2, 2)
+# Files, memory and the network fail by chance, and alike each time.
+_OF_THE_MACHINE = ("OSError", "MemoryError", "DistError", "DistBackendError")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class VerdictChange:
     example: Attempt | None = None  # one of them, on the target
     attempts_up_to: int = 0  # on each side, before it can be relied on
     old_never_got_going: bool = False
+    enough: tuple[int, int] | None = None  # attempts on each side, if the next ones end as these did
 
 
 UNCHANGED = VerdictChange(None, "go")
@@ -70,7 +76,38 @@ def classify(before: CellResult, after: CellResult) -> VerdictChange:
     may_be_noise = bool(FAILURES & {*new}) and not as_claimed and old[0] is not OutcomeKind.NOT_RUN
     settled_no_go = any(each.effect == "no-go" and not each.attempts_up_to for each in changes)
     wanted = max((each.attempts_up_to for each in changes), default=0)
+    if worst.effect != "go" and not before.intermittent:
+        worst = replace(worst, enough=_enough_if_plain(old, old_attempts, attempts))
+        if worst.enough and len(old) >= worst.enough[0] and len(new) >= worst.enough[1]:
+            wanted = 0
     return replace(worst, attempts_up_to=wanted if may_be_noise and not settled_no_go else 0)
+
+
+def _enough_if_plain(
+    old: list[OutcomeKind], old_attempts: list[Attempt], attempts: list[Attempt]
+) -> tuple[int, int] | None:
+    if {*old} == {OutcomeKind.PASSED}:
+        return _ENOUGH_IF_NEW if _is_plain(attempts) else None
+    return (
+        _ENOUGH_IF_ON_BOTH_SIDES if old_attempts and attempts and _is_plain(old_attempts + attempts) else None
+    )
+
+
+def _is_plain(attempts: list[Attempt]) -> bool:
+    """Whether a job raised the same exception in each of them, after the same number of steps."""
+    ends = {
+        (each.cause.manner, each.work.counts.get(OPTIMIZER_STEPS))
+        if each.work and each.cause and _is_the_codes_own(each.cause)
+        else None
+        for each in attempts
+    }
+    return len(ends) == 1 and None not in ends
+
+
+def _is_the_codes_own(cause: Cause) -> bool:
+    classes = (name for raised in cause.chain for name in raised.classes)
+    is_the_machines = cause.echo or any(name.endswith(_OF_THE_MACHINE) for name in classes)
+    return cause.kind == "exception" and not is_the_machines
 
 
 def comparable_attempts(before: CellResult, after: CellResult) -> tuple[list[Attempt], list[Attempt]]:
@@ -159,7 +196,4 @@ def _manners(cell: CellResult) -> set[tuple[object, ...]]:
 
 
 def _manner(cell: CellResult, cause: Cause) -> tuple[object, ...]:
-    first_line = (cause.message or "").strip().partition("\n")[0]
-    message = "" if cause.kind in ("hang", "timeout") else without_incidentals(first_line)
-    refused = cell.verdict is Verdict.UNSUPPORTED
-    return refused, cause.kind, cause.exception, cause.signal, cause.phase, message
+    return cell.verdict is Verdict.UNSUPPORTED, *cause.manner

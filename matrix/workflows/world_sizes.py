@@ -15,7 +15,7 @@ from matrix.spec.handoff import without_the_writer
 
 
 def at_their_own_sizes(runner: Runner, cells: list[Cell], all_will_run: bool = True) -> list[Cell]:
-    """Return the cells to run. Those that it takes to find that out are run here, on the first torch."""
+    """Return the cells to run. Those that it takes to find that out are run here."""
     rows = grouped(
         (_row_of(cell.place), cell) for cell in cells if may_fix_its_size(cell.scenario, cell.options)
     )
@@ -46,11 +46,9 @@ def _sizes_of(runner: Runner, row: list[Cell], all_will_run: bool) -> list[int] 
         return list(pinned)
     taken: list[int] = []
     for cell in scouts:
-        # The readers of one checkpoint must run together, or each would get one of its own.
-        readers = [
-            each for each in usable if (each.writer, each.world_size) == (cell.writer, cell.world_size)
-        ]
-        runner.run(readers if cell.writer and all_will_run else [cell])
+        # The sides can run side by side, and the readers of one checkpoint must, or each would get its own.
+        sides = [each for each in usable if (each.writer, each.world_size) == (cell.writer, cell.world_size)]
+        runner.run(sides if all_will_run else [cell])
         attempts = runner.result(cell).attempts
         size = size_seen(attempts[0], cell.world_size) if attempts else None
         if size == cell.world_size:

@@ -4,13 +4,13 @@ from support import run, write_scenario
 
 from matrix.rankside.in_rank.reporter import SOCKET_VARIABLE
 
-# Its source does not show the port, and both cells hold it for long enough to meet.
+# It binds as native code does, of which we hear nothing. Both cells hold it for long enough to meet.
 HIDES_ITS_PORT = """
-import os, pathlib, socket, sys, time
+import _socket, os, pathlib, socket, sys, time
 tries = pathlib.Path(sys.argv[1])
 with socket.socket() as server:
     try:
-        server.bind(("127.0.0.1", 29623))
+        _socket.socket.bind(server, ("127.0.0.1", 29623))
     except OSError:
         (tries / "clashed").touch()
         raise

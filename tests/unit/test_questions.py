@@ -11,8 +11,9 @@ import pytest
 from builders import cell, run_of
 from support import REPOSITORY
 
+from matrix.core.observation import Raised
 from matrix.core.verdicts import Verdict
-from matrix.store.results import Attempt, CellResult, ScenarioInfo, WorkDone
+from matrix.store.results import Attempt, Cause, CellResult, ScenarioInfo, WorkDone
 from matrix.upgrade.decision import assess
 from matrix.upgrade.evidence import Manner, request
 from matrix.upgrade.sides import Side
@@ -110,6 +111,15 @@ FAILS, LONG = {"verdict": Verdict.OTHER_FAILURE}, {"seconds": 601}
 SHARED = {"shared": True, "fresh": False}
 
 
+def raises(after_steps, *classes):
+    chain = [Raised(classes := classes or ("builtins.KeyError",), "gone")]
+    cause = Cause(rank=0, kind="exception", exception=classes[0], message="gone", chain=chain)
+    return steps(after_steps, cause=cause, **FAILS)
+
+
+RESET = raises(2, "builtins.ConnectionResetError", "builtins.OSError")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "wanted"),
     [
@@ -117,6 +127,12 @@ SHARED = {"shared": True, "fresh": False}
         ([{}], [FAILS], {(Manner.ANY, 3)}),
         ([{}] * 3, [FAILS] * 3, {(Manner.ANY, 5)}),
         ([{}] * 5, [FAILS] * 5, set()),
+        ([steps(8)], [raises(2)], {(Manner.ANY, 2), (Manner.ANY, 3)}),
+        ([steps(8)] * 2, [raises(2)] * 3, set()),
+        ([steps(8)] * 2, [raises(2), raises(2), raises(5)], {(Manner.ANY, 3)}),
+        ([steps(8)] * 2, [raises(2), raises(2), steps(8)], {(Manner.ANY, 3)}),
+        ([steps(8)] * 3, [RESET] * 3, {(Manner.ANY, 5)}),
+        ([raises(2)] * 2, [raises(2)] * 2, set()),
         ([SHARED], [FAILS | SHARED], {(Manner.OWN_GROUP, 2), (Manner.FRESH, 2), (Manner.ANY, 3)}),
         ([FAILS | SHARED], [SHARED], set()),  # a harmless change in a sweep
         ([LONG], [FAILS], set()),

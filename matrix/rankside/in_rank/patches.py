@@ -15,12 +15,13 @@ from typing import Any
 
 from .. import dns, processes
 from ..messages import ChildExited, WaitingForChildren
-from . import loopback, reporter
+from . import loopback, ports, reporter
 from .imports import after_import
 
 ADOPT_ORPHANS = "adopt-orphans"
 CPU_FOR_CUDA = "cpu-for-cuda"
 FIRST_TO_DIE_ON_OOM = "first-to-die-on-oom"
+LOCK_FIXED_PORTS = "lock-fixed-ports"
 NO_DNS_FOR_LOOPBACK = "no-dns-for-loopback"
 RENDEZVOUS_ON_OWN_PORT = "rendezvous-on-own-port"
 SEED = "seed"
@@ -30,6 +31,7 @@ NAMES = (
     ADOPT_ORPHANS,
     CPU_FOR_CUDA,
     FIRST_TO_DIE_ON_OOM,
+    LOCK_FIXED_PORTS,
     NO_DNS_FOR_LOOPBACK,
     RENDEZVOUS_ON_OWN_PORT,
     SEED,
@@ -51,6 +53,7 @@ _in_force = os.environ.get(VARIABLE, "").split(",")
 def install() -> None:
     """Prepare the patches, in every Python process. A fork server has none in force, but its forks may."""
     after_import({"torch.distributed.rendezvous": _patch_rendezvous, "torch.distributed": _patch_store})
+    ports.watch_sockets(lambda: LOCK_FIXED_PORTS in _in_force)
     atexit.register(_wait_for_own_ranks)  # registered first, so it runs last
     if CPU_FOR_CUDA in _in_force:  # such ranks are never forked
         from . import stand_in
@@ -74,11 +77,13 @@ def _patch_store(distributed: Any) -> None:
     original = distributed.TCPStore.__init__
 
     @functools.wraps(original)
-    def init(*args: Any, **kwargs: Any) -> None:
-        if STORE_ON_LOOPBACK in _in_force:
-            loopback.open_store(original, *args, **kwargs)
-        else:
-            original(*args, **kwargs)
+    def init(store: Any, *args: Any, **kwargs: Any) -> None:
+        port = args[1] if len(args) > 1 else kwargs.get("port")
+        with ports.using(port if LOCK_FIXED_PORTS in _in_force else None, lambda: store.port):
+            if STORE_ON_LOOPBACK in _in_force:
+                loopback.open_store(original, store, *args, **kwargs)
+            else:
+                original(store, *args, **kwargs)
 
     distributed.TCPStore.__init__ = init
 

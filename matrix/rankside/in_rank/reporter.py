@@ -27,6 +27,7 @@ STACK_SIGNAL = signal.SIGRTMIN + 7
 _TEARDOWN_SECONDS = 0.3
 
 _connection: socket.socket | None = None
+_path = ""  # of its socket
 _sending = threading.RLock()  # a signal handler may report while its thread does
 _body_lock: int | None = None
 _ended = False
@@ -34,7 +35,7 @@ _ended = False
 
 def connect() -> None:
     """Connect to the slot, as a process starts and again in each child that it forks."""
-    global _connection, _sending, _body_lock, _ended
+    global _connection, _path, _sending, _body_lock, _ended
     if _connection is not None:
         faulthandler.unregister(STACK_SIGNAL)
         with contextlib.suppress(OSError):
@@ -50,7 +51,7 @@ def connect() -> None:
     except OSError:
         connection.close()
         return
-    _connection = connection
+    _connection, _path = connection, path
     # faulthandler needs no GIL, so it also answers from a deadlock that holds it.
     faulthandler.register(STACK_SIGNAL, file=connection.fileno(), all_threads=True)
     _thread.start_new_thread(_answer_samples, (connection,))
@@ -60,9 +61,21 @@ def connect() -> None:
 
 
 def report(message: Report) -> None:
+    could_report(message)
+
+
+def could_report(message: Report) -> bool:
+    """Send it. A daemon may have closed all of its files, and our line with them."""
     if _connection is not None:
         with contextlib.suppress(OSError), _sending:
             wire.send(_connection, message)
+            return True
+    return False
+
+
+def attempt_folder() -> str | None:
+    """The folder that the attempt's processes on this node share, if this one has a line to its slot."""
+    return os.path.dirname(_path) if _connection is not None else None
 
 
 def report_work() -> None:

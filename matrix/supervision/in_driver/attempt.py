@@ -3,47 +3,56 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 from matrix.core.errors import InfraError
 from matrix.core.observation import FAKE, Group, Observation, RankObservation, StopReason, are_self_started
+from matrix.planning.company import MustGiveWay
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
 from matrix.rankside.in_rank.patches import STORE_ON_LOOPBACK
 from matrix.supervision.in_driver.clock import Clock
 from matrix.supervision.in_driver.layout import Layout
+from matrix.supervision.in_driver.ports import AttemptPorts
 from matrix.supervision.in_driver.returned_files import fetch_files
 from matrix.supervision.in_driver.share import Placement
 from matrix.supervision.in_slot.slot import Slot
-from matrix.supervision.orders import Heartbeat, RankOrder, Workspace, WorkspaceOrder
+from matrix.supervision.orders import Heartbeat, RankOrder
 from matrix.supervision.remote import Remote, all_of
 
 logger = logging.getLogger(__name__)
-# Hears whether the ranks are only waiting, so that others can have their cores, and what they are at.
-Watcher = Callable[[bool, str], None]
-WAITING_FOR_A_PORT = "waiting for a cell of another run, which may use the same port"
+
+
+class Watcher:
+    """Hears how an attempt gets on."""
+
+    def waits(self, why: str) -> None:
+        """Its ranks cannot start yet."""
+
+    def beats(self, idle: bool, latest: str) -> None:
+        """`idle`: the ranks are only waiting, so others can have their cores. `latest`: what they are at."""
+
+    def memory_is_short(self) -> None:
+        """It may raise MustGiveWay."""
 
 
 async def run_step(
-    step: Step,
-    folder: WorkingFolder,
-    placement: Placement,
-    watcher: Watcher = lambda idle, latest: None,
+    step: Step, folder: WorkingFolder, placement: Placement, watcher: Watcher | None = None
 ) -> Observation:
     if len(placement) > 1:
         step = replace(step, patches=tuple(name for name in step.patches if name != STORE_ON_LOOPBACK))
-    layout = Layout(step, folder, placement)
+    layout, ports, watcher = Layout(step, folder, placement), AttemptPorts(placement), watcher or Watcher()
     try:
         workspaces = {
-            s: await _open_workspace(s.slots[0], layout.workspace_order(s), watcher) for s in placement
+            s: await s.slots[0].call(Slot.open_workspace, layout.workspace_order(s)) for s in placement
         }
-        observation = await _run_ranks(step, layout.rank_orders(workspaces), watcher)
+        await ports.wait_for(step.company, watcher.waits)
+        observation = await _run_ranks(step, layout.rank_orders(workspaces), ports, watcher)
         if step.probes:
             observation = replace(observation, files=await fetch_files(workspaces))
         stopped = observation.ending is not StopReason.EXITED
         full = await all_of([share.slots[0].call(Slot.close_workspace, stopped) for share in placement])
-    except InfraError:
+    except (InfraError, MustGiveWay):
         slots = [slot for share in placement for slot in share.slots]
         await asyncio.gather(*(slot.call(Slot.reset) for slot in slots), return_exceptions=True)
         raise
@@ -52,14 +61,8 @@ async def run_step(
     return observation
 
 
-async def _open_workspace(slot: Remote[Slot], order: WorkspaceOrder, watcher: Watcher) -> Workspace:
-    while (workspace := await slot.call(Slot.open_workspace, order)) is None:
-        watcher(True, WAITING_FOR_A_PORT)
-    return workspace
-
-
 async def _run_ranks(
-    step: Step, orders: list[tuple[Remote[Slot], RankOrder]], watcher: Watcher
+    step: Step, orders: list[tuple[Remote[Slot], RankOrder]], ports: AttemptPorts, watcher: Watcher
 ) -> Observation:
     began = last_beat = time.monotonic()
     seen = await all_of([slot.call(Slot.start, order) for slot, order in orders])
@@ -73,8 +76,12 @@ async def _run_ranks(
             clock.start_again()
         ending = _tick(clock, now - last_beat, seen, step)
         last_beat = now
-        watcher(clock.idle, next((s.latest for s in seen if isinstance(s, Heartbeat) and s.latest), ""))
+        heartbeats = [state for state in seen if isinstance(state, Heartbeat)]
+        watcher.beats(clock.idle, next((each.latest for each in heartbeats if each.latest), ""))
         if ending is None:
+            if any(each.memory_is_short for each in heartbeats):
+                watcher.memory_is_short()
+            await ports.grant({port for each in heartbeats for port in each.wanted_ports})
             states = await all_of([slot.call(Slot.watch, clock.wants_deep_samples) for slot in slots])
         else:
             logger.debug("ranks %s: %s", live, ending.value)

@@ -11,6 +11,7 @@ from matrix.planning.steps import Step
 from matrix.rankside.in_rank import patches, probes
 from matrix.spec import handoff
 from matrix.spec.conditions import release_of
+from matrix.supervision.in_driver import ports
 from matrix.supervision.in_driver.share import NodeShare, Placement
 from matrix.supervision.in_slot.slot import Slot
 from matrix.supervision.orders import RankOrder, Workspace, WorkspaceOrder
@@ -45,7 +46,7 @@ class Layout:
             master_address=self._master_address if is_first else None,
             serves_rendezvous=self._serves_rendezvous,
             on_loopback=patches.STORE_ON_LOOPBACK in self._step.patches,
-            fixed_ports=self._step.fixed_ports and is_first,
+            holder=ports.holder_of(self._step.company),
             compile_cache=None if self._step.fresh else runtime.interpreter.compile_cache,
             project=runtime.project,
             interpreter=runtime.interpreter,

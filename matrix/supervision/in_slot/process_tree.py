@@ -70,6 +70,7 @@ class ProcessTree:
         self.subgroup_backends: set[str] = set()
         self.tests = Tests()
         self.outliving: list[int] = []  # the children that a finished launcher is kept waiting for
+        self.wanted_ports: set[int] = set()  # since the last heartbeat
         self._seen_with_torch = Counter[int]()
         self.sealed = False  # after this, only stack dumps are taken in
         self._rank, self._first_rank, self.is_job = order.rank, order.first_rank, order.is_job
@@ -149,6 +150,8 @@ class ProcessTree:
                 self.process(pid).signalled_by_parent.add(signal)
             case messages.WaitingForChildren(pids):
                 self.outliving = pids
+            case messages.WantsPort(port):
+                self.wanted_ports.add(port)
 
     def read_exit_statuses(self, folder: str) -> None:
         """Read those of the processes whose parent, such as a shell, told us nothing."""

@@ -14,6 +14,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import psutil
+
 from matrix.core.errors import TransientError
 from matrix.core.observation import RankObservation, Waiting, tally_of
 from matrix.core.probes import Probe
@@ -34,6 +36,7 @@ from matrix.supervision.variables import interpreter_variables
 
 logger = logging.getLogger(__name__)
 _DUMP_SECONDS = 3.0
+_SHORT_OF_MEMORY_PERCENT = 85
 _DUMP_SETTLES_SECONDS = 0.05
 
 
@@ -116,7 +119,7 @@ class Rank:
                 with contextlib.suppress(OSError):
                     request = DEEP_SAMPLE if deep else SHALLOW_SAMPLE
                     connection.send(request, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
-        self._pump(seconds, lambda: self._gone)
+        self._pump(seconds, lambda: self._gone or bool(self._tree.wanted_ports))
         if self._gone:
             return self._observation()
         self._release_launcher()
@@ -128,7 +131,14 @@ class Rank:
         self._meter.sample_memory(self._tree)
         heartbeat = self._activity.heartbeat(self._output.take_news(), bool(results.checks))
         latest = " ".join((results.running or {}).values()) or self._output.last_line()
-        return replace(heartbeat, latest=latest, tally=tally_of(results.checks.values()))
+        ports, self._tree.wanted_ports = frozenset(self._tree.wanted_ports), set()
+        return replace(
+            heartbeat,
+            latest=latest,
+            tally=tally_of(results.checks.values()),
+            wanted_ports=ports,
+            memory_is_short=psutil.virtual_memory().percent > _SHORT_OF_MEMORY_PERCENT,
+        )
 
     def seal(self) -> None:
         """Fix what the rank did. Whatever our signals provoke from here on is not its doing."""

@@ -1,12 +1,13 @@
 """The supervisor of one rank at a time. On a cluster each slot is a Ray actor."""
 
 import contextlib
-import time
 
 from matrix.core.observation import RankObservation
+from matrix.rankside.in_rank import ports
+from matrix.supervision.in_slot.port_locks import PortLocks
 from matrix.supervision.in_slot.rank import Rank
 from matrix.supervision.in_slot.rendezvous import RendezvousServer
-from matrix.supervision.in_slot.workspace import AttemptWorkspace, lock_fixed_ports
+from matrix.supervision.in_slot.workspace import AttemptWorkspace
 from matrix.supervision.orders import Heartbeat, RankOrder, Workspace, WorkspaceOrder
 from matrix.supervision.pieces import Folders
 
@@ -17,6 +18,7 @@ _MAX_RENDEZVOUS_SERVERS = 3
 class Slot(Folders):
     _rank: Rank
     _workspace: AttemptWorkspace
+    _port_locks: PortLocks
 
     def __init__(self) -> None:
         self._held = contextlib.ExitStack()
@@ -24,15 +26,9 @@ class Slot(Folders):
         self._serving: RendezvousServer | None = None
         self._running = False
 
-    def open_workspace(self, order: WorkspaceOrder) -> Workspace | None:
-        """Open it, or return None while another cell has this machine's fixed ports: ask again."""
+    def open_workspace(self, order: WorkspaceOrder) -> Workspace:
         self.reset()
-        if order.fixed_ports:
-            lock = lock_fixed_ports()
-            if lock is None:
-                time.sleep(BEAT_SECONDS)
-                return None
-            self._held.enter_context(lock)
+        self._port_locks = self._held.enter_context(contextlib.closing(PortLocks(order.holder)))
         self._workspace = AttemptWorkspace(order, self._held)
         if order.serves_rendezvous and order.master_address:
             self._serving = self._idle_servers.pop(order.fork_server, None) or RendezvousServer(
@@ -40,6 +36,13 @@ class Slot(Folders):
             )
             self._serving.serve(order.master_address, self._workspace.paths.port, order.on_loopback)
         return self._workspace.paths
+
+    def take_port(self, port: int, shared: bool) -> str | None:
+        """Lock it until the workspace is closed, or name who is ahead."""
+        return self._port_locks.take(port, shared)
+
+    def permit_port(self, port: int) -> None:
+        ports.permit(self._workspace.paths.folder, port)
 
     def close_workspace(self, stopped: bool) -> bool:
         """Whether the disk was full. Raises if the rendezvous store died, which voids the attempt."""
@@ -55,6 +58,7 @@ class Slot(Folders):
         return full
 
     def start(self, order: RankOrder) -> Heartbeat | RankObservation:
+        ports.permit(order.workspace.folder, order.master[1])
         self._rank = Rank(order)
         self._running = True
         return self.watch(None)

@@ -14,20 +14,7 @@ from matrix.supervision import snapshots
 from matrix.supervision.in_slot.commands import write_commands
 from matrix.supervision.orders import Workspace, WorkspaceOrder
 
-# An abstract socket: like a port it belongs to the network namespace, and it dies with its holder.
-_FIXED_PORTS_LOCK = "\0torch-dist-matrix-fixed-ports"
 _FULL_DISK_BYTES = 16 << 20
-
-
-def lock_fixed_ports() -> socket.socket | None:
-    """The right to use hard-coded ports on this machine, or None while any cell of any run has it."""
-    lock = socket.socket(socket.AF_UNIX)
-    try:
-        lock.bind(_FIXED_PORTS_LOCK)
-    except OSError:
-        lock.close()
-        return None
-    return lock
 
 
 class AttemptWorkspace:
