@@ -97,8 +97,9 @@ class Scheduler:
                 actors = nodes.sharing(here[0], len(range(position, sharing_ranks, len(used))))
             name, gpus = nodes.name_of(node), [gpu for slot in here for gpu in slot.gpus]
             logger.debug("granted %d slots on %s, with the GPUs %s", len(actors), name, gpus)
+            facts = nodes.ever_seen[node]
             shares.append(
-                NodeShare(node, name, nodes.ever_seen[node].address, nodes.host(node), actors, gpus)
+                NodeShare(node, name, facts.address, nodes.host(node), actors, gpus, facts.gpus > 0)
             )
         return shares
 

@@ -16,6 +16,8 @@ _WITHHELD = re.compile(
     r"RAY_.*|TORCHELASTIC_.*|UV_.*|PIP_.*|MATRIX_.*|PYTHON(PATH|HOME|WARNINGS|OPTIMIZE|INSPECT|SAFEPATH)"
     r"|VIRTUAL_ENV|PET_.*|NODE_RANK|CONDA_PREFIX|TMPDIR|OMP_NUM_THREADS|SPT_NOENV|MASTER_(ADDR|PORT)"
     r"|((LOCAL|GROUP|ROLE)_)?(RANK|WORLD_SIZE)"
+    # What srun, mpirun or jsrun told Ray. Lightning and others would take it for the rank's own place.
+    r"|SLURM_(?!CONF|CPUS_|SUBMIT_|TMPDIR).*|(OMPI|MV2)_COMM_WORLD_.*|PMIX?_(?!MCA_).*|MPI_LOCAL.*|JSM_NAMESPACE_.*"
     # Many images set it. conda-forge's bytecode is stale, so each rank would compile torch anew.
     r"|PYTHONDONTWRITEBYTECODE"
 )

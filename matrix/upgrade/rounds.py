@@ -35,6 +35,8 @@ class Rounds:
     def __init__(self, pair: Pair, stage: Stage, comparison: Comparison) -> None:
         self.pair, self.stage = pair, stage
         self._folders = comparison.before.folder, comparison.after.folder
+        backend = comparison.after.run.backends.get(pair.new.backend)
+        self.is_on_a_gpu = backend is not None and backend.device == "cuda"
         sides = stage.control, stage.subject
         alone = [[each for each in side if each.alone] for side in sides]
         self.alternated = all(alone)

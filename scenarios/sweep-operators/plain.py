@@ -1,11 +1,13 @@
-"""What an operator does with plain tensors: how to call it, and whether it has one right answer."""
+"""What an operator does with plain tensors: how to call it, and whether it has one right answer.
+
+That is tried on the CPU. On a GPU, an input outside the operator's domain can break every later call.
+"""
 
 import contextlib
 import functools
 import re
 
 import torch
-from ranks import DEVICE
 from samples import OPERATORS
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -23,16 +25,15 @@ class NoticeRandomness(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if torch.Tag.nondeterministic_seeded not in function.tags:
             return function(*args, **(kwargs or {}))
-        state = (torch.cuda if DEVICE == "cuda" else torch).get_rng_state
-        before = state()
+        before = torch.get_rng_state()
         result = function(*args, **(kwargs or {}))
-        self.drew = self.drew or not torch.equal(before, state())
+        self.drew = self.drew or not torch.equal(before, torch.get_rng_state())
         return result
 
 
 def call(function, sample, name, with_gradients=()):
     """Its result, and the inputs that it was given."""
-    values = {f"x{at}": each.to(DEVICE, copy=True) for at, each in enumerate(sample.tensors)}
+    values = {f"x{at}": each.clone() for at, each in enumerate(sample.tensors)}
     for x in with_gradients:
         values[x].requires_grad_()
     names = {"torch": torch, FROM_OP_DB: OPERATORS[name], **values}

@@ -50,6 +50,16 @@ def no_stacks_kept():
         del sys.tracebacklimit
 
 
+def plain_answer(results, tensors):
+    """The checks were chosen on the CPU, and a GPU lacks some of its operators."""
+    try:
+        return [part.cpu() for part in results(*(tensor.clone() for tensor in tensors))]
+    except Exception as error:
+        if ranks.DEVICE == "cpu" or ranks.breaks_the_gpu(error):
+            raise
+        raise ranks.Skipped(f"it fails on plain tensors too: {refusals.in_words(error)}") from None
+
+
 def check():
     name, phase, placements, inputs = sys.argv[1:]
     sample = sample_named(name, inputs)
@@ -61,19 +71,20 @@ def check():
     names = {each: getattr(dtensor, each) for each in script.NAMES}
     names.update(zip(source.names, tensors), torch=torch, mesh=mesh(), **{plain.FROM_OP_DB: OPERATORS[name]})
     exec(source.results(source.parts), names)
-    expected = names["results"](*(tensor.clone() for tensor in tensors))
+    expected = plain_answer(names["results"], tensors)
     if IS_ALONE:  # a crash or a hang leaves no later chance
         print(source.text(source.parts), flush=True)
     try:
         with no_stacks_kept():
             exec(source.spread(), names)
             actual = names["results"](*(names[f"d{at}"] for at in range(len(tensors))))
+            actual = [part.cpu() for part in actual]  # a GPU's kernel fails only once it is waited for
     except Exception as error:
         if refusals.is_clean(error):
             raise refusals.Refusal(refusals.in_words(error)) from None
         print(source.text(source.parts))
         raise refusals.InternalError(refusals.in_words(error)) from error
-    comparison = answers.Comparison(actual, expected, names["results"], tensors)
+    comparison = answers.Comparison(actual, expected, names["results"], sample.tensors)  # nudged on the CPU
     wrong = comparison.first_wrong()
     if wrong:
         part = source.parts[wrong[0]]

@@ -8,6 +8,11 @@ import random
 
 import numpy
 import torch
+from ranks import DEVICE
+
+if DEVICE == "cuda":  # TF32 rounds more coarsely than the tolerance, and importing op_db freezes the flag
+    torch.backends.cudnn.allow_tf32 = False
+
 from torch.testing._internal.common_methods_invocations import op_db
 
 OPERATORS = {".".join(filter(None, [op.name, op.variant_test_name])): op for op in op_db}

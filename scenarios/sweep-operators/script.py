@@ -43,7 +43,8 @@ class Script:
         """The function that takes either kind of tensor."""
         inputs = ", ".join(self.names)
         lines = [f"{x}.requires_grad_()" for x in self.leaves]
-        lines.append(f"out = {self.function}({self.sample.arguments})")
+        arguments = self.sample.arguments.replace("'cpu'", repr(DEVICE))  # op_db was asked for the CPU's
+        lines.append(f"out = {self.function}({arguments})")
         if self.is_backward:
             lines.append(f"out = whole(out{self.start})")
             lines.append("out.backward(torch.linspace(0.5, 1.5, out.numel()).to(out).view(out.shape))")
@@ -75,6 +76,8 @@ class Script:
         head = "import os\n\n" * (DEVICE == "cuda") + IMPORTS.format(
             names=", ".join(n for n in NAMES if n in code)
         )
+        if DEVICE == "cuda":
+            head += "\ntorch.backends.cudnn.allow_tf32 = False\n"
         if self.function == plain.FROM_OP_DB:
             op = OPERATORS[self.name]
             head += (

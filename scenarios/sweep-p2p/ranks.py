@@ -97,7 +97,7 @@ def _check(body):
     except Exception as error:
         # A peer that is going to raise too lags by about as long as the check has taken.
         lag = timedelta(seconds=0.2 + 4 * (time.monotonic() - began))
-        return error, _all_raised(error, min(lag, BRIEFLY))
+        return error, _all_raised(error, min(lag, BRIEFLY)) and not breaks_the_gpu(error)
     said = _swap(WRONG + "; ".join(problems[:3]) if problems else "right", PATIENTLY)
     in_step = not any(each.startswith(RAISED) for each in said)
     # Every rank reports the same rank's finding, so the message does not depend on which ends first.
@@ -105,6 +105,11 @@ def _check(body):
         if finding.startswith(WRONG):
             return AssertionError(f"wrong answer: on rank {rank}, {finding[len(WRONG) :]}"), in_step
     return None, in_step
+
+
+def breaks_the_gpu(error):
+    """After some of CUDA's errors, such as a device-side assert, every later call in the process fails."""
+    return any(words in text.lower() for _, text in _chain(error) for words in ("cuda error", "cuda failure"))
 
 
 def _all_raised(error, patience):

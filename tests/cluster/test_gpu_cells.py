@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import subprocess
 
@@ -158,3 +159,33 @@ def test_a_process_that_survives_sigkill_costs_its_gpu_and_not_the_run(tmp_path,
     alone, pair = (finished.cell("later", world_size=size) for size in (1, 2))
     assert alone["verdict"] == "passed" and alone["attempts"][0]["ranks"][0]["gpus"] != [lost]
     assert pair["verdict"] == "infra-error" and "a GPU was taken out of the run" in pair["reason"]
+
+
+# printenv reads the variable as CUDA does, from the C library.
+PICKS_ITS_GPUS = """
+import json, os, subprocess, sys
+NAME = "CUDA_VISIBLE_DEVICES"
+def seen():
+    return subprocess.check_output(["printenv", NAME], text=True).strip()
+def by_a_child(value):
+    code = f"import os; os.system('printenv {NAME}')"
+    variables = {**os.environ, NAME: value}
+    return subprocess.check_output([sys.executable, "-c", code], env=variables, text=True).strip()
+found = {"given": seen(), "child": by_a_child("6,7")}
+os.environ[NAME] = "8"
+found.update(set=seen(), read_back=os.environ[NAME])
+del os.environ[NAME]
+print(json.dumps({**found, "dropped": seen()}))
+"""
+
+
+@pytest.mark.slow
+def test_a_job_that_picks_its_own_gpus_gets_the_cells(tmp_path):
+    scenario = write_scenario(tmp_path, "picks", PICKS_ITS_GPUS, prelude="", needs_group=False)
+    options = {"backend": "gloo,pinned", "env": gpus(2) | {"CUDA_VISIBLE_DEVICES": "2,3"}}
+    finished = run(tmp_path / "run", scenario, *config(tmp_path), **options)
+    on_cpu, on_gpus = (json.loads(finished.log(cell).splitlines()[-1]) for cell in finished.cells)
+    assert on_cpu.pop("read_back") == on_gpus.pop("read_back") == "8" and not any(on_cpu.values())
+    given = on_gpus["given"]
+    assert set(given.split(",")) == {"2", "3"}
+    assert on_gpus == {"given": given, "child": given, "set": given[0], "dropped": given}

@@ -6,7 +6,7 @@ import subprocess
 from collections import defaultdict
 
 import pytest
-from support import NEW_TORCH, REPOSITORY, TORCH, environment, matrix, qualified, run
+from support import NEW_TORCH, REPOSITORY, TORCH, environment, matrix, qualified, run, write_scenario
 
 pytestmark = pytest.mark.slow
 
@@ -189,3 +189,29 @@ def test_every_run_lists_the_checks_that_were_measured(tmp_path):
     with (SWEEP / "expectations.csv").open() as table:
         rows = [row for row in csv.DictReader(table) if row["op"].startswith("meshgrid") and row[NEW_TORCH]]
     assert listed and listed == {(row["world_size"], *map(row.get, keys)) for row in rows}
+
+
+ON_CUDA = """
+import json, checks, ranks, samples, script, torch
+listed = checks.checks_of("new_ones", (2,), deep=True)
+texts = []
+for each in listed:
+    sample = samples.sample_named("new_ones", each["inputs"])
+    source = script.Script("new_ones", each["phase"], each["placements"], sample, (2,))
+    texts.append(source.text(source.parts))
+errors = [RuntimeError("CUDA error: device-side assert triggered"), RuntimeError("shapes differ")]
+print(json.dumps([texts, torch.backends.cudnn.allow_tf32, list(map(ranks.breaks_the_gpu, errors))]))
+"""
+
+
+def test_a_check_for_a_gpu_is_written_without_tf32_and_the_cpu(tmp_path):
+    """It is only listed and written here, which needs no GPU."""
+    prelude = 'import os\nos.environ["MATRIX_DEVICE"] = "cuda"\n'
+    files = {file.name: file.read_text() for file in SWEEP.glob("*.py") if file.name != "repro.py"}
+    keys = {"requires": {"packages": ["expecttest"]}, "needs_group": False}
+    scenario = write_scenario(tmp_path, "written", ON_CUDA, prelude, files, **keys)
+    finished = run(tmp_path / "run", scenario, torch=NEW_TORCH, world_size=1)
+    texts, allows_tf32, ends_the_ranks = json.loads(finished.log(finished.cells[0]).splitlines()[-1])
+    assert any("device='cuda'" in text for text in texts)
+    assert all("'cpu'" not in text and "allow_tf32 = False" in text for text in texts)
+    assert not allows_tf32 and ends_the_ranks == [True, False]

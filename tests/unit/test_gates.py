@@ -10,7 +10,16 @@ from support import matrix, write_scenario
 from matrix.core.verdicts import Verdict
 from matrix.reports.commands import rerun_command
 from matrix.reports.standalone import standalone_commands
-from matrix.store.results import Attempt, Build, HandoffInfo, MetricInfo, RankResult, ScenarioInfo, Timing
+from matrix.store.results import (
+    Attempt,
+    BackendInfo,
+    Build,
+    HandoffInfo,
+    MetricInfo,
+    RankResult,
+    ScenarioInfo,
+    Timing,
+)
 from matrix.upgrade.decision import assess
 from matrix.upgrade.evidence import Manner
 from matrix.upgrade.sides import Side
@@ -57,6 +66,15 @@ def columns(old, new):
 )
 def test_a_gate_needs_the_whole_interval_on_one_side_of_its_limit(old, new, wanted):
     assert {change.metric: change.effect for change in qualify(*columns(old, new)).changes} == wanted
+
+
+@pytest.mark.parametrize("lacking", [0, 1, 6])
+def test_a_gate_on_a_gpu_needs_its_peak_from_every_attempt(lacking):
+    sides = columns({"gpu": MB}, {"gpu": MB})
+    sides[0].run.backends = {"gloo": BackendInfo(backend="gloo", device="cuda")}
+    for attempt in [attempt for each in sides[0].run.cells for attempt in each.attempts][:lacking]:
+        attempt.ranks[0].peak_gpu_memory = None
+    assert [change.effect for change in qualify(*sides).changes] == (["incomplete"] if lacking else [])
 
 
 def test_only_a_doubt_asks_for_more_rounds():

@@ -16,7 +16,7 @@ from typing import Any, Callable, NoReturn
 
 from .. import processes
 from ..messages import ChildCodeRead, ChildExited, ChildSignalled, ExitCalled, InterpreterStarted, IsWorker
-from . import exceptions, groups, peaks, probes, reporter, source, taps, test_runners
+from . import exceptions, groups, peaks, probes, ray_train, reporter, source, taps, test_runners
 from .imports import after_import
 
 real_exit = os._exit
@@ -25,6 +25,7 @@ real_exit = os._exit
 def install() -> None:
     _watch_main_thread()
     _watch_threads()
+    ray_train.watch()
     peaks.install()
     os._exit = _reported_exit
     after_import(

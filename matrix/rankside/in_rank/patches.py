@@ -15,7 +15,7 @@ from typing import Any
 
 from .. import dns, processes
 from ..messages import ChildExited, WaitingForChildren
-from . import loopback, ports, reporter
+from . import loopback, own_gpus, ports, reporter
 from .imports import after_import
 
 ADOPT_ORPHANS = "adopt-orphans"
@@ -23,6 +23,7 @@ CPU_FOR_CUDA = "cpu-for-cuda"
 FIRST_TO_DIE_ON_OOM = "first-to-die-on-oom"
 LOCK_FIXED_PORTS = "lock-fixed-ports"
 NO_DNS_FOR_LOOPBACK = "no-dns-for-loopback"
+OWN_GPUS = "own-gpus"
 RENDEZVOUS_ON_OWN_PORT = "rendezvous-on-own-port"
 SEED = "seed"
 STORE_ON_LOOPBACK = "store-on-loopback"
@@ -33,6 +34,7 @@ NAMES = (
     FIRST_TO_DIE_ON_OOM,
     LOCK_FIXED_PORTS,
     NO_DNS_FOR_LOOPBACK,
+    OWN_GPUS,
     RENDEZVOUS_ON_OWN_PORT,
     SEED,
     STORE_ON_LOOPBACK,
@@ -55,6 +57,8 @@ def install() -> None:
     after_import({"torch.distributed.rendezvous": _patch_rendezvous, "torch.distributed": _patch_store})
     ports.watch_sockets(lambda: LOCK_FIXED_PORTS in _in_force)
     atexit.register(_wait_for_own_ranks)  # registered first, so it runs last
+    if OWN_GPUS in _in_force:  # a script that writes to os.environ is never forked
+        own_gpus.install()
     if CPU_FOR_CUDA in _in_force:  # such ranks are never forked
         from . import stand_in
 

@@ -18,6 +18,8 @@ _WAITS_IN_PYTHON = re.compile(r"/(threading|queue|selectors)\.py$")
 _READS = {"x86_64": "0 17 19 45 257", "aarch64": "63 67 65 207 56"}.get(os.uname().machine, "").split()
 _RUNS_CHILDREN = re.compile(r"/(subprocess\.py$|multiprocessing/|concurrent/futures/|torch/utils/data/)")
 
+script: threading.Thread | None = None  # the thread that stands for the main one, where a framework has that
+
 
 class WorkingThread(NamedTuple):
     id: int | None  # the kernel's; Python 3.7 knows only the main thread's
@@ -65,15 +67,16 @@ def find() -> list[WorkingThread]:
     del frames[threading.get_ident()]
     others = {thread.ident: thread for thread in list(vars(threading)["_active"].values())}
     found: list[WorkingThread] = []
-    thread: threading.Thread | None = threading.main_thread()
+    main = threading.main_thread()
+    thread: threading.Thread | None = script or main
     while thread is not None and thread.ident in frames and others.pop(thread.ident, None):
-        own_id = getattr(thread, "native_id", None) if found else os.getpid()
+        own_id = os.getpid() if thread is main else getattr(thread, "native_id", None)
         found.append(WorkingThread(own_id, source.stack(frames[thread.ident]), awaited=True))
         thread = _joined_by(found[-1].stack)
     return found + [
         WorkingThread(getattr(other, "native_id", None), source.stack(frames[ident]), awaited=False)
         for ident, other in others.items()
-        if ident in frames and not other.daemon
+        if ident in frames and not other.daemon and other is not main
     ]
 
 

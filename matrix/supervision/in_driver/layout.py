@@ -8,7 +8,7 @@ from typing import NamedTuple
 from matrix.core.placeholders import fill
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
-from matrix.rankside.in_rank import patches, probes
+from matrix.rankside.in_rank import own_gpus, patches, probes
 from matrix.spec import handoff
 from matrix.spec.conditions import release_of
 from matrix.supervision.in_driver import ports
@@ -130,6 +130,8 @@ class Layout:
             "MATRIX_CHECKS": workspace.selection,
             patches.VARIABLE: ",".join(step.patches),
         }
+        if share.node_has_gpus:
+            variables[own_gpus.VARIABLE] = ",".join(share.gpus)
         if exchange := self._placement[share].exchange:
             variables[probes.EXCHANGE_VARIABLE] = exchange
         if step.stand_in_gpus:

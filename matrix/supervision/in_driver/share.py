@@ -18,6 +18,7 @@ class NodeShare:
     host: Remote[Host]
     slots: list[Remote[Slot]]
     gpus: list[str]
+    node_has_gpus: bool
 
     @property
     def ranks_share_a_gpu(self) -> bool:

@@ -236,6 +236,8 @@ class Rank:
 
     def _take_reports_from(self, connection: socket.socket, process: Process) -> None:
         process.connected = process.was_heard = True
+        if process.code is None:
+            process.died_at = 0.0  # it had only hung up for an exec
         self._connections[process.pid] = connection
         reader = partial(self._read_reports, connection, process, bytearray())
         self._selector.register(connection, selectors.EVENT_READ, reader)

@@ -6,6 +6,7 @@ from traceback import FrameSummary, format_list
 
 from matrix.core.observation import Phase, Waiting
 from matrix.diagnosis.joblog.own_code import LIBRARY
+from matrix.rankside.in_rank import ray_train
 from matrix.supervision.keepers import BOOT_FOLDER
 
 _FRAME = re.compile(r'\s+File "(.*)", line (\d+|\?+) in (.*)')
@@ -13,7 +14,7 @@ _OURS = str(BOOT_FOLDER.parent)
 
 
 def _threads(dump: list[str]) -> list[list[FrameSummary]]:
-    """The script's threads, the main one first, each with its outermost frame first."""
+    """The script's threads, the one that runs it first, each with its outermost frame first."""
     threads: list[list[FrameSummary]] = []
     for line in dump:
         if line.startswith(("Thread ", "Current thread ")):
@@ -21,6 +22,7 @@ def _threads(dump: list[str]) -> list[list[FrameSummary]]:
         elif (frame := _FRAME.fullmatch(line)) and threads:
             file = frame[1].encode().decode("unicode_escape")  # faulthandler writes ASCII only
             threads[0].insert(0, FrameSummary(file, int(frame[2]) if frame[2].isdigit() else 0, frame[3]))
+    threads.sort(key=lambda thread: all(frame.filename != ray_train.__file__ for frame in thread))
     kept = [
         [frame for frame in thread if not frame.filename.startswith(_OURS)]
         for thread in threads

@@ -119,6 +119,12 @@ class _Gate:
     def memory(self) -> Iterator[Answer]:
         if not (readings := self._rounds.memory()):
             yield self._unmeasured(is_memory=True)
+        elif self._rounds.is_on_a_gpu and all(each.quantity != "peak_gpu_memory" for each in readings):
+            detail = (
+                "its GPU memory was not measured in every attempt. torch's allocator is asked as a rank's "
+                "script ends, so let it end without os._exit"
+            )
+            yield self._finding("incomplete", detail, is_clear=True)
         for reading in readings:
             judged = self._judge(reading)
             yield from self._with_leak(*judged) if reading.quantity == "peak_memory" else judged

@@ -14,7 +14,7 @@ import threading
 import time
 from typing import Any, NoReturn
 
-from .. import reporter, script, training_steps
+from .. import ray_train, reporter, script, threads, training_steps
 from . import Context
 
 _KEY = "matrix/end-after-steps"
@@ -42,6 +42,8 @@ class _Limit:
             _leave()
         self._is_ending = True
         _meet_the_peers()
+        if threading.current_thread() is threads.script:
+            raise ray_train.Finished(0)
         if threading.current_thread() is not threading.main_thread():
             _leave()
         # The job has not done its own tidying up: threads may wait for it, and its group is alive.
