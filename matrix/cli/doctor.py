@@ -72,7 +72,8 @@ def _cluster(given: str | None) -> Iterator[Remark]:
 def _capacity(nodes: list[Node]) -> Iterator[Remark]:
     yield Remark("ok", f"gloo on CPU: world sizes up to {sum(node.cpu_slots for node in nodes)}")
     if gpus := sum(node.gpus for node in nodes):
-        yield Remark("ok", f"nccl: up to {counted(gpus, 'rank')}; gloo-cuda: ranks can share a GPU")
+        sharing = "nccl-shared and gloo-cuda: ranks can share a GPU"
+        yield Remark("ok", f"nccl: up to {counted(gpus, 'rank')}; {sharing}")
     else:
         fix = "run where `nvidia-smi` shows one, or name a cluster that has some with --address"
         yield Remark("limit", "no GPU: nccl and gloo-cuda cells will be untested", fix)

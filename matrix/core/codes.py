@@ -27,5 +27,13 @@ Notes = dict[str, NoteCode]  # by their text, so that each is told once
 
 # Why a cell is untested.
 ReasonCode = Literal[
-    "no-gpu", "too-few-slots", "no-build", "not-reached", "not-needed", "no-evidence", "skipped", "unfit"
+    "no-gpu",
+    "too-few-slots",
+    "no-build",
+    "not-reached",
+    "not-needed",
+    "no-evidence",
+    "shared-gpu",
+    "skipped",
+    "unfit",
 ]

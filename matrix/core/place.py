@@ -9,6 +9,7 @@ from typing import Any, Literal
 from matrix.core.digests import digest
 
 STAND_IN = "stand-in"  # the backend on which the CPU and gloo stand in for CUDA and NCCL
+NCCL_SHARED = "nccl-shared"  # NCCL, with all of a node's ranks on one GPU
 
 
 class ScenarioName(str):

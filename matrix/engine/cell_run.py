@@ -161,7 +161,11 @@ class CellRun:
 
     def _concluded(self) -> CellResult:
         result = self._steps.result.with_notes(self._steps.notes)
-        return conclude(result, self._attempts, self._cell.options.strict)
+        result = conclude(result, self._attempts, self._cell.options.strict)
+        if result.reason_code == "shared-gpu" and self._cell.scenario.built_in:
+            # Else the catalogue's hangs, in doubt on both sides, would leave every upgrade undecided.
+            result.optional = not self._cell.options.strict
+        return result
 
     def _cut_short(self, error: InfraError | Untestable) -> CellResult:
         if any(attempt.verdict.fails for attempt in self._attempts):  # what was seen stands

@@ -64,6 +64,7 @@ def preflight_step(step: Step) -> Step:
         timeout=_SECONDS,
         company=Company(step.company.scenario),
         patches=tuple(name for name in step.patches if name != patches.WAIT_FOR_OWN_RANKS),
+        skipped_patches=tuple(name for name in step.skipped_patches if name != patches.NODE_PER_RANK),
         wanted_output=(),
         metrics=(),
         probes={},
@@ -92,8 +93,10 @@ class GpuPreflight:
         if isinstance(found, str):
             ranks = counted(sum(len(share.slots) for share in placement), "rank")
             nodes = listed(share.name for share in placement)
+            shared = any(share.ranks_share_a_gpu for share in placement)
+            how = "with the GPU to itself" if shared else "on one GPU"
             # Unlike a missing GPU, this is never a gap that the user may have meant.
-            raise Untestable(f"{failed} between {ranks} on {nodes}, though it can on one GPU: {found}")
+            raise Untestable(f"{failed} between {ranks} on {nodes}, though it can {how}: {found}")
         return found
 
     async def _probe(self, step: Step, placement: Placement) -> Facts | str:

@@ -15,6 +15,7 @@ from matrix.engine.context import RunContext
 from matrix.engine.dispatcher import all_or_none
 from matrix.engine.step_run import StepRunner
 from matrix.judging.judge import Outcome
+from matrix.planning.capacity import to_reserve
 from matrix.planning.cells import Cell
 from matrix.planning.steps import shared_step
 from matrix.store.results import CellResult
@@ -52,7 +53,8 @@ class Batch:
 
     def _groups_at_once(self, cell: Cell) -> int:
         """On CPUs one more than fit, to take the place of one that hangs."""
-        need, nodes = cell.need, self._context.nodes.alive
+        nodes = self._context.nodes.alive
+        need = to_reserve(cell.need, nodes)
         if need.gpu:
             return max(1, sum(node.gpus for node in nodes) // (need.ranks * need.slots_per_rank))
         return int(sum(node.cores for node in nodes) * _RANKS_A_CORE // need.ranks) + 1

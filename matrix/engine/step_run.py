@@ -16,6 +16,7 @@ from matrix.engine.context import RanAhead, RunContext
 from matrix.engine.gpu_preflight import fault_of_the_box
 from matrix.engine.node_setup import CannotFork
 from matrix.engine.watching import CellWatcher
+from matrix.judging import shared_gpu
 from matrix.judging.judge import Criteria, Outcome, judge
 from matrix.judging.seen_size import size_seen
 from matrix.planning.cells import Cell
@@ -30,7 +31,6 @@ from matrix.supervision.in_driver.share import NodeShare
 logger = logging.getLogger(__name__)
 _TRIES = 4
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.I)
-_SHARED_GPU = "its ranks shared a GPU, each with LOCAL_RANK 0, as if each had a node of its own"
 _RUN_ONCE = "the script starts its own ranks, so it was run once, as with --launch self"
 _OWN_PORT = "it picks its own port, which another cell may have been using, so it was started again"
 _TRIES_ALONE = 3
@@ -42,7 +42,6 @@ _CAUGHT = (
     "it printed the error's text and ended well. If it catches its error, give --output in place of --error"
 )
 _RUNS_TO_ITS_END = "will run to its end. If that is far off, stop with Ctrl-C and give --steps 20"
-_NO_SUCH_GPU = "invalid device ordinal"
 
 
 class StepRunner:
@@ -123,13 +122,6 @@ class StepRunner:
     def refuse_to_blame_torch(self, attempt: Attempt) -> None:
         if fault := fault_of_the_box(attempt):
             raise Untestable(f"NCCL failed because {fault}")
-        if (
-            "shared-gpu" in self.notes.values()
-            and attempt.cause
-            and _NO_SUCH_GPU in (attempt.cause.message or "")
-        ):
-            reason = "there are too few GPUs to give each rank its own, and the script asks for more than one"
-            raise Untestable(reason, "world_size")
 
     def _criteria(self, step: Step) -> Criteria:
         scenario = self._cell.scenario
@@ -264,7 +256,7 @@ class StepRunner:
             after = leftovers.listing(scenario.shell, context.folder.path)
             self._note_survivors(seen, shares)
         if reservation.need != need:
-            self.notes[_SHARED_GPU] = "shared-gpu"
+            self.notes[shared_gpu.note_on(seen)] = "shared-gpu"
         self.notes |= dict.fromkeys(folder.notes, "working-folder")
         self.notes |= leftovers.note_on_leftovers(before, after)
         return seen

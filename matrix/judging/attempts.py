@@ -10,8 +10,9 @@ NOTHING_CHECKED = "finished, nothing checked"
 
 
 def conclude(cell: CellResult, attempts: list[Attempt], strict: bool = False) -> CellResult:
-    if cell.backend == STAND_IN and not any(attempt.verdict.fails for attempt in attempts):
-        # A failure that the stand-in may have caused must not vanish among passes.
+    may_be_ours = cell.backend == STAND_IN or any(each.reason_code == "shared-gpu" for each in attempts)
+    if may_be_ours and not any(attempt.verdict.fails for attempt in attempts):
+        # A failure that the stand-in or a shared GPU may have caused must not vanish among passes.
         attempts = [attempt for attempt in attempts if attempt.cause] or attempts
     # A check that was skipped in some attempts goes by the others.
     attempts = [attempt for attempt in attempts if attempt.verdict is not Verdict.UNTESTED] or attempts

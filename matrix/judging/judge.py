@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from matrix.core.codes import ReasonCode
 from matrix.core.grouping import grouped
 from matrix.core.observation import (
     Failure,
@@ -20,7 +21,7 @@ from matrix.core.text import plural
 from matrix.core.verdicts import Verdict
 from matrix.diagnosis.diagnose import diagnose_attempt
 from matrix.diagnosis.peer_errors import find_consequences, first_cause
-from matrix.judging import applicability, matching, slices, stand_in, tally
+from matrix.judging import applicability, matching, shared_gpu, slices, stand_in, tally
 from matrix.judging.matching import Match
 from matrix.judging.missing_evidence import checkpoint_unread, lack_of_evidence, lack_of_passing_tests
 from matrix.spec.signature import Signature
@@ -154,7 +155,10 @@ def _attempt(criteria: Criteria, seen: Observation, work: WorkDone | None) -> At
     lack = lack_of_evidence(seen, criteria.needs_group)
     is_explained = criteria.is_the_users and verdict is not Verdict.UNSUPPORTED
     diagnosis = diagnose_attempt(seen, cause) if cause and is_explained else None
-    if why_not := _untested(criteria, seen, verdict, cause, lack):
+    code: ReasonCode = "no-evidence"
+    if doubt := shared_gpu.doubt_about(cause, verdict, seen, criteria.backend, criteria.world_size):
+        verdict, reason, code = Verdict.UNTESTED, doubt, "shared-gpu"
+    elif why_not := _untested(criteria, seen, verdict, cause, lack):
         verdict, reason = Verdict.UNTESTED, why_not
     elif (
         verdict is Verdict.PASSED and criteria.handoff == "read" and (unread := checkpoint_unread(seen, work))
@@ -169,7 +173,7 @@ def _attempt(criteria: Criteria, seen: Observation, work: WorkDone | None) -> At
         fresh=seen.fresh,
         patches=list(seen.patches),
         reason=reason,
-        reason_code="no-evidence" if verdict is Verdict.UNTESTED else None,
+        reason_code=code if verdict is Verdict.UNTESTED else None,
         cause=cause,
         diagnosis=diagnosis,
         quiet=wrong_result or (cause is not None and cause.kind == "hang"),

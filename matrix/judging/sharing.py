@@ -12,8 +12,8 @@ NOT_ALONE = "after other checks in one group, a check ended otherwise than alone
 def is_in_doubt(shared: Attempt, expected: Verdict | None, earlier: Sequence[Attempt]) -> bool:
     if alone := [attempt for attempt in earlier if not attempt.shared]:
         return not any(agree(shared, attempt) for attempt in alone)
-    if shared.verdict is Verdict.UNTESTED:  # it said itself that it was skipped
-        return False
+    if shared.verdict is Verdict.UNTESTED:  # it said itself that it was skipped, unless it failed
+        return shared.reason_code == "shared-gpu"
     if shared.cause and shared.cause.kind in ("signal", "hang"):  # it may be the damage that another did
         return True
     if expected is not None:

@@ -30,6 +30,7 @@ class Need:
     nodes: int | None = None  # None: as few as fit
     allowed_nodes: Condition | None = None
     may_share: bool = False  # its ranks can do with one GPU on each node
+    must_share: bool = False  # and they get no more, even where there are more
 
     def node_counts(self) -> list[int]:
         counts = [self.nodes] if self.nodes else range(1, self.ranks + 1)
@@ -69,10 +70,11 @@ def fewest_nodes(need: Need, nodes: Sequence[Node]) -> int | None:
 
 
 def to_reserve(need: Need, nodes: Sequence[Node]) -> Need:
-    """Return what to reserve. Ranks share a GPU only where they cannot each have their own."""
-    if not need.may_share or fewest_nodes(need, nodes):
+    """Return what to reserve. Unless they must, ranks share a GPU only where they cannot each have one."""
+    if not need.must_share and (not need.may_share or fewest_nodes(need, nodes)):
         return need
-    count = need.node_counts()[0]
+    if (count := need.node_counts()[0]) == need.ranks:
+        return need
     cpu_slots = [node.cpu_slots for node in nodes if node.gpus]
     return need if cpu_slots and need.ranks > count * max(cpu_slots) else Need(True, count, nodes=count)
 

@@ -80,13 +80,20 @@ class Cell:
         nodes = (self.nodes or 1) if self.scenario.starts_own_ranks else self.nodes
         slots = definition.requires.gpus_per_rank if gpu else 1
         may_share = (self.backend.library, self.backend.tensors, slots) == ("gloo", "cuda", 1)
-        return Need(gpu, self.world_size, slots, nodes, definition.requires.nodes, may_share)
+        must_share = self.backend.shares_a_gpu
+        return Need(gpu, self.world_size, slots, nodes, definition.requires.nodes, may_share, must_share)
+
+    @property
+    def needs_own_gpus(self) -> bool:
+        return "gpus_per_rank" in self.scenario.definition.requires.model_fields_set
 
     def ruled_out(self) -> str | None:
         """Why the scenario does not apply here, if it does not."""
         requires, release = self.scenario.definition.requires, self.torch.release
         if requires.backends and not _among(self.backend, requires.backends):
             return f"needs backend {' or '.join(requires.backends)}"
+        if self.backend.shares_a_gpu and self.needs_own_gpus:
+            return f"each rank needs {counted(requires.gpus_per_rank, 'GPU')} of its own"
         if requires.torch and release and not requires.torch.holds(release):
             return f"needs torch {requires.torch}"
         if requires.torch and self.writer and self.writer.release:

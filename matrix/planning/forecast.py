@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from matrix.core.place import NCCL_SHARED
 from matrix.environments.cards import Card
 from matrix.planning.capacity import Need, Node, Shortfall, shortfall
 from matrix.planning.cells import Cell
@@ -34,8 +35,14 @@ def forecast(
     for cell in (cell for cell in fitting if cell.backend.tensors == "cuda"):
         problems = filter(None, (choices[torch].problem for torch in cell.torches))
         lacks[cell] = next((Shortfall(problem, "backend", "no-build") for problem in problems), None)
-    untested = {cell: lack for cell, lack in lacks.items() if lack}
+    untested = {cell: _with_a_way_out(lack, cell) for cell, lack in lacks.items() if lack}
     return Forecast(ruled_out, untested, [cell for cell in fitting if cell not in untested], cards, choices)
+
+
+def _with_a_way_out(lack: Shortfall, cell: Cell) -> Shortfall:
+    could_share = cell.backend.name == "nccl" and lack.axis == "world_size" and not cell.needs_own_gpus
+    reason = f"{lack.reason}; --backend {NCCL_SHARED} needs only one"
+    return replace(lack, reason=reason) if could_share else lack
 
 
 def without_asking_ray(plan: Plan, machine: Node | None, cards: list[Card]) -> Forecast:

@@ -242,6 +242,7 @@ def _may_start_own_ranks(cell: Cell) -> bool:
 def _patches(program: Program, skipped: tuple[str, ...], on_a_stand_in: bool) -> tuple[str, ...]:
     useless = {patches.RENDEZVOUS_ON_OWN_PORT if program.starts_own_ranks else patches.WAIT_FOR_OWN_RANKS}
     useless.add(patches.SEED)  # only trials have it
+    useless |= {patches.NODE_PER_RANK, patches.NCCL_HOST_PER_RANK}  # the placement decides on these
     if not on_a_stand_in:
         useless.add(patches.CPU_FOR_CUDA)
     return tuple(name for name in patches.NAMES if name not in (*skipped, *useless))

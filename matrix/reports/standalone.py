@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 
 from matrix.core import placeholders
-from matrix.core.place import STAND_IN
+from matrix.core.place import NCCL_SHARED, STAND_IN
 from matrix.environments.torch_family import OF_TORCHS_OWN_BUILD
 from matrix.spec.conditions import dotted, is_prerelease, release_of
 from matrix.spec.handoff import FOLDER, WRITER
@@ -32,6 +32,8 @@ def standalone_commands(run: Run, cell: CellResult, script: str | None = None) -
     wanted = [shlex.join(["pip", "install", "-r", file]) for file in about.requirements]
     if cell.backend == STAND_IN:
         wanted.append(_comment("It was seen on a stand-in. Without this tool, it needs GPUs"))
+    if cell.backend == NCCL_SHARED and cell.world_size > 1:
+        wanted.append(_comment("Its ranks shared a GPU. Without this tool, each needs one"))
     lines = [*wanted, *([f"mkdir {_folder(cell)}"] if about.handoff else [])]
     for half, arguments in _halves(run, cell):
         lines += [*_install(run, half), *flagged, *files, *_launch(run, half, arguments)]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from matrix.core.errors import did_you_mean
-from matrix.core.place import STAND_IN
+from matrix.core.place import NCCL_SHARED, STAND_IN
 from matrix.environments import cards
 from matrix.rankside.in_rank import patches
 from matrix.spec import fields
@@ -96,7 +96,7 @@ class Backend(Model):
         """Claims and readers go by these names, so nothing else may bear one."""
         if self.is_stand_in and (self.backend not in (None, "gloo") or self.device == "cuda"):
             raise ValueError(f"'{self.name}' always means gloo on the CPU; give this backend another name")
-        real = {"nccl": "nccl", "gloo-cuda": "gloo"}.get(self.name)
+        real = {"nccl": "nccl", NCCL_SHARED: "nccl", "gloo-cuda": "gloo"}.get(self.name)
         if real and (self.backend not in (None, real) or self.device == "cpu"):
             raise ValueError(f"'{self.name}' always means {real} on CUDA; give this backend another name")
         return self
@@ -104,6 +104,10 @@ class Backend(Model):
     @property
     def is_stand_in(self) -> bool:
         return self.name == STAND_IN
+
+    @property
+    def shares_a_gpu(self) -> bool:
+        return self.name == NCCL_SHARED
 
     @property
     def library(self) -> str:
@@ -122,6 +126,7 @@ BUILT_IN_BACKENDS = {
     "gloo": {"name": "gloo", "device": "cpu"},
     "gloo-cuda": {"name": "gloo-cuda", "backend": "gloo", "device": "cuda"},
     "nccl": {"name": "nccl", "device": "cuda"},
+    NCCL_SHARED: {"name": NCCL_SHARED, "backend": "nccl", "device": "cuda"},
     STAND_IN: {"name": STAND_IN, "backend": "gloo", "device": "cpu"},
 }
 

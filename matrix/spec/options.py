@@ -125,7 +125,7 @@ class Options(fields.Model):
     exhaustive: bool = _axis(None, "Try every release.", commands=("bisect",), in_config=False)
     backends: axes.Backends = _axis(
         "LIST",
-        "gloo, gloo-cuda, nccl, stand-in (the CPU for a GPU), or one from the config.",
+        "gloo, gloo-cuda, nccl, nccl-shared (on one GPU), stand-in (the CPU for a GPU), or the config's.",
         "--backend",
         many=True,
         shown_default=",".join(axes.DEFAULT_BACKENDS),

@@ -46,7 +46,7 @@ class Requires(Model):
     nodes: Counts | None = None
     """A condition on the number of nodes."""
     gpus_per_rank: Annotated[int, Field(ge=1, le=64)] = 1
-    """The GPUs that each rank needs. Without them the cell is `untested`."""
+    """The GPUs that each rank needs, or the cell is `untested`. Giving it rules out `nccl-shared`."""
     tools: Phrases = ()
     """The programs that must be on `PATH`. Without them the cell is `untested`."""
     packages: fields.Packages = ()

@@ -18,7 +18,7 @@ from matrix.store.decisions import (
 )
 from matrix.store.new_warnings import NewWarning
 from matrix.store.results import CellResult
-from matrix.upgrade import evidence, scope, stand_in
+from matrix.upgrade import evidence, scope, shared_gpu, stand_in
 from matrix.upgrade.causes.explanation import Found
 from matrix.upgrade.causes.finding import explained
 from matrix.upgrade.explanations import how_it_failed
@@ -53,6 +53,7 @@ def assess(
         change = finding.kind and _change(question, finding, finding.kind, accepted)
         if change:
             change = stand_in.marked(change, finding.pair, comparison)
+            change = shared_gpu.marked(change, finding.pair)
             change = exposure.judged(change, reach, after) if reach else change
             found.append(Found(finding, change))
         if not change or change.reached is not False:

@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from matrix.core.place import STAND_IN
+from matrix.core.place import NCCL_SHARED, STAND_IN
 from matrix.core.text import counted, plural, some_of
 from matrix.core.verdicts import Verdict
 from matrix.judging.attempts import was_skipped
 from matrix.judging.sharing import NOT_ALONE
 from matrix.store.decisions import PackageChange
 from matrix.store.results import CellResult, Run
-from matrix.upgrade import stand_in
+from matrix.upgrade import shared_gpu, stand_in
 from matrix.upgrade.sides import CellPair, Side, differing_builds
+
+_SCOPES = {STAND_IN: stand_in.SCOPE, NCCL_SHARED: f"{NCCL_SHARED} on one GPU a node"}
 
 
 def scope(run: Run, compared: list[CellResult], pairs: list[CellPair]) -> str:
@@ -20,7 +22,7 @@ def scope(run: Run, compared: list[CellResult], pairs: list[CellPair]) -> str:
     places = []
     for name in dict.fromkeys(cell.backend for cell in compared):
         on_gpu = name in run.backends and run.backends[name].device == "cuda"
-        places.append(stand_in.SCOPE if name == STAND_IN else f"{name} on {'GPU' if on_gpu else 'CPU'}")
+        places.append(_SCOPES.get(name) or f"{name} on {'GPU' if on_gpu else 'CPU'}")
     sizes = sorted({cell.world_size for cell in compared})
     nodes = max(cell.nodes for cell in compared)
     parts = [
@@ -38,13 +40,16 @@ def not_covered(pairs: list[CellPair], compared: list[CellPair]) -> list[str]:
     untested = [cell for pair in pairs for cell in pair if cell.verdict is Verdict.UNTESTED and cell.optional]
     skipped = [cell for cell in untested if cell.is_a_check]
     unchecked = {c.place.without("torch") for c in untested if was_skipped(c) and not c.is_a_check}
-    lacking = (cell for cell in untested if not (cell.is_a_check or was_skipped(cell)))
+    doubted = [cell for cell in untested if cell.reason_code == "shared-gpu"]
+    lacking = (c for c in untested if not (c.is_a_check or was_skipped(c) or c.reason_code == "shared-gpu"))
     gaps = list(dict.fromkeys(f"{cell.backend} ({cell.reason})" for cell in lacking))
     backends = {new.backend for _, new in compared}
-    if STAND_IN in backends and "nccl" not in backends:
+    nccl_ran = not backends.isdisjoint({"nccl", NCCL_SHARED})
+    if STAND_IN in backends and not nccl_ran:
         gaps.append(stand_in.NOT_COVERED)
-    elif not gaps and "nccl" not in backends:
+    elif not gaps and not nccl_ran:
         gaps.append("nccl (it did not run)")
+    gaps += shared_gpu.not_covered([new for _, new in compared], doubted)
     if forked := sum(not any(attempt.fresh for attempt in new.attempts) for _, new in compared):
         gaps.append(f"interpreter teardown in {counted(forked, 'forked cell')} (--fresh covers it)")
     if names := list(dict.fromkeys(" ".join(cell.params.values()) for cell in skipped)):

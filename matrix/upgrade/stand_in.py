@@ -28,9 +28,9 @@ def marked(change: Change, pair: Pair, comparison: Comparison) -> Change:
     ):
         return change
     if change.metric in (SECONDS, PEAK_MEMORY):
-        return _in_doubt(change, "That is the CPU's, and says nothing of a GPU's")
+        return in_doubt(change, "That is the CPU's, and says nothing of a GPU's")
     if change.metric == ERRORS and names_a_device(change.detail or ""):
-        return _in_doubt(change, "The stand-in may itself be why")
+        return in_doubt(change, "The stand-in may itself be why")
     met = _met(pair.old, comparison.before) | _met(pair.new, comparison.after)
     for name in sorted(met):
         entry = _entry(name)
@@ -42,7 +42,7 @@ def marked(change: Change, pair: Pair, comparison: Comparison) -> Change:
             )
             change = change.model_copy(update={"particular_to_gloo": name})
             is_a_failure = change.metric in (None, ERRORS)
-            return _in_doubt(change, words) if is_a_failure else _adding(change, words)
+            return in_doubt(change, words) if is_a_failure else _adding(change, words)
     return change
 
 
@@ -50,7 +50,7 @@ def _adding(change: Change, words: str) -> Change:
     return change.model_copy(update={"detail": ". ".join(filter(None, [change.detail, words]))})
 
 
-def _in_doubt(change: Change, words: str) -> Change:
+def in_doubt(change: Change, words: str) -> Change:
     return _adding(change, words).model_copy(update={"effect": "incomplete", "change": ChangeKind.UNJUDGED})
 
 

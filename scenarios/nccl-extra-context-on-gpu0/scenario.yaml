@@ -12,6 +12,7 @@ requires:
   backends: [nccl]
   world_size: ">=2"
   nodes: 1
+  gpus_per_rank: 1
 error:
   exception: AssertionError
   message: opened a CUDA context on GPU 0

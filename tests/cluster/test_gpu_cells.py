@@ -94,11 +94,28 @@ def test_one_gpu_is_enough_for_gloo_at_any_world_size(tmp_path):
 
 
 @pytest.mark.slow
-def test_no_double_yields_a_verdict_on_nccl(tmp_path):
+def test_a_commands_ranks_share_a_gpu_and_one_that_runs_out_of_it_leaves_the_upgrade_undecided(tmp_path):
+    hungry = "if world_size > 1: raise torch.OutOfMemoryError('CUDA out of memory')"
+    for name, code in {"fits": SUM, "hungry": hungry}.items():
+        command = "torchrun --nproc-per-node {world_size} repro.py"
+        write_scenario(tmp_path / "all", name, code, ON_CUDA, project=".", command=command)
+    arguments = [tmp_path / "all", "--from", "double", "--to", "double", *config(tmp_path)]
+    options = {"command": "qualify", "torch": None, "backend": "double", "env": gpus(1)}
+    finished = run(tmp_path / "run", *arguments, **options)
+    fits, hungry = (finished.cell(name, torch="double") for name in ("fits", "hungry"))
+    assert fits["verdict"] == "passed" and "node-per-rank" in fits["attempts"][0]["patches"]
+    assert [(rank["rank"], rank["gpus"]) for rank in fits["attempts"][0]["ranks"]] == [(0, ["0"]), (1, ["0"])]
+    assert (hungry["verdict"], hungry["reason_code"], hungry["optional"]) == ("untested", "shared-gpu", False)
+    assert finished.process.returncode == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["nccl", "nccl-shared"])
+def test_no_double_yields_a_verdict_on_nccl(tmp_path, backend):
     scenario = write_scenario(tmp_path, "sum", SUM, ON_CUDA)
-    (cell,) = run_double(tmp_path, scenario, backend="nccl", DOUBLE_POSES_AS_NCCL="1").cells
+    (cell,) = run_double(tmp_path, scenario, backend=backend, DOUBLE_POSES_AS_NCCL="1").cells
     assert (cell["verdict"], cell["attempts"]) == ("untested", []) and "NCCL logged nothing" in cell["reason"]
-    (tmp_path / "renamed.yaml").write_text("backends: [{name: nccl, backend: gloo, gpus: true}]")
+    (tmp_path / "renamed.yaml").write_text(f"backends: [{{name: {backend}, backend: gloo, gpus: true}}]")
     refused = matrix("plan", "--config", tmp_path / "renamed.yaml")
     assert refused.returncode == 2 and "always means nccl" in refused.stderr
 

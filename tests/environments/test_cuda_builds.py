@@ -97,7 +97,8 @@ def test_plan_reads_the_cards_of_this_machine(tmp_path):
         if c["scenario"] == "leaf-broadcast"
     }
     assert "NVIDIA B200 (compute capability 10.0, driver 570.133.20)" in fates["2.1.2", "nccl", 2]
-    assert fates["2.7.1", "nccl", 4] == "needs 4 GPUs, has 2" and fates["2.7.1", "gloo-cuda", 4] is None
+    assert fates["2.7.1", "nccl", 4] == "needs 4 GPUs, has 2; --backend nccl-shared needs only one"
+    assert fates["2.7.1", "gloo-cuda", 4] is None
 
 
 @on_x86

@@ -40,6 +40,7 @@ def test_each_patch_is_recorded_and_can_be_left_out(tmp_path, skipped):
     finished = run(tmp_path / "run", scenarios, *flags, world_size=1, ray=False)
     in_force = {name for cell in finished.cells for name in cell["attempts"][0]["patches"]}
     of_others = {patches.CPU_FOR_CUDA, patches.SEED}  # the stand-in and trials
+    of_others |= {patches.NODE_PER_RANK, patches.NCCL_HOST_PER_RANK}  # ranks that share a GPU
     assert in_force == set(patches.NAMES) - {*skipped, *of_others}
     for name in ("looks", "looks/fresh"):
         assert json.loads(finished.log(finished.cell(name)).splitlines()[-1]) == [not skipped] * 2

@@ -15,13 +15,15 @@ from typing import Any
 
 from .. import dns, processes
 from ..messages import ChildExited, WaitingForChildren
-from . import loopback, own_gpus, ports, reporter
+from . import loopback, own_gpus, ports, reporter, shared_gpu
 from .imports import after_import
 
 ADOPT_ORPHANS = "adopt-orphans"
 CPU_FOR_CUDA = "cpu-for-cuda"
 FIRST_TO_DIE_ON_OOM = "first-to-die-on-oom"
 LOCK_FIXED_PORTS = "lock-fixed-ports"
+NCCL_HOST_PER_RANK = "nccl-host-per-rank"
+NODE_PER_RANK = "node-per-rank"
 NO_DNS_FOR_LOOPBACK = "no-dns-for-loopback"
 OWN_GPUS = "own-gpus"
 RENDEZVOUS_ON_OWN_PORT = "rendezvous-on-own-port"
@@ -33,6 +35,8 @@ NAMES = (
     CPU_FOR_CUDA,
     FIRST_TO_DIE_ON_OOM,
     LOCK_FIXED_PORTS,
+    NCCL_HOST_PER_RANK,
+    NODE_PER_RANK,
     NO_DNS_FOR_LOOPBACK,
     OWN_GPUS,
     RENDEZVOUS_ON_OWN_PORT,
@@ -63,6 +67,10 @@ def install() -> None:
         from . import stand_in
 
         stand_in.install(int(os.environ.get(STAND_IN_DEVICES_VARIABLE, 1)))
+    if NODE_PER_RANK in _in_force:  # nor are those on a GPU
+        shared_gpu.be_alone_on_a_node()
+    if NCCL_HOST_PER_RANK in _in_force:
+        shared_gpu.be_a_host_to_nccl()
 
 
 def begin_rank(variables: dict[str, str]) -> None:

@@ -10,9 +10,8 @@ from matrix.core.observation import FAKE, Group, Observation, RankObservation, S
 from matrix.planning.company import MustGiveWay
 from matrix.planning.folders import WorkingFolder
 from matrix.planning.steps import Step
-from matrix.rankside.in_rank.patches import STORE_ON_LOOPBACK
 from matrix.supervision.in_driver.clock import Clock
-from matrix.supervision.in_driver.layout import Layout
+from matrix.supervision.in_driver.layout import Layout, patched_for
 from matrix.supervision.in_driver.ports import AttemptPorts
 from matrix.supervision.in_driver.returned_files import fetch_files
 from matrix.supervision.in_driver.share import Placement
@@ -39,8 +38,7 @@ class Watcher:
 async def run_step(
     step: Step, folder: WorkingFolder, placement: Placement, watcher: Watcher | None = None
 ) -> Observation:
-    if len(placement) > 1:
-        step = replace(step, patches=tuple(name for name in step.patches if name != STORE_ON_LOOPBACK))
+    step = patched_for(placement, step)
     layout, ports, watcher = Layout(step, folder, placement), AttemptPorts(placement), watcher or Watcher()
     try:
         workspaces = {

@@ -28,6 +28,15 @@ class _Position(NamedTuple):
     group_world_size: int
 
 
+def patched_for(placement: Placement, step: Step) -> Step:
+    """Return the step with the patches that depend on where its ranks are."""
+    names = [name for name in step.patches if name != patches.STORE_ON_LOOPBACK or len(placement) == 1]
+    if any(share.ranks_share_a_gpu for share in placement):
+        sharing = [patches.NODE_PER_RANK, *([patches.NCCL_HOST_PER_RANK] if step.backend == "nccl" else [])]
+        names += [name for name in sharing if name not in step.skipped_patches]
+    return replace(step, patches=tuple(names))
+
+
 class Layout:
     def __init__(self, step: Step, folder: WorkingFolder, placement: Placement) -> None:
         self._step, self._folder, self._placement = step, folder, placement
@@ -56,7 +65,6 @@ class Layout:
     def rank_orders(self, workspaces: dict[NodeShare, Workspace]) -> list[tuple[Remote[Slot], RankOrder]]:
         orders: list[tuple[Remote[Slot], RankOrder]] = []
         port, world_size = workspaces[self._first].port, self._step.world_size
-        shared = any(share.ranks_share_a_gpu for share in self._placement)
         for number, share in enumerate(self._placement):
             here = len(share.slots) // max(1, self._step.gpus_per_rank)
             for local_rank, slot in enumerate(share.slots[: 1 if self._is_launcher else here]):
@@ -64,10 +72,10 @@ class Layout:
                 gpus = share.gpus
                 if self._is_launcher:
                     position = position._replace(rank=number * here)
-                elif shared:
+                elif patches.NODE_PER_RANK in self._step.patches:
                     # Scripts pick cuda:LOCAL_RANK, so each rank is told that it has a node to itself.
                     position = _Position(len(orders), 0, 1, len(orders), world_size)
-                else:
+                elif not share.ranks_share_a_gpu:
                     # GPU number LOCAL_RANK is the rank's own, and so is every LOCAL_WORLD_SIZE-th after it.
                     gpus = gpus[local_rank::here]
                 orders.append((slot, self._order(share, workspaces[share], position, gpus, port)))
@@ -177,6 +185,8 @@ class Layout:
         runtime, defaults = self._placement[share], {"TMPDIR": workspace.temporary}
         if len(self._placement) == 1:
             defaults["GLOO_SOCKET_IFNAME"] = "lo"
+            if patches.NCCL_HOST_PER_RANK in self._step.patches:
+                defaults["NCCL_SOCKET_IFNAME"] = "=lo"  # its sockets now carry the tensors
         elif runtime.interface:
             # To NCCL a bare name is a prefix, and eth1 would match eth10.
             defaults |= {
