@@ -30,7 +30,7 @@ def qualify_command(given: Given) -> int:
 
     with watched("qualify") as listener:
         decided = qualify(given, listener)
-    return _print(decided)
+    return print_decision(decided)
 
 
 @click.command(cls=WithOptions)
@@ -48,9 +48,9 @@ def compare_command(
     \b
       matrix compare runs/old runs/new --max-slowdown 10%
     """
-    return _print(compare(*runs, old, target, out, given))
+    return print_decision(compare(*runs, old, target, out, given))
 
 
-def _print(decided: Decided) -> int:
+def print_decision(decided: Decided) -> int:
     click.echo(f"{terminal.render(decided.qualification, decided.target)}\n\nResults: {decided.folder}")
     return EXIT_CODES[decided.qualification.decision]

@@ -5,6 +5,7 @@ import contextlib
 from matrix.core.errors import InputError
 from matrix.core.text import counted
 from matrix.engine.progress import Listener
+from matrix.engine.runner import Connect
 from matrix.planning.plan import Plan
 from matrix.spec.config import NO_TARGET
 from matrix.spec.options import Given
@@ -15,10 +16,10 @@ from matrix.workflows.targets import Targets
 from matrix.workflows.world_sizes import at_their_own_sizes
 
 
-def qualify(given: Given, listener: Listener) -> Decided:
+def qualify(given: Given, listener: Listener, cluster: Connect | None = None) -> Decided:
     if not ("to" in given or given.get("upgrade") or given.get("resume")):
         raise InputError(NO_TARGET)
-    with started("qualify", given, listener, _check) as (plan, runner):
+    with started("qualify", given, listener, _check, cluster) as (plan, runner):
         for remark in plan.remarks:
             runner.say(remark)
         cells = at_their_own_sizes(runner, plan.cells)

@@ -1,5 +1,6 @@
 """scripts/gpu_check.py, as far as it goes without a GPU."""
 
+import json
 import subprocess
 import sys
 
@@ -17,7 +18,7 @@ def gpu_check(tmp_path, *arguments, **variables):
         capture_output=True,
         text=True,
     )
-    assert (out / "results.json").exists(), process.stderr
+    assert any(out.rglob("results.json")), process.stderr
     return Finished(process, out)
 
 
@@ -36,3 +37,15 @@ def test_without_a_gpu_it_claims_nothing(tmp_path):
     assert {(cell["verdict"], cell["reason"]) for cell in run.cells} == {
         ("untested", "needs a GPU, and there is none")
     }
+
+
+@pytest.mark.slow
+def test_the_first_stage_runs_the_founding_reports_and_watches_a_job(tmp_path):
+    run = gpu_check(tmp_path, "--first-stage", "--backend", "gloo", CUDA_VISIBLE_DEVICES="")
+    assert run.process.returncode == 0, run.process.stdout + run.process.stderr
+    founding = Finished(run.process, run.folder / "founding")
+    assert founding.cell("leaf-all-gather", world_size=2)["verdict"] == "reproduced"
+    on_cuda = {cell["scenario"] for cell in founding.cells if cell["backend"] == "gloo-cuda"}
+    assert {name.partition("/")[0] for name in on_cuda} == {"leaf-broadcast"}
+    answer = json.loads((run.folder / "job" / "qualification.json").read_text())
+    assert [each["agreement"] for each in answer["training"]] == ["identical"] * 2

@@ -6,6 +6,7 @@ import tarfile
 
 import pytest
 from doubles import with_cards
+from machines import built_torch
 from support import OLD_TORCH, REPOSITORY, TORCH, Finished, environment
 
 from matrix.cluster import local
@@ -21,8 +22,8 @@ FOUNDING_BUGS = [
 QUICKLY = ["leaf-all-gather", "--from", OLD_TORCH, "--to", TORCH, "--backend", "gloo", "--world-size", "1"]
 
 
-def gpu_report(folder, env):
-    command = [REPOSITORY / "scripts" / "gpu_report", *QUICKLY]
+def gpu_report(folder, env, arguments=QUICKLY):
+    command = [REPOSITORY / "scripts" / "gpu_report", *arguments]
     return subprocess.run(command, cwd=folder, env=environment(**env), capture_output=True, text=True)
 
 
@@ -63,6 +64,18 @@ def test_one_file_holds_the_cards_the_runs_and_their_exit_codes(report):
         assert {"gpu-report/founding/results.json", "gpu-report/doctor.txt"} < set(archive.getnames())
         assert b"H100" in archive.extractfile("gpu-report/gpus.txt").read()
         assert archive.extractfile("gpu-report/qualify.txt").read().endswith(b"qualify exited with 0\n")
+
+
+def test_the_first_stage_alone_is_packed_and_claims_nothing_without_a_device(tmp_path):
+    env = with_cards(tmp_path) | {"CUDA_VISIBLE_DEVICES": ""}
+    process = gpu_report(tmp_path, env, ["--installed", built_torch().python, "--first-stage"])
+    assert process.returncode == 0, process.stderr
+    with tarfile.open(tmp_path / "matrix-runs" / "gpu-report.tar.gz") as archive:
+        assert "gpu-report/qualify.txt" not in archive.getnames()
+        assert archive.extractfile("gpu-report/first-stage.txt").read().endswith(b"exited with 3\n")
+    for name in ("founding", "job"):
+        cells = Finished(process, tmp_path / "matrix-runs" / "gpu-report" / "first-stage" / name).cells
+        assert {cell["verdict"] for cell in cells if cell["backend"] == "nccl-shared"} == {"untested"}
 
 
 def test_without_a_gpu_there_is_no_report(tmp_path):
