@@ -38,7 +38,8 @@ def doubt_about(
 
 def _how_sharing_explains(cause: Cause, is_documented: bool, seen: Observation, backend: str) -> str | None:
     failures = [each for each in seen.failures if not each.incidental]  # any rank's may have felled the rest
-    said = "\n".join(part.message for each in failures for part in (each, *each.chain))
+    links = (link for each in failures for link in each.chain)
+    said = "\n".join([*(each.message for each in failures), *(link.message for link in links)])
     if _TOO_FEW_GPUS.search(said):
         return "it may have failed only for too few GPUs"
     if not is_documented and patches.NODE_PER_RANK in seen.patches and _OF_A_FILE.search(said):
