@@ -58,7 +58,7 @@ def test_it_runs_nccls_scenarios_unless_they_are_about_a_gpu_for_each_rank():
 )
 def test_only_ranks_that_share_are_patched(backend, gpus, skipped, added):
     (step,) = steps_of(planned("leaf-broadcast", backend, "2", skip_patches=skipped))
-    share = NodeShare("a", "a", "a", None, [None, None], gpus)
+    share = NodeShare("a", "a", "a", None, [None, None], gpus, node_has_gpus=True)
     assert patched_for({share: None}, step).patches == (*step.patches, *added)
 
 

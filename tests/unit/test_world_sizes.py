@@ -59,7 +59,7 @@ def test_a_job_keeps_the_sizes_that_it_takes(tmp_path, takes, sizes):
     assert [(cell.torch.label, cell.world_size) for cell in cells] == [
         (torch, size) for torch in ("2.7.1", "2.13.0") for size in sizes
     ]
-    assert {cell.torch.label for batch in batches for cell in batch} == {"2.7.1"}
+    assert all([cell.torch.label for cell in batch] == ["2.7.1", "2.13.0"] for batch in batches)
     assert {cell.world_size for cell in load_run(tmp_path).cells} <= set(sizes)
 
 
