@@ -1,10 +1,12 @@
 """A difference is traced to its call. All are real differences between the releases, but for `planted`."""
 
 import json
+import shutil
 
 import pytest
 from support import NEW_TORCH, PRELUDE, TORCH, matrix, qualified, write_scenario
 
+from matrix.rankside.trace_records import Event
 from matrix.store.folder import load_run
 from matrix.store.training import read_training
 from matrix.upgrade.training.gaps import Gaps
@@ -187,6 +189,21 @@ def test_tracing_takes_at_most_three_runs_and_changes_no_number(traced):
 def test_compare_finds_the_same_causes_in_the_stored_run(traced, tmp_path):
     matrix("compare", *[traced[0].folder] * 2, "--from", TORCH, "--to", NEW_TORCH, "--out", tmp_path)
     assert json.loads((tmp_path / "qualification.json").read_text())["causes"] == traced[1]["causes"]
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_cause_does_not_depend_on_which_rank_ran_ahead(traced, tmp_path, late):
+    folder = shutil.copytree(traced[0].folder, tmp_path / "run")
+    files = list(
+        folder.glob(f"files/{causes_of(traced, 'extra-call')[0]['cell']}*/*/trace/*/{late}-*.events")
+    )
+    for file in files:
+        events = [Event(*json.loads(text)) for text in file.read_text().splitlines()]
+        later = (each._replace(began=each.began + 60, ended=each.ended + 60) for each in events)
+        file.write_text("".join(json.dumps(each) + "\n" for each in later))
+    matrix("compare", folder, folder, "--from", TORCH, "--to", NEW_TORCH, "--out", tmp_path / "again")
+    again = json.loads((tmp_path / "again" / "qualification.json").read_text())
+    assert files and again["causes"] == traced[1]["causes"]
 
 
 PIPELINE = """

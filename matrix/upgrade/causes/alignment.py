@@ -43,6 +43,11 @@ class Call:
         return inside if self.new.kind == SPAN and len(inside) == len(makers) else []
 
     @property
+    def turn(self) -> tuple[int, str, int]:
+        """The same for this call on each rank that makes it."""
+        return self.new.step, self.new.key, self.new.occurrence
+
+    @property
     def identity(self) -> str:
         return identity(self.rank.number, self.old.step, self.old.key, self.old.occurrence)
 

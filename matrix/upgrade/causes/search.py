@@ -159,8 +159,7 @@ class Search:
         symptom, place, how_far = self._symptom, self._symptom.place, self._obstacle
         traced = [each for each in self._traced if not each.is_for_the_draws]
         if traced and (calls := traced[-1].calls):
-            large = (call for call in calls if call.outputs.size >= symptom.size / 2)
-            call = next(large, calls[0])
+            call = _first_as_large_as(symptom.size / 2, calls)
             place, how_far = words.place_of(call), words.how_far(call)
         elif traced:
             how_far = "It did not show in the calls of a traced run."
@@ -172,6 +171,14 @@ class Search:
             summary=f"{symptom.summary} Its cause is unknown. {how_far}",
             next_step=f"{look} on both sides." if symptom.changes else "Nothing needs to change.",
         )
+
+
+def _first_as_large_as(size: float, calls: list[Call]) -> Call:
+    """Or else the first of all. Any rank speaks for the others, since they get there in any order."""
+    large = [call for call in calls if call.outputs.size >= size] or calls
+    by_turn = grouped((call.turn, call) for call in large)
+    first = next(call.turn for call in calls if call.turn in by_turn)
+    return min(by_turn[first], key=lambda call: call.rank.number)
 
 
 def _line(origin: Origin) -> tuple[str, str | None]:
