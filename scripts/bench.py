@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psutil
 from benchmark import (
+    by_hand,
     causes,
     gates,
     large_run,
@@ -200,6 +201,9 @@ class Bench:
     def tracing(self) -> None:
         causes.cost(self.scratch / "tracing")
 
+    def by_hand(self) -> None:
+        by_hand.against_torchrun(self.scratch / "by-hand", RELEASES[-2], NEWEST)
+
     def targets(self) -> None:
         targets.five_against_one(self.scratch / "targets")
 
@@ -286,6 +290,7 @@ def main() -> int:
     parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parts += ["shared", "operators", "findings", "large", "reach", "relevant", "page", "logs", "large_logs"]
     parts += ["training", "watching", "causes", "tracing", "targets", "breaks", "frameworks", "scan"]
+    parts += ["by_hand"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")
