@@ -64,11 +64,17 @@ def _watched(function: Callable[..., Any], endings: tuple[type[BaseException], .
             return None
         except BaseException as error:
             if not isinstance(error, endings) or getattr(error, "code", None):
-                is_wrapped = type(error).__name__ == "StartTraceback"
-                exceptions.report(error.__cause__ or error if is_wrapped else error, "main")
+                exceptions.report(_unwrapped(error), "main")
             raise
         finally:
             threads.script = None
             reporter.report_end()
 
     return training_function
+
+
+def _unwrapped(error: BaseException) -> BaseException:
+    """Each layer of version 1 wraps the job's error once more."""
+    while type(error).__name__ == "StartTraceback" and error.__cause__:
+        error = error.__cause__
+    return error
