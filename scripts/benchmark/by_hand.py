@@ -1,13 +1,10 @@
 """A qualification of a ten-second job, against running that job under torchrun once on each release."""
 
 import statistics
-import sys
 import time
 from pathlib import Path
 
-from benchmark.ways import MATRIX, seconds_of, torchrun
-
-from matrix.store.decisions import load_qualification
+from benchmark.ways import ratio_in_words, seconds_to_qualify, torchrun
 
 JOB = """\
 import sys
@@ -48,15 +45,11 @@ def against_torchrun(project: Path, old: str, target: str) -> None:
         rounds = []
         for number in range(ROUNDS + 1):  # the first fills the caches
             out = project.with_name(f"{project.name}-{decision}-{ranks}-{number}")
-            flags = ["--from", old, "--to", target, "--project", str(project), "--address", "local"]
-            ours = seconds_of([*MATRIX, "qualify", *flags, "--out", str(out), "--", *command], check=False)
-            if not (answer := load_qualification(out)) or answer.decision != decision:
-                sys.exit(f"the answer is not {decision}: see `matrix report {out}`")
-            rounds.append((ours, sum(_by_hand(script, each, ranks, arguments) for each in (old, target))))
-        ours, theirs = map(statistics.median, zip(*rounds[1:], strict=True))
-        ratios = sorted(a / b for a, b in rounds[1:])
+            ours = seconds_to_qualify(project, out, ["--from", old, "--to", target, "--", *command], decision)
+            rounds.append((sum(_by_hand(script, each, ranks, arguments) for each in (old, target)), ours))
+        theirs, ours = map(statistics.median, zip(*rounds[1:], strict=True))
         print(f"by hand, {decision} at world size {ranks}: {ours:.1f} s against {theirs:.1f} s")
-        print(f"  {statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})", flush=True)
+        print(f"  {ratio_in_words(rounds[1:])}", flush=True)
 
 
 def _steps_that_fill_the_time(script: Path, release: str, ranks: int) -> int:

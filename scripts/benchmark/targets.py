@@ -2,10 +2,9 @@
 
 import shutil
 import statistics
-import sys
 from pathlib import Path
 
-from benchmark.ways import MATRIX, seconds_of
+from benchmark.ways import MATRIX, ratio_in_words, seconds_of, seconds_to_qualify
 
 from matrix.store.decisions import load_qualification
 
@@ -35,10 +34,9 @@ def five_against_one(scratch: Path) -> None:
             for number in range(ROUNDS)
         ]
         one, five = map(statistics.median, zip(*rounds, strict=True))
-        ratios = sorted(b / a for a, b in rounds)
         answer = load_qualification(project.with_name("five0"))
         print(f"targets, {name}: one in {one:.1f} s, five in {five:.1f} s")
-        print(f"  {statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f} in {ROUNDS} rounds)")
+        print(f"  {ratio_in_words(rounds)}")
         print(
             f"  {', '.join(f'{each.to} {each.decision}' for each in answer.targets) if answer else ''}",
             flush=True,
@@ -46,9 +44,5 @@ def five_against_one(scratch: Path) -> None:
 
 
 def _seconds(project: Path, targets: list[str], name: str) -> float:
-    out = project.with_name(name)
-    words = ["--to", ",".join(targets), "--project", str(project), "--address", "local", "--out", str(out)]
-    seconds = seconds_of([*MATRIX, "qualify", *words, *COMMAND], check=False)
-    if not (answer := load_qualification(out)) or answer.decision == "incomplete":
-        sys.exit(f"the run was incomplete: see `matrix report {out}`")
-    return seconds
+    words = ["--to", ",".join(targets), *COMMAND]
+    return seconds_to_qualify(project, project.with_name(name), words, "go", "no-go")

@@ -3,6 +3,7 @@
 import itertools
 import os
 import socket
+import statistics
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 from matrix.environments import builder, packages
 from matrix.environments.cache import Cache
 from matrix.environments.request import Extra, PackageSet, TorchRequest
+from matrix.store.decisions import load_qualification
 from matrix.store.folder import load_run
 from matrix.store.results import CellResult
 
@@ -46,6 +48,20 @@ def with_matrix(scratch: Path, *arguments: str) -> Timed:
     if run.exit_code() == 3:
         sys.exit(f"the run was incomplete:\n{subprocess.getoutput(' '.join([*MATRIX, 'report', str(out)]))}")
     return Timed(seconds, [cell for cell in run.cells if cell.verdict.ran], out)
+
+
+def seconds_to_qualify(project: Path, out: Path, words: list[str], *right_answers: str) -> float:
+    where = ["--project", str(project), "--address", "local", "--out", str(out)]
+    seconds = seconds_of([*MATRIX, "qualify", *where, *words], check=False)
+    if not (answer := load_qualification(out)) or answer.decision not in right_answers:
+        sys.exit(f"the answer is not {' or '.join(right_answers)}: see `matrix report {out}`")
+    return seconds
+
+
+def ratio_in_words(rounds: list[tuple[float, float]]) -> str:
+    """Of each round's second time to its first."""
+    ratios = sorted(second / first for first, second in rounds)
+    return f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f} in {len(rounds)} rounds)"
 
 
 @cache
