@@ -18,7 +18,7 @@ class Flow:
         self.calls = sorted((c for rank in ranks for c in rank.calls.values()), key=lambda c: c.new.ended)
         self._differing = [call for call in self.calls if call.outputs]
         talking = [call for call in self.calls if call.new.communicates]
-        self._by_line = grouped((call.turn, call) for call in talking)
+        self._by_turn = grouped((call.turn, call) for call in talking)
         self._by_name = grouped((_meeting(call), call) for call in talking)
         self._ranks = len(ranks)
 
@@ -83,7 +83,7 @@ class Flow:
         """What the other ranks may have sent it: the call on its line, or else any of its name."""
         if not call.new.communicates:
             return []
-        peers = self._by_line[call.turn]
+        peers = self._by_turn[call.turn]
         if len(peers) < self._ranks or _POINT_TO_POINT.fullmatch(call.new.name):
             peers = [each for each in self._by_name[_meeting(call)] if each.new.began <= call.new.ended]
         return [each for each in peers if each.rank is not call.rank]
