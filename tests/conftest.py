@@ -17,6 +17,9 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Only the tests that need neither Ray nor torch.")
     parser.addoption("--all", action="store_true", help="Also the slow tests, as when a path is named.")
     parser.addoption("--frameworks", action="store_true", help="Also the jobs that install large frameworks.")
+    parser.addoption(
+        "--gpu", metavar="PYTHON", help="Also the tests on a real GPU, with this Python's torch."
+    )
 
 
 def pytest_configure():
@@ -45,8 +48,9 @@ def is_wanted(item, config):
         return True
     if config.getoption("quick"):
         return False
-    if item.get_closest_marker("frameworks"):
-        return config.getoption("frameworks")
+    for option in ("frameworks", "gpu"):
+        if item.get_closest_marker(option):
+            return config.getoption(option)
     if item.get_closest_marker("slow"):
         return config.getoption("all") or config.args_source is config.ArgsSource.ARGS
     return True

@@ -65,7 +65,7 @@ class Actor(Generic[T]):
             # Ray logs an error if the future that it is about to fill has been cancelled.
             return await asyncio.shield(asyncio.wrap_future(reference.future()))
         except RayTaskError as error:
-            raise InfraError(f"an actor failed: {error.cause!r}\n{error.traceback_str}") from error
+            raise InfraError(f"an actor failed: {error.cause!r}\n{error}") from error
         except ActorUnavailableError as error:
             self.lost = True
             raise TransientError("lost an actor or its node: it stopped answering") from error

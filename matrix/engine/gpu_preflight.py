@@ -73,13 +73,16 @@ def preflight_step(step: Step) -> Step:
 
 
 class GpuPreflight:
-    """It runs on the slots of the first cell that needs it: on one GPU of each node, then on all of them."""
+    """It runs on the slots of the first cell that needs it. If it fails, each node tries one GPU alone."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._once = folder, Once()
 
     async def prove(self, step: Step, placement: Placement, cards: Sequence[str]) -> Facts:
         """`cards`: each node's, in words."""
+        between = await self._probe(step, placement)
+        if not isinstance(between, str):
+            return between
         failed = f"torch {step.torch.label} cannot use {step.backend}"
         for (share, runtime), card in zip(placement.items(), cards, strict=True):
             found = await self._probe(
@@ -89,15 +92,12 @@ class GpuPreflight:
                 where = f"the {card}" if card else "the GPU, of which nvidia-smi says nothing"
                 way_out = "`matrix doctor` says which builds fit the card and driver, and --cuda picks one"
                 raise Untestable(f"{failed} on {where}: {found}. {way_out}", "backend")
-        found = await self._probe(step, placement)
-        if isinstance(found, str):
-            ranks = counted(sum(len(share.slots) for share in placement), "rank")
-            nodes = listed(share.name for share in placement)
-            shared = any(share.ranks_share_a_gpu for share in placement)
-            how = "with the GPU to itself" if shared else "on one GPU"
-            # Unlike a missing GPU, this is never a gap that the user may have meant.
-            raise Untestable(f"{failed} between {ranks} on {nodes}, though it can {how}: {found}")
-        return found
+        ranks = counted(sum(len(share.slots) for share in placement), "rank")
+        nodes = listed(share.name for share in placement)
+        shared = any(share.ranks_share_a_gpu for share in placement)
+        how = "with the GPU to itself" if shared else "on one GPU"
+        # Unlike a missing GPU, this is never a gap that the user may have meant.
+        raise Untestable(f"{failed} between {ranks} on {nodes}, though it can {how}: {between}")
 
     async def _probe(self, step: Step, placement: Placement) -> Facts | str:
         layout = [

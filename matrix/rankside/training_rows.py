@@ -10,7 +10,7 @@ STEPS, LOSSES = (
 PARTS = 32  # the parameters, in their order, are spread over so many parts
 FIELDS = (
     "step",  # from 1. The optimizers of one step share it
-    "at",  # monotonic seconds
+    "at",  # seconds, by the clock of the job's device
     "cpu_seconds",
     "memory",  # resident bytes
     "lr",  # of the first group

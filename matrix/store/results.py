@@ -332,10 +332,12 @@ class CellResult(Record):
             "on Python": build.python,
             "with the packages of": " and ".join(build.declared_in),
         }
-        parts |= {"CUDA": build.cuda, "NCCL": build.nccl, "GPU": build.gpu, "driver": build.driver}
-        return " ".join(
-            f"{name} {text}" for name, text in (parts | {"over": build.transport}).items() if text
+        nccl = " over ".join(filter(None, [build.nccl, build.transport]))
+        of_the_gpu = {"CUDA": build.cuda, "NCCL": nccl, "GPU": build.gpu, "driver": build.driver}
+        software, gpu = (
+            [f"{name} {text}" for name, text in some.items() if text] for some in (parts, of_the_gpu)
         )
+        return ", ".join([" ".join(software), *gpu])
 
     @property
     def all_notes(self) -> list[str]:

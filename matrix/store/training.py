@@ -8,6 +8,7 @@ from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from matrix.core.probes import Probe
+from matrix.rankside.in_rank.probes import ERRORS
 from matrix.rankside.in_rank.probes.old_start import DREW_OTHERS
 from matrix.rankside.training_rows import FIELDS, LOSSES, PARTS, STEPS, WIDTH
 from matrix.store.probe_files import by_rank_and_time, files_of
@@ -19,7 +20,7 @@ _ROW = np.dtype([*((name, "f8") for name in FIELDS), ("parts", "f8", PARTS), ("p
 
 def read_training(folder: Path | None, attempt: Attempt) -> dict[int, Rows]:
     """Return each rank's rows, or nothing. Where a rank trains in several processes, the steps count on."""
-    if attempt.files_left_out:
+    if attempt.files_left_out or files_of(folder, attempt, Probe.TRAINING, ERRORS):  # some may be missing
         return {}
     of_a_kind = (files_of(folder, attempt, Probe.TRAINING, suffix) for suffix in (STEPS, LOSSES))
     return _read(frozenset(next(filter(None, of_a_kind), [])))

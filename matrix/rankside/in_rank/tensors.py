@@ -14,8 +14,21 @@ _SAMPLED = 128  # elements of each tensor
 def unnoticed() -> Iterator[Any]:
     """Yield torch, without autograd and without the job's own modes, such as a default device."""
     torch = sys.modules["torch"]
-    with torch.no_grad(), torch._C.DisableTorchFunction():
+    with torch.no_grad(), torch._C.DisableTorchFunction(), _free_to_wait(torch.cuda):
         yield torch
+
+
+@contextlib.contextmanager
+def _free_to_wait(cuda: Any) -> Iterator[None]:
+    """A job may have torch warn or raise at each wait for the GPU, and it means its own."""
+    mode = cuda._initialized and hasattr(cuda, "get_sync_debug_mode") and cuda.get_sync_debug_mode()
+    if mode:
+        cuda.set_sync_debug_mode(0)
+    try:
+        yield
+    finally:
+        if mode:
+            cuda.set_sync_debug_mode(mode)
 
 
 def plain(tensor: Any) -> Any:

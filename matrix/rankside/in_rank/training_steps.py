@@ -2,14 +2,17 @@
 
 A step is one round of the job's optimizers. Where no optimizer is heard, as when the job updates its
 weights by hand or compiles the update, each loss that goes backward counts as a step.
+What a CUDA graph holds is heard at each of its replays.
 """
 
 from __future__ import annotations
 
+from functools import partial
 from types import FrameType
 from typing import Any, Callable, Iterator, NamedTuple
 
-from . import taps
+from . import cuda_graphs, taps
+from .cuda_graphs import Replayed
 from .imports import after_import
 from .taps import Call
 
@@ -56,6 +59,7 @@ def install() -> None:
                 "torch.autograd": lambda autograd: taps.tap(autograd, "_make_grads", _gradients_begun),
                 "torch.amp.grad_scaler": _watch_scaler,
                 "torch.cuda.amp.grad_scaler": _watch_scaler,
+                "torch.cuda.graphs": cuda_graphs.watch,
             }
         )
 
@@ -97,23 +101,37 @@ def _leave_the_step_as_it_is(*_: Any) -> None:
 def _step_begun(call: Call) -> None:
     if call.caller is None:
         _counter.is_unheard = True
-    elif _is_the_jobs(call.caller):
-        # By its first parameter, since a job may make a new optimizer for each epoch.
-        key = id(next(iter(_step_of(call).parameters), None))
-        if key in _counter.in_this_round or not _counter.steps:
-            _counter.steps, _counter.in_this_round = _counter.steps + 1, set()
-        _counter.in_this_round.add(key)
-        _tell(before_step, _step_of(call))
+    elif _is_the_jobs(call.caller) and not cuda_graphs.is_capturing():
+        _begin_step(*_optimizer_and_closure(call))
 
 
 def _step_ended(call: Call) -> None:
-    if call.caller is not None and _is_the_jobs(call.caller):
-        _tell(after_step, _step_of(call))
+    if call.caller is None or not _is_the_jobs(call.caller):
+        return
+    optimizer, has_closure = _optimizer_and_closure(call)
+    if cuda_graphs.is_capturing():  # like a closure, the graph may hold the backward pass too
+        both = (partial(moment, optimizer, True) for moment in (_begin_step, _end_step))
+        cuda_graphs.at_each_replay(id(optimizer), Replayed(*both))
+    else:
+        _end_step(optimizer, has_closure)
 
 
-def _step_of(call: Call) -> Step:
+def _optimizer_and_closure(call: Call) -> tuple[Any, bool]:
     optimizer, args, kwargs = call.arguments
-    return Step(_counter.steps, optimizer, any(map(callable, [*args[1:], kwargs.get("closure")])))
+    return optimizer, any(map(callable, [*args[1:], kwargs.get("closure")]))
+
+
+def _begin_step(optimizer: Any, has_closure: bool) -> None:
+    # By its first parameter, since a job may make a new optimizer for each epoch.
+    key = id(next((each for group in optimizer.param_groups for each in group["params"]), None))
+    if key in _counter.in_this_round or not _counter.steps:
+        _counter.steps, _counter.in_this_round = _counter.steps + 1, set()
+    _counter.in_this_round.add(key)
+    _tell(before_step, Step(_counter.steps, optimizer, has_closure))
+
+
+def _end_step(optimizer: Any, has_closure: bool) -> None:
+    _tell(after_step, Step(_counter.steps, optimizer, has_closure))
 
 
 def _is_the_jobs(hooks: FrameType) -> bool:
@@ -136,9 +154,17 @@ def _gradients_begun(call: Call) -> None:
     outputs, gradients = call.arguments[:2]
     tensors = [(out, given) for out, given in zip(outputs, gradients) if hasattr(out, "grad_fn")]
     losses = [out for out, given in tensors if given is None or out.ndim == 0]
+    if cuda_graphs.is_capturing():
+        kept = [loss.detach() for loss in losses]  # each replay writes into their memory
+        cuda_graphs.at_each_replay(object(), Replayed(after=partial(_go_backward, tuple(kept), kept)))
+    else:
+        _go_backward(tuple(outputs), losses)
+
+
+def _go_backward(outputs: tuple[Any, ...], losses: list[Any]) -> None:
     is_a_step = losses and not _counter.steps and not (has_an_optimizer() and are_all_heard())
     _counter.losses += bool(losses)
-    _tell(before_backward, Backward(tuple(outputs), losses, _counter.losses if is_a_step else None))
+    _tell(before_backward, Backward(outputs, losses, _counter.losses if is_a_step else None))
 
 
 def _watch_scaler(module: Any) -> None:
@@ -147,7 +173,7 @@ def _watch_scaler(module: Any) -> None:
 
 
 def _scaler_was_asked(call: Call) -> None:
-    if call.caller is not None:
+    if call.caller is not None and not cuda_graphs.is_capturing():
         _tell(scaler_used, call.arguments[0], call.caller.f_code.co_name)
 
 

@@ -42,6 +42,8 @@ torch.version.cuda = "0.0"
 torch.cuda.init = lambda: None
 torch.cuda.set_device = set_device
 torch.cuda.get_device_name = lambda index: "a double"
+torch.cuda.get_sync_debug_mode = lambda: 0
+torch.cuda.is_current_stream_capturing = lambda: False
 dist.all_reduce = all_reduce
 if os.environ.get("DOUBLE_POSES_AS_NCCL"):
     dist.is_nccl_available = lambda: True

@@ -10,11 +10,21 @@ import os
 import sys
 import time
 from array import array
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import processes
 from ...training_rows import FIELDS, LOSSES, PARTS, STEPS
-from .. import crowding, peaks, precision, randomness, taps, tensors, training_steps
+from .. import (
+    crowding,
+    cuda_graphs,
+    device_clock,
+    peaks,
+    precision,
+    randomness,
+    taps,
+    tensors,
+    training_steps,
+)
 from ..imports import after_import
 from ..release import own_rank
 from ..training_steps import Backward, Step
@@ -28,11 +38,19 @@ _CLIPPERS = ("clip_grad_norm_", "_get_total_norm")
 _ON_THE_HOST = FIELDS[: FIELDS.index("loss")]
 
 
+class _Row(NamedTuple):
+    kind: str
+    on_the_host: dict[str, float]
+    on_the_device: Any
+    ended: device_clock.Mark
+
+
 class _Recorder:
     def __init__(self, folder: str, coarsest: precision.Precision) -> None:
         self._folder, self._precision, self._name = folder, coarsest, ""
-        self._pending: list[tuple[str, list[float], Any]] = []
-        self._thinned_out: list[tuple[str, list[float], Any]] = []  # the last step's, kept for the end
+        self._pending: list[_Row] = []
+        self._thinned_out: list[_Row] = []  # the last step's, kept for the end
+        self._clock = device_clock.DeviceClock()
         self._backward_passes = 0
         self._before: dict[str, Any] = {}
         self._forget_the_losses()
@@ -46,8 +64,6 @@ class _Recorder:
         self._backward_passes += 1
         if self._backward_passes <= _GRAPHS_LOOKED_AT:
             self._precision.look_at(backward.outputs)
-        if _is_capturing():
-            return
         with tensors.unnoticed():
             for loss in _locals(backward.losses):
                 self._loss_rounding = max(self._loss_rounding, tensors.rounding_of(loss.dtype))
@@ -64,7 +80,8 @@ class _Recorder:
 
     def clipping(self, call: taps.Call) -> None:
         """Clipping scales all gradients alike, so a few tell by how much."""
-        if call.caller and call.caller.f_code.co_name in _CLIPPERS and not (self._clipped or _is_capturing()):
+        is_clipping = call.caller and call.caller.f_code.co_name in _CLIPPERS
+        if is_clipping and not (self._clipped or cuda_graphs.is_capturing()):
             with tensors.unnoticed():
                 gradients = call.arguments[0][0]
                 few = _locals(gradients[:: len(gradients) // _FEW + 1])
@@ -82,7 +99,7 @@ class _Recorder:
         self._before = {}
         with tensors.unnoticed():
             weights = _locals(step.parameters)
-            if weights and not _is_capturing():
+            if weights:
                 device, sample = weights[0].device, tensors.Sample(weights)
                 self._before = {
                     "weight_norm": _sum_of_squares(weights).sqrt(),
@@ -119,7 +136,6 @@ class _Recorder:
         torch = sys.modules["torch"]
         known.update(
             step=step,
-            at=time.monotonic(),
             cpu_seconds=time.process_time(),
             memory=int(processes.read("/proc/self/statm").split()[1]) * mmap.PAGESIZE,
             random_state=randomness.state_digest(),
@@ -136,14 +152,11 @@ class _Recorder:
             values["loss"] = values["loss"] / values["loss_scale"]
         zero, zeros = _zeros(device)
         row = torch.stack([values.get(name, zero) for name in FIELDS[len(_ON_THE_HOST) :]])
-        entry = (
-            kind,
-            [known.get(name, 0) for name in _ON_THE_HOST],
-            torch.cat([row, values.get("parts", zeros)]),
-        )
+        entry = _Row(kind, known, torch.cat([row, values.get("parts", zeros)]), device_clock.mark(device))
         self._forget_the_losses()
         if step % (1 << (step // _EVERY_STEP_UNTIL).bit_length()):
-            self._thinned_out = [*(each for each in self._thinned_out if each[1][0] == step), entry]
+            of_this_step = (each for each in self._thinned_out if each.on_the_host["step"] == step)
+            self._thinned_out = [*of_this_step, entry]
             return
         self._pending.append(entry)
         self._thinned_out = []
@@ -153,11 +166,15 @@ class _Recorder:
     def finish(self) -> None:
         self._pending += self._thinned_out
         self._thinned_out = []
-        self._write()
+        if self._pending:
+            with tensors.unnoticed():
+                self._write()
 
     def _write(self) -> None:
         pending, self._pending = self._pending, []
-        for kind, on_the_host, on_the_device in pending:
+        for kind, known, on_the_device, ended in pending:
+            known["at"] = self._clock.time_of(ended)
+            on_the_host = [known.get(name, 0) for name in _ON_THE_HOST]
             self._name = self._name or f"{own_rank()}-{time.monotonic_ns()}"
             with open(os.path.join(self._folder, self._name + kind), "ab", buffering=0) as file:
                 file.write(array("d", on_the_host + on_the_device.tolist()))
@@ -214,12 +231,6 @@ def _rate(group: dict[str, Any]) -> float:
     """A rate that lives on a GPU is not read. The update's size shows it."""
     rate = group.get("lr")
     return 0.0 if rate is None or getattr(rate, "is_cuda", False) else float(rate)
-
-
-def _is_capturing() -> bool:
-    """Whether a CUDA graph is being recorded, which our kernels must not join."""
-    cuda = sys.modules["torch"].cuda
-    return bool(cuda._initialized and cuda.is_current_stream_capturing())
 
 
 _recorder: _Recorder
