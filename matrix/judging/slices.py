@@ -32,10 +32,8 @@ def cut(seen: Observation, size_given: int | None, stops_at: frozenset[OwnGroup]
         failures = part.seen.failures
         if part.own_groups & stops_at:
             return replace(slices, rest=_explained(seen), stopped_at=part.own_groups & stops_at)
-        if (
-            all(check and check.ended for check in checks)
-            and len({bool(c and c.failures) for c in checks}) == 1
-        ):
+        took_part = [check for check in checks if check and check.skipped is None]
+        if all(check and check.ended for check in checks) and len({bool(c.failures) for c in took_part}) <= 1:
             if has_failed and failures and PEER_IS_GONE.search(first_cause(failures).message):
                 return replace(slices, rest=_explained(seen))  # an earlier failure has spoilt the group
             slices.decided[params], has_failed = part, has_failed or bool(failures)

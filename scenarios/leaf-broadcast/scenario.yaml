@@ -9,8 +9,10 @@ error:
   exception: RuntimeError
   pattern: a leaf Variable that requires grad (is being|has been) used in an in-place operation
 affects:
+  - {torch: "==2.11.0", backends: [gloo-cuda], world_size: "<=2"}
   - {backends: [gloo-cuda], evidence: reported}
 unaffected:
+  - {torch: "==2.11.0", backends: [nccl], world_size: "<=2"}
   - {backends: [nccl], evidence: reported}
   - {torch: ">=1.4.0,<=2.16.0", backends: [gloo]}
 variants:

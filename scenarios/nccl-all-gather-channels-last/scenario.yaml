@@ -2,7 +2,8 @@ title: all_gather on NCCL permutes the values of a channels-last tensor
 source: https://github.com/pytorch/pytorch/issues/163483
 tags: [collectives, nccl, cuda, wrong-result]
 notes: >-
-  Reported in September 2025. Reported only: not run on a GPU, and the affected releases are not recorded.
+  Reported in September 2025. The affected releases are not recorded. It has not been seen to fail: 2.11.0
+  passes with two ranks on one card.
 requires:
   backends: [nccl]
   world_size: ">=2"

@@ -2,8 +2,8 @@ title: DDP on NCCL drops the imaginary part of complex gradients
 source: https://github.com/pytorch/pytorch/issues/158753
 tags: [ddp, nccl, cuda, wrong-result]
 notes: >-
-  Reported in July 2025; the fix is https://github.com/pytorch/pytorch/pull/166863. Reported only: not run
-  on a GPU, and the affected releases are not recorded.
+  Reported in July 2025; the fix is https://github.com/pytorch/pytorch/pull/166863. The affected releases are
+  not recorded. It has not been seen to fail: 2.11.0 passes with two ranks on one card.
 requires:
   torch: ">=1.9"
   backends: [nccl]

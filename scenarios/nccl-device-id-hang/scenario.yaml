@@ -3,7 +3,8 @@ source: https://github.com/pytorch/pytorch/issues/153960
 tags: [collectives, nccl, cuda, hang, regression]
 notes: >-
   The report uses eight GPUs and needs a few launches to hang. The blocking-communicator workaround is from
-  https://github.com/flagos-ai/Megatron-LM-FL/issues/138. Reported only: not run on a GPU.
+  https://github.com/flagos-ai/Megatron-LM-FL/issues/138. It has not been seen to fail: 2.11.0 passes with two
+  ranks on one card.
 timeout: 60
 requires:
   torch: ">=2.3"

@@ -2,9 +2,9 @@ title: The differentiable all_gather returns uninitialized gradients on NCCL
 source: https://github.com/pytorch/pytorch/issues/120386
 tags: [collectives, nccl, cuda, wrong-result]
 notes: >-
-  Reported in February 2024. The fix, https://github.com/pytorch/pytorch/pull/120582, explains that the
-  result is thrown away when the incoming gradient is not contiguous. Reported only: not run on a GPU, and
-  the affected releases are not recorded.
+  Reported in February 2024. The fix, https://github.com/pytorch/pytorch/pull/120582, explains that the result
+  is thrown away when the incoming gradient is not contiguous. The affected releases are not recorded. It has
+  not been seen to fail: 2.11.0 passes with two ranks on one card.
 requires:
   torch: ">=1.13"
   backends: [nccl]

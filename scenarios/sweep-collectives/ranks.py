@@ -16,8 +16,9 @@ BACKEND = os.environ.get("MATRIX_BACKEND", "gloo")
 DEVICE = os.environ.get("MATRIX_DEVICE", "cpu")
 # After an error only briefly: a peer may be inside the call that this rank refused.
 BRIEFLY, PATIENTLY = timedelta(seconds=1), timedelta(minutes=10)
-WRONG, RAISED = "wrong ", "raised "
+WRONG, RAISED, ABSENT = "wrong ", "raised ", "absent"
 _number = 0  # of the check that is running
+_sent_in = None
 
 
 class Skipped(Exception):
@@ -43,7 +44,10 @@ def store():
 
 
 def run(body):
-    """Call `body` for each check. It reads sys.argv, and returns what it found wrong."""
+    """Call `body` for each check. It reads sys.argv, and returns what it found wrong, or ABSENT.
+
+    A rank is absent if it is no member of the group that the check uses.
+    """
     global _number
     if DEVICE == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
@@ -97,9 +101,12 @@ def _check(body):
     except Exception as error:
         # A peer that is going to raise too lags by about as long as the check has taken.
         lag = timedelta(seconds=0.2 + 4 * (time.monotonic() - began))
-        return error, _all_raised(error, min(lag, BRIEFLY)) and not breaks_the_gpu(error)
-    said = _swap(WRONG + "; ".join(problems[:3]) if problems else "right", PATIENTLY)
+        return error, _all_raised(error, min(lag, BRIEFLY))
+    mine = ABSENT if problems == ABSENT else WRONG + "; ".join(problems[:3]) if problems else "right"
+    said = _swap(mine, PATIENTLY)
     in_step = not any(each.startswith(RAISED) for each in said)
+    if mine == ABSENT and not in_step and _number and _members_go_on():
+        return Skipped("this rank is no member of the group"), True
     # Every rank reports the same rank's finding, so the message does not depend on which ends first.
     for rank, finding in enumerate(said):
         if finding.startswith(WRONG):
@@ -112,12 +119,26 @@ def breaks_the_gpu(error):
     return any(words in text.lower() for _, text in _chain(error) for words in ("cuda error", "cuda failure"))
 
 
+def note_a_message_sent():
+    """If this check then raises, the message may be left for a later one to receive."""
+    global _sent_in
+    _sent_in = _number
+
+
 def _all_raised(error, patience):
-    alike = False
+    alike, mine = False, RAISED + repr(error)
+    if _sent_in == _number or breaks_the_gpu(error):
+        mine += f" on rank {dist.get_rank()} alone"
     with contextlib.suppress(RuntimeError):
-        alike = len(set(_swap(RAISED + repr(error), patience))) == 1
+        alike = set(_swap(mine, patience)) <= {RAISED + repr(error), ABSENT}
     with contextlib.suppress(RuntimeError):  # the first to say decides, so none goes on after one gave up
         return store().compare_set("alike", "", str(alike)) == b"True"
+    return False
+
+
+def _members_go_on():
+    with contextlib.suppress(RuntimeError):
+        return store().get("alike") == b"True"
     return False
 
 

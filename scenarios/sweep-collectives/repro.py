@@ -188,8 +188,9 @@ class Collectives:
 def check():
     call, *settings = sys.argv[1:]
     case = Collectives(*settings)
-    if case.rank in case.members:
-        getattr(case, call)()
+    if case.rank not in case.members:
+        return ranks.ABSENT
+    getattr(case, call)()
     return case.problems + case.tensors.problems()
 
 

@@ -67,7 +67,7 @@ unsupported:
   - {exception: RuntimeError, message: Invalid scalar type}
   - {message: Tensors must be contiguous}
   - {message: monitored_barrier requires a group with a CPU-capable backend}
-  # On a GPU. Read from the sources, not run.
+  # On a GPU. Those that 2.11.0 does not give were read from the sources.
   - {message: monitored_barrier is only implemented for GLOO backend}
   - {message: ProcessGroupNCCL does not support allgather_coalesced}
   - {message: Tensors must be non-overlapping and dense}

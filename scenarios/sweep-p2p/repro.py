@@ -43,6 +43,7 @@ class PointToPoint:
                 receive(line[place - 1])
             if place < len(line) - 1:
                 send(line[place + 1])
+                ranks.note_a_message_sent()
 
     def send(self, peer, tags=(0,)):
         function = dist.isend if self.is_async else dist.send
@@ -101,8 +102,9 @@ class PointToPoint:
 def check():
     call, *settings = sys.argv[1:]
     case = PointToPoint(*settings)
-    if case.rank in case.members:
-        getattr(case, call)()
+    if case.rank not in case.members:
+        return ranks.ABSENT
+    getattr(case, call)()
     return case.problems + case.tensors.problems()
 
 

@@ -31,7 +31,7 @@ unsupported:
   - {message: tensor has to be contiguous}
   - {message: Tensors must be contiguous}
   - {exception: AttributeError, message: has no attribute 'send_object_list'}
-  # On NCCL. Read from the sources, not run.
+  # On NCCL. Those that 2.11.0 does not give were read from the sources.
   - {pattern: ^(ProcessGroupNCCL|Backend nccl\S*) does not support recvAnysource}
   - {message: Tensors for P2P must be non-overlapping and dense}
   - {message: Unconvertible NCCL type ComplexFloat}  # with no type named, it is an unknown NCCL error

@@ -19,7 +19,8 @@ TOLERANCES = {"float32": 1e-3, "bfloat16": 0.06}
 
 def train(trainer):
     """What it saw, by description and parameter. SGD, because Adam hides a gradient's scale."""
-    optimizer = torch.optim.SGD(trainer.network.parameters(), lr=0.1, momentum=0.9)
+    # On a GPU foreach is the default, and it does not take DTensors and plain tensors together.
+    optimizer = torch.optim.SGD(trainer.network.parameters(), lr=0.1, momentum=0.9, foreach=False)
     batches, seen, before = int(trainer.recipe.accumulate), {}, trainer.read()
     for step in range(models.STEPS):
         optimizer.zero_grad()

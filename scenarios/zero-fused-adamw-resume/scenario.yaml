@@ -2,8 +2,7 @@ title: ZeroRedundancyOptimizer with fused AdamW cannot step after loading its st
 source: https://github.com/pytorch/pytorch/issues/124133
 tags: [optimizer, nccl, cuda]
 notes: >-
-  Loading moves each step counter to the CPU, where the fused kernel cannot read it. Reported only: not run
-  on a GPU.
+  Loading moves each step counter to the CPU, where the fused kernel cannot read it.
 requires:
   torch: ">=2.0"
   backends: [nccl]
@@ -12,6 +11,7 @@ error:
   pattern: Expected all tensors to be on the same device.*(state_steps|fused_adamw)
 affects:
   - {torch: "==2.2.1", backends: [nccl], evidence: reported}
+  - {torch: "==2.11.0", backends: [nccl], world_size: 1}
 variants:
   not-fused:
     role: control

@@ -6,6 +6,7 @@ import pytest
 from support import NEW_TORCH, TORCH, matrix, qualified, write_files, write_scenario
 
 TRAINING = f"""
+from unittest import mock
 from torch import nn
 NEW, HOW = torch.__version__.startswith("{NEW_TORCH}"), sys.argv[1:]
 def planted(name): return NEW and name in HOW
@@ -33,7 +34,8 @@ for step in range(8 if planted("short") else 12):
     for weight in model.parameters():
         weight.grad *= 1.01 if planted("gradients") else 1
     nn.utils.clip_grad_norm_(model.parameters(), 0.01)
-    optimizer.step()
+    with mock.patch("torch.stack", None if "blinding" in HOW and step == 5 else torch.stack):
+        optimizer.step()
     optimizer.zero_grad()
     print(f"step {{step}} loss {{loss.item():.7f}}")
 """
@@ -50,7 +52,7 @@ FAULTY = {
     "rate": "training.lr",
     "rate nan": "training.loss",
 }
-OTHERS = ["unseeded", "other-kernel", "dropout same-masks", "short"]
+OTHERS = ["unseeded", "other-kernel", "dropout same-masks", "short", "blinding"]
 
 
 def name_of(how):
@@ -96,6 +98,11 @@ def test_an_unseeded_job_is_decided_by_a_named_patch_that_its_own_attempts_lack(
     cell = finished.cell("unseeded", torch=NEW_TORCH)
     seeded = [{"seed" in each["patches"] for each in cell[key]} for key in ("attempts", "trials")]
     assert seeded == [{False}, {True}]
+
+
+def test_steps_that_the_watcher_lost_on_both_sides_are_not_passed(judged):
+    (change,) = of(judged[1], "changes", "blinding")
+    assert change["effect"] == "incomplete" and "not recorded" in change["detail"]
 
 
 def test_other_samples_that_cannot_be_handed_over_are_never_no_go(judged):

@@ -39,11 +39,12 @@ def test_each_entry_has_a_link_tags_and_a_signature(row):
     assert about.tags and about.error
 
 
-def test_nothing_is_claimed_as_measured_on_a_gpu():
+def test_on_a_gpu_only_the_release_that_has_run_there_is_claimed_as_measured():
     for row in CATALOGUE:
         for claim in row.definition.claims:
             backends = claim.backends or row.definition.requires.backends
-            assert claim.evidence == "reported" or backends == ("gloo",), row.name
+            if claim.evidence == "measured" and backends != ("gloo",):
+                assert str(claim.torch).removeprefix("==") == "2.11.0", row.name
 
 
 def test_each_known_stack_belongs_to_an_entry():
