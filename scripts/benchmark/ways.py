@@ -79,7 +79,7 @@ def _with_package(release: str, package: str) -> dict[str, str]:
     request = TorchRequest(release, release, "auto")
     base = builder.build(Cache(), request, None, None, print)
     wanted = PackageSet((Extra(package),), for_a_job=True)
-    layer = packages.install(Cache(), base, request, wanted, None, None, print)
+    layer = packages.install(Cache(), packages.Layer(base, request, wanted), None, None, {}, print)
     paths = {"PATH": f"{Path(base.python).parent}:{os.environ['PATH']}", "PYTHONPATH": layer.folder}
     return variables(release) | paths
 
