@@ -169,10 +169,13 @@ class Runner:
         )
 
     def _may_share(self, cell: Cell) -> bool:
-        """Whether it may share a group. One that varies, by chance or with its neighbours, may not."""
+        """Whether it may share a group. One that varies, by chance or with its neighbours, may not.
+
+        Nor does a known crash or hang, which would end the group and then run again alone.
+        """
         result = self.result(cell)
         varies = result.intermittent or "not-alone" in result.note_codes
-        return cell.shares_a_group and not varies
+        return cell.shares_a_group and not varies and not cell.is_known_to_end_its_group(result.nodes)
 
     @contextlib.contextmanager
     def writing_below(self, name: str) -> Iterator[RunFolder]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from matrix.core.errors import InfraError, Untestable
+from matrix.core.grouping import grouped
 from matrix.core.place import Params
 from matrix.core.verdicts import Verdict
 from matrix.engine import records
@@ -24,6 +25,7 @@ from matrix.store.results import CellResult
 _SECONDS_A_START = 60
 _FIRST_CHECKS, _MOST_CHECKS = 50, 3000
 _RANKS_A_CORE = 2
+_ROUNDS_OF_DEALING = 32
 
 
 @dataclass(frozen=True)
@@ -72,17 +74,23 @@ class Batch:
             self._a_start_ended.set()
 
     def _take(self) -> list[Wanted]:
-        """The last are dealt out like cards, since checks that end a group tend to be neighbours."""
+        """The last are dealt out like cards, since checks that end a group tend to be neighbours.
+
+        Many are dealt several at a time, since neighbours also reuse what torch has planned for each other.
+        """
         if len(self._left) > self._size:
             return [self._left.popleft() for _ in range(self._size)]
         last = list(self._left)
-        self._left = deque(each for at, each in enumerate(last) if at % self._idle)
-        return last[:: self._idle]
+        at_a_time = math.ceil(len(last) / (self._idle * _ROUNDS_OF_DEALING))
+        hands = grouped((at // at_a_time % self._idle == 0, each) for at, each in enumerate(last))
+        self._left = deque(hands.get(False, ()))
+        return hands[True]
 
     async def _run_together(self, taken: list[Wanted]) -> None:
         steps = StepRunner(self._context, taken[0].cell, records.blank_result(taken[0].cell))
         if decided := await self._start(steps, [each.cell for each in taken]):
             self._left.extendleft(each for each in reversed(taken) if each.cell.params not in decided)
+            self._a_start_ended.set()  # idle lanes need not wait while this one confirms a hang
             await self._settle(steps, [each for each in taken if each.cell.params in decided], decided)
             return
         for each in taken:

@@ -18,7 +18,7 @@ from matrix.planning.rows import rows_of
 from matrix.planning.writers import on_one_python
 from matrix.spec.axes import Backend
 from matrix.spec.commits import project_at
-from matrix.spec.expectations import Row
+from matrix.spec.expectations import Ending, Row
 from matrix.spec.handoff import WRITER
 from matrix.spec.in_place import code_digest
 from matrix.spec.options import NO_OPTIONS, Options
@@ -141,12 +141,19 @@ class Cell:
         claims = self._covering(self.scenario.definition.affects or (), nodes)
         return bool(claims) or self._recorded(nodes) is Verdict.REPRODUCED
 
+    def is_known_to_end_its_group(self, nodes: int) -> bool:
+        return self._recorded_ending(nodes) in (Ending.CRASH, Ending.HANG)
+
     def _recorded(self, nodes: int) -> Verdict | None:
+        ending = self._recorded_ending(nodes)
+        return ending.verdict if ending else None
+
+    def _recorded_ending(self, nodes: int) -> Ending | None:
         expectations, release = self.scenario.expectations, self.torch.release
         if expectations is None or release is None:
             return None
         row = Row.of(self.scenario.name.variant, self.backend.name, self.world_size, nodes, self.params)
-        return expectations.verdict(row, release)
+        return expectations.ending(row, release)
 
     def _covering(self, claims: Sequence[Claim], nodes: int) -> list[Claim]:
         release = self.torch.release

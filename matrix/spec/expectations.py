@@ -76,9 +76,8 @@ class Expectations:
         except (ValueError, csv.Error) as error:
             raise InputError(f"{self.path}:{lines.line_num}: {error}") from None
 
-    def verdict(self, row: Row, release: Release) -> Verdict | None:
-        ending = self.table.get(row, {}).get(release)
-        return ending.verdict if ending else None
+    def ending(self, row: Row, release: Release) -> Ending | None:
+        return self.table.get(row, {}).get(release)
 
     @cached_property
     def _data(self) -> bytes:

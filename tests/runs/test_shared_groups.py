@@ -136,6 +136,18 @@ def test_recorded_verdicts_are_expected_and_spare_a_confirmation(tmp_path):
     assert not any(attempt.get("shared") for attempt in by_act(contradicted)["a"]["attempts"])
 
 
+@pytest.mark.slow
+def test_a_recorded_crash_runs_alone_and_leaves_the_group_to_the_others(tmp_path):
+    folder = scenario(tmp_path, ACTS, params={"act": ["a", "crash", "b"]}, expectations="known.csv")
+    (folder / "known.csv").write_text(
+        f"variant,backend,world_size,nodes,act,{TORCH}\n,gloo,2,1,crash,crash\n"
+    )
+    finished = run(tmp_path / "run", folder, ray=False)
+    cells = by_act(finished)
+    assert cells["crash"]["cause"]["signal"] == "SIGSEGV" and finished.process.returncode == 0
+    assert finished.log(cells["a"]).split()[1] == finished.log(cells["b"]).split()[1]  # one process
+
+
 @pytest.fixture(scope="module")
 def lists(tmp_path_factory):
     return scenario(tmp_path_factory.mktemp("lists"), LISTS, listed_params=["act"], group_by="act")
