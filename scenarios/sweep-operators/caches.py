@@ -15,11 +15,15 @@ CACHES = (
 )
 # Planning anew doubles a check's cost, so it is done only where the catalogue knows of a wrong memory.
 MISREMEMBERS = torch.__version__ < (2, 12)
+_last_call = None
 
 
-def forget():
+def forget_all_but(call):
+    """A backward check repeats the call of the forward check before it, so it may keep that plan."""
+    global _last_call
+    is_another, _last_call = call != _last_call, call
     # A recording sees an operator only while it is planned.
-    if not MISREMEMBERS and '"uses":' not in os.environ.get("MATRIX_PROBES", ""):
+    if not (MISREMEMBERS and is_another) and '"uses":' not in os.environ.get("MATRIX_PROBES", ""):
         return
     for cache in CACHES:
         with contextlib.suppress(AttributeError):

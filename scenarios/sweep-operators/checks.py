@@ -8,7 +8,7 @@ from samples import placements_of, samples_of
 from spreads import spreads_of
 
 PARAMS = ("op", "phase", "placements", "shards", "inputs")
-SAMPLES, DEEP_SAMPLES = 3, 6
+SAMPLES, VARIED_SAMPLES = 6, 3
 SPREADS_OF_ONE_INPUT, SPREADS_OF_SEVERAL = 4, 8
 MOST_ON_A_MESH = 25_000  # each axis multiplies the placements that DTensor may weigh
 # DTensor takes up to 15 s to plan one of these calls, so they get at most this many spreads.
@@ -20,18 +20,43 @@ SLOW_TO_PLAN = {
 
 
 def checks_of(name, mesh, deep):
-    samples = _richest_samples(name, DEEP_SAMPLES if deep else SAMPLES)
-    samples = [each for each in samples if placements_of(each.tensors) ** len(mesh) <= MOST_ON_A_MESH]
-    spreads = [each for sample in samples for each in spreads_of(sample, mesh)]
+    samples = _richest_samples(name, SAMPLES if deep or mesh == (2,) else VARIED_SAMPLES)
+    fitting = [each for each in samples if placements_of(each.tensors) ** len(mesh) <= MOST_ON_A_MESH]
+    spreads = [each for sample in fitting for each in spreads_of(sample, mesh)]
     if not deep:
-        has_several = any(len(sample.tensors) > 1 for sample in samples)
-        count = SPREADS_OF_SEVERAL if has_several else SPREADS_OF_ONE_INPUT
-        spreads = _most_varied(name, spreads, count if mesh == (2,) else 1)[: SLOW_TO_PLAN.get(name)]
+        spreads = _by_default(name, samples[:VARIED_SAMPLES], spreads, mesh)
     return [
         dict(zip(PARAMS, (name, phase, each.placements, each.shards, _inputs(each).name)))
         for each in spreads
         for phase in _phases(name, each)
     ]
+
+
+def _by_default(name, richest, spreads, mesh):
+    has_several = any(len(sample.tensors) > 1 for sample in richest)
+    count = SPREADS_OF_SEVERAL if has_several else SPREADS_OF_ONE_INPUT
+    of_the_richest = [each for each in spreads if each.sample in richest]
+    if mesh == (2,):
+        chosen = _most_varied(name, of_the_richest, count)
+        chosen = list(dict.fromkeys([*chosen, *_edge_cases(name, [*chosen, *spreads])]))
+    else:
+        chosen = _most_varied(name, of_the_richest, 1)
+    return chosen[: SLOW_TO_PLAN.get(name)]
+
+
+def _edge_cases(name, spreads):
+    """Partial sums and empty shards, once for each set of options, ranks of the inputs and placements.
+
+    DTensor's rules have special cases for both, and the options and ranks decide which rule a call meets.
+    """
+    found = {}
+    for spread in spreads:
+        if spread.who == "all" and (spread.shards == "empty" or "P" in spread.axes):
+            ranks = tuple(tensor.dim() for tensor in spread.sample.tensors)
+            kind = spread.sample.arguments, ranks, spread.placements
+            if kind not in found and _phases(name, spread):
+                found[kind] = spread
+    return list(found.values())
 
 
 def _inputs(spread):

@@ -65,7 +65,7 @@ def check():
     sample = sample_named(name, inputs)
     if sample is None:
         raise ranks.Skipped(f"this release has no such inputs for {name}")
-    caches.forget()
+    caches.forget_all_but((name, placements, inputs))
     source = script.Script(name, phase, placements, sample, MESH)
     tensors = [tensor.to(ranks.DEVICE) for tensor in sample.tensors]
     names = {each: getattr(dtensor, each) for each in script.NAMES}

@@ -28,7 +28,7 @@ def verdicts(finished):
 
 @pytest.fixture(scope="module")
 def upgrade(tmp_path_factory):
-    only = f"--param=op={MSE},{COSINE},{BCE},neg,var"
+    only = f"--param=op={MSE},{COSINE},{BCE},addcdiv,neg,var"
     return qualified(tmp_path_factory.mktemp("operators") / "run", "sweep-operators", only)
 
 
@@ -43,7 +43,8 @@ def test_a_refusal_that_becomes_a_wrong_answer_blocks_the_upgrade(upgrade):
     finished, qualification = upgrade
     blocking = [change for change in qualification["changes"] if change["effect"] == "no-go"]
     assert {(c["params"]["op"], c["from"]["verdict"], c["to"]["verdict"]) for c in blocking} == {
-        (op, "unsupported", "reproduced") for op in (MSE, COSINE, BCE)
+        *((op, "unsupported", "reproduced") for op in (MSE, COSINE, BCE)),
+        ("addcdiv", "passed", "reproduced"),
     }
     assert {change["params"]["phase"] for change in blocking} == {"forward", "backward"}
     assert verdicts(finished)["neg", TORCH] == verdicts(finished)["neg", NEW_TORCH] == {"passed"}
@@ -52,12 +53,22 @@ def test_a_refusal_that_becomes_a_wrong_answer_blocks_the_upgrade(upgrade):
     assert all(cell["expected"] == cell["verdict"] for cell in checked)
 
 
+def test_each_set_of_options_and_ranks_meets_partial_sums_and_empty_shards(upgrade):
+    """op_db calls addcdiv with and without `value`, on three matrices or on one with two scalars."""
+    samples = defaultdict(set)
+    for params in (cell["params"] for cell in upgrade[0].cells if cell["torch"] == NEW_TORCH):
+        if params.get("op") == "addcdiv" and params["shards"] in ("whole", "empty"):
+            samples[params["placements"], "0d" in params["inputs"].split("+")].add(params["inputs"])
+    kinds = [("P+P+P", False), ("P+P+P", True), ("S0+R+R", True), ("S1+R+R", True), ("S0+S0+S0", False)]
+    assert [len(samples[kind]) for kind in kinds] == [2] * len(kinds)
+
+
 def test_a_check_that_cannot_fail_is_untested_and_says_why(upgrade):
-    """The variance of one number is NaN, whatever the number."""
+    """The variance of one number is NaN, whatever the number. The digest is that of `var` with no options."""
     cells = [
         cell for cell in upgrade[0].cells if cell["params"].get("op") == "var" and cell["torch"] == NEW_TORCH
     ]
-    of_one_number = [cell for cell in cells if cell["params"]["inputs"].startswith("1x1x1-")]
+    of_one_number = [cell for cell in cells if cell["params"]["inputs"] == "1x1x1-138010"]
     assert {(cell["verdict"], cell["expected"]) for cell in of_one_number} == {("untested", None)}
     assert all(
         "would go unnoticed, since it has no finite number" in cell["reason"] for cell in of_one_number
