@@ -107,7 +107,7 @@ def render(run: Run) -> str:
             "",
             "## Not in that run",
             "",
-            "No scenario has run on a GPU: what is said of NCCL rests on the reports alone.",
+            "Only 2.11.0 has run on a GPU. What is said of NCCL on other releases rests on the reports.",
             "",
             "| Scenario | Bug | Why | Affected releases |",
             "|---|---|---|---|",

@@ -61,6 +61,13 @@ class NodeSetup:
             await self._environments.provide(share.host, step.software),
             runtime.fork_server.facts,
         )
+        if provided.environment.folder and (
+            others := torch_family.built_for_another_cuda(provided.versions, torch.cuda)
+        ):
+            raise Untestable(
+                f"your index gave {listed(others)}, which fails beside a torch for CUDA {torch.cuda}. "
+                "Give --cuda, or set MATRIX_TORCH_INDEX if that index mirrors PyTorch's"
+            )
         extras = (*step.torch.packages, *step.software.packages.extras)
         # The fork server may run on the plain build, while a conda project has chosen another patch.
         own_python = (each["version"] for each in provided.lock.get("conda", ()) if each["name"] == "python")
@@ -150,6 +157,7 @@ class NodeSetup:
         own = served = await self._interpreter(host, step)
         if step.fresh:
             served = await self._interpreter(host, replace(step.on_torch_alone(), variables=step.torch.env))
+            served = replace(served, only_launches=step.program.starts_own_ranks and step.device != "cuda")
         async with contextlib.AsyncExitStack() as stack:
             try:
                 server = await stack.enter_async_context(self._fork_servers.use(host, served, step.preload))

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from matrix.core.text import listed, some_of
-from matrix.environments import search, torch_family
+from matrix.environments import torch_family
+from matrix.environments.pytorchs_index import is_pytorchs
 from matrix.environments.request import CondaRecord, Environment, PackageSet
 from matrix.spec.needs import Need
 
@@ -61,4 +62,4 @@ class Departures:
         """An index that serves other packages too is taken for a mirror."""
         mirrors = {need.index for need in self._declared.needs if not torch_family.follows_torch(need.name)}
         origin = torch.url or torch.path or (None if torch.index in mirrors else torch.index)
-        return bool(origin) and not search.is_pytorchs(origin)
+        return bool(origin) and not is_pytorchs(origin)

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from matrix.core.errors import InfraError
 from matrix.environments import local_paths, torch_family
+from matrix.environments.pytorchs_index import is_pytorchs
 from matrix.spec.needs import PROJECT_VARIABLE, Need, name_in
 
 _GROUP = "asked-of-matrix"
@@ -95,7 +96,7 @@ def _edit_settings(settings: Any) -> None:
     }:
         settings[key] = [each for each in settings[key] if not torch_family.follows_torch(name_in(str(each)))]
     for index in settings.get("index", ()):
-        if urlsplit(index.get("url", "")).hostname == "download.pytorch.org":
+        if is_pytorchs(index.get("url")):
             index.update({"explicit": True, "default": False})
 
 

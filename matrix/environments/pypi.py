@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from matrix.core.errors import InfraError
-from matrix.environments import pip_conf, project_sources, uv
+from matrix.environments import pip_conf, project_sources, pytorchs_index, uv
 from matrix.environments.cache import Cache, Say
 from matrix.environments.request import Index, Site
 from matrix.environments.uv import NoSolution
@@ -31,8 +31,8 @@ class _TorchBackend(Index):
 
 
 def pytorch_index(cuda: str) -> Index:
-    mirror = os.environ.get("MATRIX_TORCH_INDEX")
-    return Index(f"{mirror.rstrip('/')}/{cuda}") if mirror else _TorchBackend(cuda)
+    mirror = pytorchs_index.mirror()
+    return Index(f"{mirror}/{cuda}") if mirror else _TorchBackend(cuda)
 
 
 def plain_site(index: Index | None = None) -> Site:

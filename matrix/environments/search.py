@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from matrix.environments import pip_conf, pypi, torch_family, wheelhouses
 from matrix.environments.cache import Cache
+from matrix.environments.pytorchs_index import is_pytorchs
 from matrix.environments.request import Site
 from matrix.environments.uv import NoSolution
 from matrix.spec.declared import Indexes
@@ -24,10 +25,6 @@ _MIRRORED_BY_PYTORCH = frozenset(
     typing-extensions typing-inspect urllib3 zipp""".split()
 )
 _IN_THE_WAY = re.compile(r"`([\w.-]+)` was found on \S+, but not at the requested version")
-
-
-def is_pytorchs(location: str | None) -> bool:
-    return urlsplit(location or "").hostname == "download.pytorch.org"
 
 
 def is_pypi(location: str | None) -> bool:

@@ -4,6 +4,7 @@ A follower is compiled against one release of torch. A CUDA wheel is one that to
 """
 
 import re
+from collections.abc import Mapping
 
 from matrix.spec.conda_needs import CondaPackages
 from matrix.spec.conditions import Release
@@ -43,6 +44,13 @@ def is_a_cuda_wheel(name: str | None) -> bool:
 
 def follows_torch(name: str | None) -> bool:
     return name in ("torch", *FOLLOWERS) or is_a_cuda_wheel(name)
+
+
+def built_for_another_cuda(versions: Mapping[str, str], cuda: str | None) -> list[str]:
+    """Name the followers whose version shows another major release of CUDA, which they refuse at import."""
+    tags = {name: re.search(r"\+cu(\d+)\d\b", versions.get(name, "")) for name in OF_TORCHS_OWN_BUILD}
+    others = (name for name, tag in tags.items() if cuda and tag and tag[1] != cuda.partition(".")[0])
+    return [f"{name} {versions[name]}" for name in others]
 
 
 def is_of_condas_torch(name: str) -> bool:

@@ -21,6 +21,7 @@ class Interpreter:
     compile_cache: str | None = None
     bytecode: str | None = None  # where that goes instead, if packages of the user's own are linked in
     commands: str | None = None  # a folder that comes first on PATH
+    only_launches: bool = False  # its fork server starts launchers, which import torch themselves
 
 
 @dataclass(frozen=True)

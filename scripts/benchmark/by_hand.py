@@ -38,17 +38,19 @@ SECONDS, ROUNDS, NEVER = 10, 3, "never"
 def against_torchrun(project: Path, old: str, target: str) -> None:
     project.mkdir()
     (script := project / "train.py").write_text(JOB)
-    cases = [("go", 2, NEVER), ("go", 1, NEVER), ("no-go", 2, target)]
-    for decision, ranks, fails_on in cases:
+    cases = [("go", 2, []), ("go", 1, []), ("no-go", 2, []), ("go", 2, ["--relevant"])]
+    for decision, ranks, options in cases:
+        name, fails_on = "".join([decision, *options]), NEVER if decision == "go" else target
         arguments = [str(_steps_that_fill_the_time(script, target, ranks)), fails_on]
         command = ["torchrun", f"--nproc-per-node={ranks}", script.name, *arguments]
         rounds = []
         for number in range(ROUNDS + 1):  # the first fills the caches
-            out = project.with_name(f"{project.name}-{decision}-{ranks}-{number}")
-            ours = seconds_to_qualify(project, out, ["--from", old, "--to", target, "--", *command], decision)
+            out = project.with_name(f"{project.name}-{name}-{ranks}-{number}")
+            words = ["--from", old, "--to", target, *options, "--", *command]
+            ours = seconds_to_qualify(project, out, words, decision)
             rounds.append((sum(_by_hand(script, each, ranks, arguments) for each in (old, target)), ours))
         theirs, ours = map(statistics.median, zip(*rounds[1:], strict=True))
-        print(f"by hand, {decision} at world size {ranks}: {ours:.1f} s against {theirs:.1f} s")
+        print(f"by hand, {name} at world size {ranks}: {ours:.1f} s against {theirs:.1f} s")
         print(f"  {ratio_in_words(rounds[1:])}", flush=True)
 
 

@@ -40,18 +40,26 @@ def _as_a_scenario(parent: Path, name: str) -> Path:
     return folder
 
 
+def _first_causes(out: Path, run: str, names: list[str], words: list[str]) -> dict[str, RootCause | None]:
+    scripts = [_as_a_scenario(out / "jobs", name) for name in names]
+    place = ["--backend", "gloo", "--world-size", "2", "--address", "local", "--out", out / run]
+    subprocess.run([*MATRIX, "qualify", *scripts, *words, *place], capture_output=True)
+    causes = answer.causes if (answer := load_qualification(out / run)) else []
+    return {name: next((c for c in causes if c.scenario == Path(name).stem), None) for name in names}
+
+
 def measure(out: Path, patterns: list[str]) -> None:
     labels = yaml.safe_load((JOBS / "labels.yaml").read_text())
     chosen = [name for name in labels if any(fnmatch(Path(name).stem, each) for each in patterns)]
     counts = Counter[str]()
     for (old, new), names in grouped(((labels[n]["from"], labels[n]["to"]), n) for n in chosen).items():
-        folder, scripts = out / f"{old}-{new}", [_as_a_scenario(out / "jobs", name) for name in names]
-        sides = ["--from", old, "--to", new, "--backend", "gloo", "--world-size", "2", "--address", "local"]
-        subprocess.run([*MATRIX, "qualify", *scripts, *sides, "--out", folder], capture_output=True)
-        answer = load_qualification(folder)
-        for name in names:
-            own = (each for each in (answer.causes if answer else ()) if each.scenario == Path(name).stem)
-            cause = next(own, None)
+        causes = _first_causes(out, f"{old}-{new}", names, ["--from", old, "--to", new])
+        if untraced := [name for name in names if not causes[name]]:
+            print(f"  again with --rtol 0, which traces the last digits too: {', '.join(untraced)}")
+            causes |= _first_causes(
+                out, f"{old}-{new}-exact", untraced, ["--from", old, "--to", new, "--rtol=0"]
+            )
+        for name, cause in causes.items():
             counts[result := outcome(cause, labels[name])] += 1
             found = f"{cause.kind} {cause.call} {cause.at} {cause.known or ''}" if cause else ""
             print(f"  {name:28} {result:24} {found}", flush=True)

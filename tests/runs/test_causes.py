@@ -32,6 +32,8 @@ class Block(nn.Module):
         x = torch.addcmul(self.shift, x, self.scale)
         if "attention" in HOW or ("rank-1-late" in HOW and rank == 1 and step >= 2):
             x = attend(x)
+        if planted("last-digits"):
+            x = x * (1 + 2**-22)
         if planted("extra-call"):
             x = x * 2  # extra
         return x
@@ -111,7 +113,7 @@ def line(mark):
 @pytest.fixture(scope="module")
 def traced(tmp_path_factory):
     folder = tmp_path_factory.mktemp("causes")
-    for how in [*TRACED, *PLANTED, "same"]:
+    for how in [*TRACED, *PLANTED, "same", "last-digits"]:
         write_scenario(folder / "jobs", how.replace(" ", "-"), JOB, args=how.split(), timeout=300)
     write_scenario(
         folder / "jobs", "printed", JOB, args=["logging"], metrics={"spread": {"rtol": 0}}, timeout=300
@@ -169,6 +171,12 @@ def test_what_the_job_itself_does_otherwise_is_blamed_on_no_call_of_torchs(trace
     assert PLANTED[how].format(extra=line("extra"), factor=line("factor")) in cause["summary"]
 
 
+def test_a_difference_in_the_last_digits_is_go_with_no_further_run(traced):
+    (training,) = (each for each in traced[1]["training"] if each["scenario"] == "last-digits")
+    assert (training["agreement"], training["effect"]) == ("rounding", "go")
+    assert not traced[0].cell("last-digits", torch=NEW_TORCH).get("trials")
+
+
 def test_each_change_of_the_training_points_at_its_cause(traced):
     changes, causes = traced[1]["changes"], traced[1]["causes"]
     assert changes and all(causes[each["cause"]]["scenario"] == each["scenario"] for each in changes)
@@ -178,7 +186,7 @@ def test_tracing_takes_at_most_three_runs_and_changes_no_number(traced):
     folder = traced[0].folder
     for cell in (each for each in load_run(folder).cells if each.torch == NEW_TORCH):
         runs = [each for each in cell.trials if each.trial.tracing]
-        assert len(runs) <= 3 and bool(runs) is (cell.scenario != "same")
+        assert len(runs) <= 3 and bool(runs) is (cell.scenario not in ("same", "last-digits"))
         for run in (each for each in runs if each.trial.tracing.old_start is None):
             gaps = Gaps(*(read_training(folder, each) for each in (cell.attempts[0], run)))
             assert len(gaps.steps) and (run.trial.tracing.eager or not gaps.unequal.any()), cell.scenario

@@ -4,9 +4,10 @@ import json
 import shlex
 import subprocess
 import sys
+import time
 
 import pytest
-from support import OLD_TORCH, PRELUDE, TORCH, matrix, run, write_scenario
+from support import OLD_TORCH, PRELUDE, TORCH, matrix, run, write_files, write_scenario
 
 
 @pytest.mark.parametrize(
@@ -150,3 +151,14 @@ def test_doctor_says_what_is_missing_and_how_to_fix_it():
     examined = matrix("doctor", env={"CUDA_VISIBLE_DEVICES": ""})
     assert examined.returncode == 0
     assert "an embedded Ray" in examined.stdout and "no GPU" in examined.stdout and "fix:" in examined.stdout
+
+
+def test_a_command_does_not_wait_for_an_import_of_a_torch_that_is_known(tmp_path):
+    command = "echo parent: $(grep -c libtorch /proc/$PPID/maps); python -c 'import torch'"
+    job = ["--command", command, "--project", write_files(tmp_path / "job", {"a": ""}), "--no-group"]
+    unmet = {"TORCH_SETTING_OF_THIS_TEST": str(time.time())}
+    for name, is_imported in {"first": True, "again": False}.items():
+        finished = run(tmp_path / name, *job, world_size=1, ray=False, env=unmet)
+        assert [(cell["verdict"], cell["torch_version"]) for cell in finished.cells] == [("passed", TORCH)]
+        logs = "".join(log.read_text() for log in finished.folder.glob("logs/*/*.log"))
+        assert ("parent: 0" not in logs) is is_imported

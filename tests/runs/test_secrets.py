@@ -81,6 +81,8 @@ def test_a_secret_that_is_a_common_word_changes_no_verdict(tmp_path):
         ("NCCL_DEBUG_SUBSYS", "INIT,COLL", True),
         ("NCCL_AUTH_TOKEN", "plainword", False),
         ("MODE", "fast", True),
+        ("NVARCH", "x86_64", True),  # NVIDIA's images set it, and it is in every C++ stack
+        ("NV_API_KEY", "x86_64", False),
         ("RAY_AUTH_MODE", "token", True),
         ("RAY_AUTH_MODE", "xK9-2fq7", False),
         ("PROXY_AUTH", "token", False),

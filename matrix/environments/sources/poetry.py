@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from matrix.core.errors import InfraError, InputError, did_you_mean
 from matrix.core.text import listed
 from matrix.environments import search, torch_family
+from matrix.environments.pytorchs_index import is_pytorchs
 from matrix.environments.sources.pyproject import is_poetrys
 from matrix.environments.sources.source import Files, Source, Target, check_lock, from_folder, read_toml
 from matrix.spec.declared import Declared, Indexes
@@ -96,7 +97,7 @@ class PoetryProject(Source):
     def tied(self, need: Need, index: str) -> Need:
         """PyPI needs naming only where another index would be asked before it."""
         has_others = any(
-            not search.is_pytorchs(each) for each in (*self._indexes.extra, self._indexes.default) if each
+            not is_pytorchs(each) for each in (*self._indexes.extra, self._indexes.default) if each
         )
         if search.is_pypi(index):
             return (
@@ -191,7 +192,7 @@ def _in_search_order(sources: list[Mapping[str, Any]]) -> Indexes:
     later = [url for kind, url in kinds if kind in ("secondary", "supplemental")]
     own = [url for url in (*primary, *later) if not search.is_pypi(url)]
     # A primary source turns PyPI off, unless that is listed too. PyTorch's index cannot take its place.
-    others = [url for url in own if not search.is_pytorchs(url)]
+    others = [url for url in own if not is_pytorchs(url)]
     if {*primary} & {*others} and len(own) == len(primary + later):
         return Indexes(others[-1], tuple(url for url in own if url != others[-1]))
     return Indexes(None, tuple(own))

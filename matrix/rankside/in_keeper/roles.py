@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import json
 import os
 import signal
 import socket
@@ -13,7 +14,7 @@ from typing import NoReturn
 
 from .. import dns, folders, processes, wire
 from ..in_rank import patches, probes, reporter, script
-from ..messages import Exec, ForkAnotherServer, ForkRank, ImportFailed, RootIsReady
+from ..messages import Exec, ForkAnotherServer, ForkRank, ImportFailed, RootIsReady, TorchFacts
 from . import strays, torch_side
 from .keeper import Keeper
 
@@ -24,6 +25,8 @@ def main() -> None:
     channel.set_inheritable(False)
     if role == "root":
         _be_root(channel, arguments[1], ends_strays=arguments[2] == "True")
+    if arguments[2:]:
+        _be_ready(channel, arguments[1], TorchFacts(*json.loads(arguments[2])))
     _be_fork_server(channel, arguments[1], ["torch", "torch.distributed"], required=True)
 
 
@@ -60,6 +63,10 @@ def _be_fork_server(lifeline: socket.socket, path: str, modules: list[str], requ
     for finalizer in weakref.finalize._registry.values():  # type: ignore[attr-defined]
         finalizer.atexit = False  # torch's own only unregister operators, which is teardown
     processes.use_huge_pages()
+    _be_ready(lifeline, path, facts)
+
+
+def _be_ready(lifeline: socket.socket, path: str, facts: TorchFacts) -> NoReturn:
     keeper = Keeper(path, lifeline)
     wire.send(lifeline, facts)
     _serve(keeper)

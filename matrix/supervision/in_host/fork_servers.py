@@ -1,6 +1,7 @@
 """Warm processes on one node that have imported torch, from which ranks are forked."""
 
 import itertools
+import json
 import logging
 import os
 import select
@@ -10,6 +11,7 @@ import tempfile
 from matrix.core.errors import InfraError
 from matrix.rankside import wire
 from matrix.rankside.messages import Exec, ForkAnotherServer, ImportFailed, Request, TorchFacts
+from matrix.supervision.in_host import known_torches
 from matrix.supervision.keepers import ENTRY_POINT, KeptProcess, RootKeeper
 from matrix.supervision.orders import ForkServer, Interpreter
 from matrix.supervision.variables import interpreter_variables
@@ -43,6 +45,7 @@ class ForkServers:
 
     def start_fork_server(self, interpreter: Interpreter) -> ForkServer:
         path = self._new_path()
+        known = known_torches.load(interpreter) if interpreter.only_launches else None
         defaults = {}
         if interpreter.compile_cache:
             # Only C++ builds are reused, by the hash of their source. Tracing and lowering run anew.
@@ -56,8 +59,13 @@ class ForkServers:
         # With no GPU in sight, no import can initialise CUDA before a fork.
         env.update(CUDA_VISIBLE_DEVICES="", TMPDIR=self._root.scratch)
         argv = [interpreter.python, ENTRY_POINT, "fork-server", None, path]
+        if known:  # its torch would be imported only to be described
+            argv.append(json.dumps(known))
         logger.debug("starting the fork server %s with %s", path, interpreter.python)
-        return self._launch(self._root.path, Exec(argv, env, self._root.scratch), path)
+        server = self._launch(self._root.path, Exec(argv, env, self._root.scratch), path)
+        if interpreter.only_launches and not known:
+            known_torches.save(interpreter, server.facts)
+        return server
 
     def extend_fork_server(self, base: ForkServer, modules: tuple[str, ...]) -> ForkServer:
         """Fork `base`, and have it also import those of `modules` that import cleanly."""

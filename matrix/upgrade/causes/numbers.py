@@ -58,5 +58,7 @@ def _symptoms(found: Sequence[Found], comparison: Comparison) -> Iterator["Sympt
         for runs in (Runs(pair, stage, comparison) for stage in pair.stages):
             if runs.are_watched:
                 ruling, changes = rule_on(runs), of_numbers.get((id(pair), runs.stage.name), [])
-                if changes or ruling.took_the_old_start or ruling.outcome is Outcome.ROUNDING:
+                # Nearly every upgrade moves the last digits, and a trace would double the wait for its go.
+                shows = ruling.outcome is Outcome.ROUNDING and not ruling.gaps.are_in_the_last_digits
+                if changes or ruling.took_the_old_start or shows:
                     yield Symptom(runs, ruling, changes)

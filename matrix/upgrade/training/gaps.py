@@ -153,20 +153,15 @@ class Gaps:
     @cached_property
     def floor(self) -> Numbers:
         """For each Measure, the difference that one rounding can make, whatever the job."""
-        rounding = max(_LEAST, self.nudge)
         of_the_loss, of_weights = (
             self._old[name].max(initial=0) for name in ("loss_precision", "weight_precision")
         )
-        floors = {
-            Measure.TRAINED: 0,
-            Measure.WEIGHTS: max(_LEAST, of_weights / 8),
-            Measure.LOSS: max(rounding, 2 * of_the_loss),
-            Measure.GRADIENTS: rounding,
-            Measure.PARTS: 4 * rounding,
-            Measure.RATE: 1e-6,
-            Measure.UPDATE: max(1e-3, rounding),  # Adam's correction is off by 1e-4 if it is in float32
-        }
-        return np.array([floors[each] for each in Measure])
+        return _one_rounding(self.nudge, of_the_loss, of_weights)
+
+    @property
+    def are_in_the_last_digits(self) -> bool:
+        """Whether they stay within one rounding of float32, in whichever type the job computes."""
+        return bool((self.table <= _one_rounding()).all())
 
     def reach_of(self, others: Iterable["Gaps"]) -> Numbers:
         """Make a table of how far any of those other runs has got from the old side by each step."""
@@ -188,3 +183,17 @@ class Gaps:
             place = int(self._ranks[row]), field, column, int(self._old["trained"][row])
             found.append((gaps[row, column], Widest(old, new, *place)))
         return next(each for gap, each in found if gap >= max(gap for gap, _ in found) / 2)
+
+
+def _one_rounding(coarsest: float = 0.0, of_the_loss: float = 0.0, of_weights: float = 0.0) -> Numbers:
+    rounding = max(_LEAST, coarsest)
+    floors = {
+        Measure.TRAINED: 0,
+        Measure.WEIGHTS: max(_LEAST, of_weights / 8),
+        Measure.LOSS: max(rounding, 2 * of_the_loss),
+        Measure.GRADIENTS: rounding,
+        Measure.PARTS: 4 * rounding,
+        Measure.RATE: 1e-6,
+        Measure.UPDATE: max(1e-3, rounding),  # Adam's correction is off by 1e-4 if it is in float32
+    }
+    return np.array([floors[each] for each in Measure])
