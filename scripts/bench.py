@@ -232,6 +232,9 @@ class Bench:
     def relevant(self) -> None:
         reach.against_the_whole(self.scratch, RELEASES[-2], NEWEST)
 
+    def recording(self) -> None:
+        reach.cost_of_recording(self.scratch, NEWEST)
+
     def breaks(self) -> None:
         scan.find_the_breaks(self.scratch)
 
@@ -290,7 +293,7 @@ def main() -> int:
     parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parts += ["shared", "operators", "findings", "large", "reach", "relevant", "page", "logs", "large_logs"]
     parts += ["training", "watching", "causes", "tracing", "targets", "breaks", "frameworks", "scan"]
-    parts += ["by_hand"]
+    parts += ["recording", "by_hand"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")

@@ -14,7 +14,7 @@ NOT_REACHED = "the run stopped before this cell"
 _MAX_CODE_BYTES = 20_000
 _AS_DEFINED = {"title", "source", "tags", "role", "args", "listed_params", "share_group", "group_by"}
 _AS_DEFINED |= {"steps", "metrics", "max_slowdown", "max_memory_growth", "handoff", "require_rollback"}
-_AS_DEFINED |= {"instead", "changed_in"}
+_AS_DEFINED |= {"instead", "changed_in", "incidental"}
 
 
 def blank_result(cell: Cell, nodes: int | None = None) -> CellResult:

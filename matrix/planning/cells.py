@@ -219,7 +219,7 @@ def scenario_digest(scenario: Scenario) -> str:
     """Digest all of a scenario that can change its results, alike on any machine."""
     definition, project = scenario.definition, scenario.project
     cosmetic = {"title", "source", "notes", "tags", "variants", "brings", "group_by", "expectations"}
-    cosmetic |= {"instead", "changed_in", "api", "handled_by", "difference"}
+    cosmetic |= {"instead", "changed_in", "api", "handled_by", "difference", "incidental"}
     # These change what is made of a result, and not the result. Of a metric, only the pattern does that.
     gates = {"max_slowdown", "max_memory_growth", "require_rollback", "metrics"}
     keys = definition.model_dump(exclude=cosmetic | gates | {"project", "link"})

@@ -7,6 +7,7 @@ from matrix.judging.endings import is_a_fault
 from matrix.store.decisions import Qualification
 from matrix.store.folder import RECORDING, load_run
 from matrix.store.results import CellResult, Run
+from matrix.upgrade.reach.exposure import is_only_on_record
 
 
 def unreached_faults(run: Run, qualification: Qualification | None, folder: Path) -> list[CellResult]:
@@ -22,7 +23,7 @@ def unreached_faults(run: Run, qualification: Qualification | None, folder: Path
         cell
         for cell in recording.cells
         if cell.id not in own and cell.torch in labels and run.about(cell.scenario).built_in
-        if is_a_fault(cell) or (cell.said_to_fail and cell.part_of and not cell.verdict.ran)
+        if is_a_fault(cell) or is_only_on_record(cell)
     ]
     for rank in (rank for cell in faults for attempt in cell.attempts for rank in attempt.ranks):
         rank.log = rank.log and f"{RECORDING}/{rank.log}"

@@ -119,6 +119,8 @@ class Definition(Model):
     """What such a change is about, as in `torch.load(weights_only)`, for the advice of a scan."""
     handled_by: Phrase | None = None
     """A call which shows that a package has adapted to that change, so that a scan does not report it."""
+    incidental: Words = ()
+    """The calls and options of a catalogue entry that a job need not have to reach its bug."""
     script: Phrase = "repro.py"
     """The file to run. A job has `command`, `module` or `pytest` in its place."""
     project: Phrase | None = None

@@ -376,6 +376,9 @@ class HandoffInfo(Record):
     read_world_size: int | None = None
 
 
+Marks = list[list[str]]  # a job reaches an entry by having all the features in any one of these
+
+
 class ScenarioInfo(Record):
     title: str
     source: str | None = None
@@ -410,6 +413,8 @@ class ScenarioInfo(Record):
     share_group: bool = Field(default=False, description="Its checks run many to a process group")
     listed_params: list[str] = Field(default=[], description="Those whose values its script lists")
     group_by: str | None = Field(default=None, description="The param by which its findings are grouped")
+    incidental: list[str] = Field(default=[], description="The calls and options that its bug does not need")
+    marks: dict[str, Marks] = Field(default={}, description="By params. Only in the recording of --relevant")
 
     def subject(self, params: dict[str, str]) -> str:
         """What a finding with these params is about, such as its operator."""

@@ -1,6 +1,7 @@
 title: Compiling a DTensor op with dynamic shapes fails when its inputs require grad
 source: https://github.com/pytorch/pytorch/issues/159709
 tags: [compile, dtensor]
+incidental: [add]
 requires:
   torch: ">=2.6"
 error:

@@ -1,6 +1,7 @@
 title: async_save does not copy CPU tensors, so a later update leaks into the checkpoint
 source: https://github.com/pytorch/pytorch/issues/144657
 tags: [checkpoint, wrong-result]
+incidental: [write_data]
 requires:
   torch: ">=2.3"
   nodes: 1

@@ -1,6 +1,7 @@
 title: to_local then from_local on a pending DTensor sum multiplies the gradient
 source: https://github.com/pytorch/pytorch/issues/172932
 tags: [dtensor, wrong-result]
+incidental: [sum]
 requires:
   torch: ">=2.5"
   world_size: ">=2"

@@ -1,6 +1,7 @@
 title: A zero-bubble schedule sums the gradients of an op's two outputs for its weight
 source: https://github.com/pytorch/pytorch/issues/170277
 tags: [pipelining, wrong-result]
+incidental: [scale_grads]
 notes: >-
   Earlier releases are left out: 2.8 rejects an op with two outputs by a bare assert, and before that the
   schedule deadlocks on gloo (see pipeline-1f1b-hang). The abort on 2.9.1, listed as unsupported, is another

@@ -1,18 +1,49 @@
-"""How often --relevant matches the right jobs, and what it saves."""
+"""How often --relevant matches the right jobs, what it saves, and what recording costs."""
 
 import ast
 import shutil
+import statistics
 from pathlib import Path
 
 import yaml
+from benchmark import by_hand
 from benchmark.ways import MATRIX, seconds_of
 
+from matrix.engine.records import describe_scenario
+from matrix.spec.discovery import load_catalogue
 from matrix.store.decisions import Qualification, load_qualification
-from matrix.store.folder import RECORDING, read_state
+from matrix.store.folder import RECORDING, load_run, read_state
 from matrix.upgrade.reach.links import Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
+from matrix.upgrade.reach.stored_marks import current_marks
 
 JOBS = Path(__file__).resolve().parents[2] / "tests" / "reach_jobs" / "jobs.py"
+ONE_ENTRY = (
+    "leaf-broadcast",
+    "--no-variants",
+    "--backend",
+    "gloo",
+)  # where only the jobs' recording is wanted
+TENSOR_PARALLEL = """\
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.distributed.tensor import init_device_mesh, parallel
+
+dist.init_process_group("gloo")
+torch.manual_seed(0)
+model = nn.Sequential(nn.Linear(256, 1024), nn.GELU(), nn.Linear(1024, 256))
+plan = {"0": parallel.ColwiseParallel(), "2": parallel.RowwiseParallel()}
+parallel.parallelize_module(model, init_device_mesh("cpu", (2,)), plan)
+optimizer = torch.optim.AdamW(model.parameters())
+for step in range(100):
+    model(torch.randn(1024, 256)).square().mean().backward()
+    optimizer.step()
+    optimizer.zero_grad()
+done = dist.barrier(async_op=True)
+done.wait()
+dist.destroy_process_group()
+"""
 
 
 def meant_for() -> dict[str, list[str]]:
@@ -27,7 +58,7 @@ def meant_for() -> dict[str, list[str]]:
 
 def count_matches(scratch: Path, old: str, new: str) -> None:
     wanted = meant_for()
-    found, out, _ = qualify_jobs(scratch, "all", list(wanted), old, new, "--relevant")
+    found, out, _ = qualify_jobs(scratch, "all", list(wanted), old, new, *ONE_ENTRY, "--relevant")
     assert found.reach, found.warnings
     reached = entries_reached(out, list(wanted))
     pairs = [(job, entry) for job, names in wanted.items() for entry in names]
@@ -39,16 +70,42 @@ def count_matches(scratch: Path, old: str, new: str) -> None:
 
 
 def entries_reached(run: Path, jobs: list[str]) -> dict[str, set[str]]:
-    """By each job on its own."""
-    state = read_state(run / RECORDING)
-    entries = [cell for cell in state.cells.values() if state.info.scenarios[cell.scenario].built_in]
-    rows = {ScenarioRow.of(cell.scenario, cell.params) for cell in entries if "/" not in cell.scenario}
+    """By each job on its own, from its recording and the stored marks of the whole catalogue."""
+    state, entries = read_state(run / RECORDING), [row for row in load_catalogue() if not row.name.variant]
+    recording = state.as_run()
+    recording.scenarios = recording.scenarios | {
+        row.name: describe_scenario(row).model_copy(update={"marks": current_marks(row) or {}})
+        for row in entries
+    }
+    rows = [ScenarioRow(row.name, params) for row in entries for params in row.param_sets]
     reached: dict[str, set[str]] = {}
     for job in jobs:
-        own = [cell for cell in state.cells.values() if cell.scenario.endswith(f"/{job}")]
-        reach = Reach(state.as_run(), [*own, *entries])
+        reach = Reach(recording, [cell for cell in recording.cells if cell.scenario.endswith(f"/{job}")])
         reached[job] = {row.scenario for row in rows if reach.link_to(row)}
     return reached
+
+
+def cost_of_recording(scratch: Path, release: str) -> None:
+    """Set the CPU time of a job's ranks in the recording against that of its ordinary attempt."""
+    jobs = {"ddp": (by_hand.JOB, ["100", by_hand.NEVER]), "tensor-parallel": (TENSOR_PARALLEL, [])}
+    for name, (code, arguments) in jobs.items():
+        folder = scratch / f"recorded-{name}"
+        folder.mkdir(parents=True)
+        (folder / "repro.py").write_text(code)
+        (folder / "scenario.yaml").write_text(yaml.safe_dump({"title": name, "args": arguments}))
+        words = ["qualify", str(folder), *ONE_ENTRY, "--relevant", "--from", release, "--to", release]
+        words += ["--world-size", "2", "--address", "local"]
+        ratios = []
+        for out in (scratch / f"recorded-{name}-{number}" for number in range(by_hand.ROUNDS)):
+            seconds_of([*MATRIX, *words, "--out", str(out)])
+            ratios.append(_cpu_seconds(out / RECORDING, folder.name) / _cpu_seconds(out, folder.name))
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"recording, {name}: {statistics.median(ratios):.2f}x the CPU time ({spread})", flush=True)
+
+
+def _cpu_seconds(run: Path, scenario: str) -> float:
+    cells = (cell for cell in load_run(run).cells if cell.scenario == scenario)
+    return statistics.fmean(cell.attempts[0].cpu_seconds or 0.0 for cell in cells)
 
 
 def against_the_whole(scratch: Path, old: str, new: str) -> None:

@@ -74,12 +74,12 @@ def test_an_exposure_says_what_to_change_and_leads_to_the_cell_that_tried_it(sho
     assert shown.one("#panel h2").text == name and shown.one("#panel .tile").text == "✓ passed"
 
 
-def test_a_search_finds_the_wrong_answers_that_only_the_recording_holds(shown):
+def test_a_search_finds_the_known_faults_that_no_job_reaches(shown):
     assert UNREACHED not in shown.rows
     shown.search("broadcast")
     assert shown.rows == [UNREACHED] and shown.texts("#map .tag") == ["not reached"]
-    shown.one("#map .reproduced").click()
-    assert "ignored the strides" in "".join(shown.texts("pre.log"))
+    shown.one("#map .untested").click()
+    assert "no job uses what it checks" in shown.one("#panel").text
 
 
 def test_a_search_for_the_users_line_finds_its_exposure(shown):

@@ -1,18 +1,31 @@
 """qualify --relevant on real releases: what is recorded, what it reaches, and what then gates."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from benchmark import reach as benchmark
-from support import EPILOGUE, NEW_TORCH, PRELUDE, matrix, qualified, write_files, write_scenario
+from support import (
+    EPILOGUE,
+    NEW_TORCH,
+    PRELUDE,
+    REPOSITORY,
+    environment,
+    matrix,
+    qualified,
+    write_files,
+    write_scenario,
+)
 
 from matrix.reports.terminal import SCREEN_LINES
+from matrix.store.folder import load_run
+from matrix.upgrade.reach import stored_marks
 
 SIDES = ("2.10.0", NEW_TORCH)
 MEANT_FOR = benchmark.meant_for()
 ENTRIES = ["funcol-negative-gather-dim", "ddp-model-round-trip", "ddp-static-graph-no-sync", "leaf-broadcast"]
-# These pass, which is the evidence that other entries need more than the plain wrapper.
-PLAIN_DDP, PLAIN_FSDP2 = "ddp-bfloat16-model", "fsdp2-grad-not-averaged"
+PLAIN_DDP = "ddp-bfloat16-model"
 DDP = "torch.nn.parallel.DistributedDataParallel(torch.nn.PReLU())(torch.ones(2)).sum().backward()\n"
 CHILD = "import torch.distributed"
 GATHER = """\
@@ -29,7 +42,7 @@ def everywhere(tensor):
 def reached(tmp_path_factory):
     entries = {entry for names in MEANT_FOR.values() for entry in names}
     scratch = tmp_path_factory.mktemp("reach")
-    arguments = [*sorted(entries), PLAIN_FSDP2, "--relevant", "--backend", "gloo"]
+    arguments = [*benchmark.ONE_ENTRY, "--relevant"]
     found, folder, _ = benchmark.qualify_jobs(
         scratch, "all", list(MEANT_FOR), NEW_TORCH, NEW_TORCH, *arguments
     )
@@ -54,6 +67,8 @@ def test_a_plain_job_gets_go_and_is_told_what_it_is_exposed_to(tmp_path):
     assert sorted(decided["reach"]["not_reached"]) == [ENTRIES[2], ENTRIES[0]]
     assert {cell["scenario"] for cell in finished.cells} == {"job", ENTRIES[1], PLAIN_DDP}
     assert (tmp_path / "traced").read_text() == "110000"  # no attempt that decides anything is recorded
+    recorded = load_run(finished.folder / "recording").cells
+    assert {cell.scenario for cell in recorded if cell.attempts} == {"job"}
     said = " ".join(finished.process.stdout.split())
     assert "Your job passes on the target. Of the 3 known faults in the target, 1 is in code that" in said
     assert "reach covers only" in said and finished.process.stdout.count("\n") <= SCREEN_LINES + 2
@@ -85,6 +100,7 @@ def test_a_sweep_gates_only_on_the_operators_that_the_job_uses(tmp_path):
         from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
         rows = distribute_tensor(torch.rand(4, 2), init_device_mesh("cpu", (world_size,)), [Shard(0)])
         torch.nn.functional.mse_loss(rows, rows)
+        rows.view(-1)  # as under tensor parallelism. The target refuses some views of uneven shards
     """
     job = write_scenario(tmp_path, "job", code)
     finished, decided = qualified(tmp_path / "run", job, "sweep-operators", "--relevant", sides=SIDES)
@@ -160,6 +176,45 @@ def test_what_torch_compile_only_reads_is_recorded_too(tmp_path):
         tmp_path / "run", job, ENTRIES[0], "--relevant", sides=SIDES, ray=False, world_size=1
     )
     assert decided["decision"] == "no-go" and [each["at"] for each in decided["exposure"]] == ["gather.py:6"]
+
+
+@pytest.mark.slow
+def test_the_command_works_out_the_marks_that_are_stored_and_a_run_does_without_them(tmp_path):
+    lost, entries = ["ddp-static-graph-no-sync", "dtensor-mse-uneven", ENTRIES[0]], stored_marks.stored()
+    file = tmp_path / "marks.json"
+    file.write_text(stored_marks.as_text(entries | {name: {"code": "earlier", "marks": {}} for name in lost}))
+
+    def run_with_those_marks(script, *arguments):
+        code = f"import pathlib, runpy, {stored_marks.__name__} as marks\n"
+        code += f"marks.FILE = pathlib.Path({str(file)!r})\n"
+        code += f"runpy.run_path({str(script)!r}, run_name='__main__')"
+        command = [sys.executable, "-c", code]
+        return subprocess.run([*command, *arguments], env=environment(), capture_output=True, text=True)
+
+    job, out = write_scenario(tmp_path, "job", DDP), tmp_path / "run"
+    words = [
+        "qualify",
+        job,
+        *ENTRIES[:2],
+        "--no-variants",
+        "--relevant",
+        "--from",
+        SIDES[0],
+        "--to",
+        SIDES[1],
+    ]
+    words += ["--backend", "gloo", "--world-size", "2", "--address", "local", "--out", out]
+    qualify = run_with_those_marks(REPOSITORY / "matrix" / "__main__.py", *words)
+    assert qualify.returncode == 0, qualify.stderr
+    assert {cell.scenario for cell in load_run(out / "recording").cells if cell.attempts} == {
+        "job",
+        ENTRIES[0],
+    }
+    assert json.loads((out / "qualification.json").read_text())["reach"]["not_reached"] == [ENTRIES[0]]
+
+    command = run_with_those_marks(REPOSITORY / "scripts" / "marks.py")
+    assert command.returncode == 0, command.stderr
+    assert file.read_text() == stored_marks.FILE.read_text()
 
 
 @pytest.mark.quick

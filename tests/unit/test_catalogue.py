@@ -1,13 +1,17 @@
 """The built-in catalogue, and looking logs up in it. `.ci/run` checks its claims on real releases."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import pytest
 from identifying import identify
 from support import matrix
 
 from matrix.diagnosis.known_stacks import known_stacks
+from matrix.spec.bundle import Bundle
 from matrix.spec.discovery import load_catalogue
+from matrix.upgrade.reach.stored_marks import current_marks, stored
 
 CATALOGUE = load_catalogue()
 REPORTS = [row for row in CATALOGUE if "/" not in row.name and "sweep" not in row.definition.tags]
@@ -49,6 +53,25 @@ def test_on_a_gpu_only_the_release_that_has_run_there_is_claimed_as_measured():
 
 def test_each_known_stack_belongs_to_an_entry():
     assert known_stacks().keys() <= {row.name for row in REPORTS} and len(known_stacks()) > 40
+
+
+def test_the_stored_marks_are_those_of_each_entrys_present_code():
+    stale = [row.name for row in CATALOGUE if current_marks(row) is None]
+    assert not stale and stored().keys() == {row.name for row in CATALOGUE}, "run `python scripts/marks.py`"
+
+
+def test_an_edit_of_its_script_or_arguments_makes_an_entrys_marks_stale(tmp_path):
+    row = REPORTS[0]
+    folder = shutil.copytree(row.bundle.folder, tmp_path / "entry")
+    retitled = replace(
+        row, bundle=Bundle(folder), definition=row.definition.model_copy(update={"title": "new"})
+    )
+    assert current_marks(retitled)
+    assert (
+        current_marks(replace(row, definition=row.definition.model_copy(update={"args": ("new",)}))) is None
+    )
+    (folder / "repro.py").write_text("import torch\n")
+    assert current_marks(replace(row, bundle=Bundle(folder))) is None
 
 
 def test_a_production_log_finds_its_entry():

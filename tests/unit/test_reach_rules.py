@@ -21,8 +21,8 @@ def ddp(*options, name="DistributedDataParallel"):
     return Use("call", name, "torch.nn.parallel.distributed", options, at="train.py:9")
 
 
-def operator(name, placement="shard"):
-    return Use("operator", f"aten.{name}", placements=(placement,), at="loss.py:12")
+def operator(name, *options, placement="shard"):
+    return Use("operator", f"aten.{name}", options=options, placements=(placement,), at="loss.py:12")
 
 
 def recorded(scenario, verdict, *uses, **keys):
@@ -41,10 +41,10 @@ CATALOGUE = [
     recorded("plain-ddp", "reproduced", ddp(), c10d("all_gather")),
     recorded("static", "reproduced", ddp("static_graph=True")),
     recorded("no-sync", "reproduced", ddp(), ddp(name="DistributedDataParallel.no_sync")),
-    recorded("mended", "passed", ddp()),
     recorded("uneven", "reproduced", c10d("all_gather"), c10d("all_reduce")),
     recorded("mse", "reproduced", operator("mse_loss"), operator("sum")),
-    *(recorded(f"sums{n}", "passed", operator("sum"), operator(f"other{n}")) for n in range(5)),
+    recorded("cov", "reproduced", operator("mm"), operator("squeeze"), operator("where", "backward")),
+    recorded("partial", "reproduced", operator("sum"), operator("add", placement="partial")),
     recorded("everyday", "reproduced", c10d("all_reduce")),
     swept("passed", "broadcast"),
     swept("reproduced", "broadcast", "non-contiguous"),
@@ -75,6 +75,10 @@ def reach_of(*uses):
         ([c10d("all_gather", kind="inner")], []),
         ([operator("sum")], []),
         ([operator("mse_loss")], ["mse"]),
+        ([operator("mm")], []),
+        ([operator("mm"), operator("squeeze")], ["cov"]),
+        ([operator("add")], []),
+        ([operator("add", placement="partial")], ["partial"]),
         ([c10d("broadcast")], []),
         ([c10d("broadcast", dtype="int8", kind="inner")], ["int8"]),
         ([c10d("broadcast", "non-contiguous", dtype="bfloat16")], ["float32 non-contiguous"]),
@@ -85,6 +89,58 @@ def test_a_job_reaches_what_is_particular_to_an_entry(uses, faults):
     failing = (each for each in CATALOGUE if each.verdict.fails)
     linked = (each for each in failing if reach.link_to(ScenarioRow.of(each.scenario, each.params)))
     assert [each.params.get("how", each.scenario) for each in linked] == faults
+
+
+def test_adding_an_unrelated_entry_changes_no_jobs_exposure():
+    """Not even one that makes a job's calls common, or passes with some of another entry's."""
+    jobs = [
+        [operator("mse_loss")],
+        [operator("mm")],
+        [ddp()],
+        [ddp("static_graph=True")],
+        [c10d("all_gather")],
+    ]
+    added = [
+        recorded(f"added{n}-{at}", "passed", *uses, c10d(f"rare{n}"))
+        for n in range(6)
+        for at, uses in enumerate(jobs)
+    ]
+    about = ABOUT | {each.scenario: ScenarioInfo(title="added", built_in=True) for each in added}
+
+    def exposure(uses, catalogue):
+        cells = [recorded("job", "passed", *uses), *catalogue]
+        run = run_of(*cells, scenarios=about)
+        return qualify(Side(run, NEW), Side(run, NEW), (), Reach(run, cells)).exposure
+
+    before = [exposure(uses, CATALOGUE) for uses in jobs]
+    assert [len(each) for each in before] == [1, 0, 1, 2, 1]
+    assert [exposure(uses, [*added, *CATALOGUE]) for uses in jobs] == before
+
+
+@pytest.mark.parametrize(
+    "use, verdict, decision",
+    [
+        (operator("view"), "unsupported", "go"),
+        (operator("view", "uneven"), "unsupported", "go"),
+        (operator("view", "uneven", "requires-grad"), "unsupported", "no-go"),
+        (operator("view"), "reproduced", "no-go"),
+        (operator("view", placement="partial"), "reproduced", "go"),
+    ],
+)
+def test_a_refused_check_needs_the_jobs_shards_and_a_wrong_one_only_its_placements(use, verdict, decision):
+    params = {"op": "view", "phase": "backward", "placements": "S0", "shards": "uneven"}
+    keys = {"listed_params": list(params), "group_by": "op", "marks": {"op=view": [["aten.view"]]}}
+    checks = [cell("passed", "ops", OLD, params=params), cell(verdict, "ops", NEW, params=params)]
+    run = run_of(*checks, scenarios={"ops": ScenarioInfo(title="ops", built_in=True, **keys)})
+    reach = Reach(run, [recorded("job", "passed", use)])
+    assert qualify(Side(run, OLD), Side(run, NEW), (), reach).decision == decision
+
+
+def test_an_entry_is_reached_without_what_it_calls_incidental():
+    entry = recorded("static", "reproduced", ddp("static_graph=True"))
+    about = {"static": ScenarioInfo(title="static", built_in=True, incidental=["static_graph"])}
+    reach = Reach(run_of(scenarios=about), [recorded("job", "passed", ddp()), entry])
+    assert reach.link_to(ScenarioRow.of("static", {})).at == "train.py:9"
 
 
 @pytest.mark.parametrize(

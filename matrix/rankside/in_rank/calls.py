@@ -136,7 +136,7 @@ def _call(frame: FrameType, kind: str, named_by_caller: tuple[str, ...]) -> Use 
 def _operator(arguments: dict[str, Any]) -> Use | None:
     """Describe an operator, unless DTensor only tries it out on plain tensors while it plans another."""
     name = str(arguments["op_call"]).rpartition(".")[0]  # without its overload
-    found = traits.of_dtensors(arguments["args"])
+    found = traits.of_an_operator(arguments["args"])
     return {"kind": "operator", "name": name, **found} if found["placements"] else None
 
 

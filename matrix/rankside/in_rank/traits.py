@@ -33,7 +33,18 @@ def of(arguments: dict[str, Any], function: Any) -> dict[str, Any]:
 
 
 def of_dtensors(arguments: Iterable[Any]) -> dict[str, Any]:
-    return _of_tensors([each for each in _tensors(arguments) if hasattr(each, "placements")])
+    return _of_tensors(_dtensors(arguments))
+
+
+def of_an_operator(arguments: Iterable[Any]) -> dict[str, Any]:
+    dtensors = _dtensors(arguments)
+    holds = {
+        "backward": getattr(sys.modules["torch._C"], "_current_graph_task_id", lambda: -1)() != -1,
+        "empty-list": any(type(each) is list and not each for each in arguments),
+        "requires-grad": any(each.requires_grad for each in dtensors),
+        "uneven": any(map(_is_uneven, dtensors)),
+    }
+    return {"options": [name for name in holds if holds[name]], **_of_tensors(dtensors)}
 
 
 def moves_data(arguments: dict[str, Any]) -> bool:
@@ -63,6 +74,20 @@ def _tensors(values: Iterable[Any], depth: int = _DEPTH) -> Iterator[Any]:
         elif depth and isinstance(value, (list, tuple, dict)):
             members = value.values() if isinstance(value, dict) else value
             yield from _tensors(itertools.islice(members, _MOST_MEMBERS), depth - 1)
+
+
+def _dtensors(values: Iterable[Any]) -> list[Any]:
+    return [each for each in _tensors(values) if hasattr(each, "placements")]
+
+
+def _is_uneven(dtensor: Any) -> bool:
+    parts: dict[int, int] = {}
+    for axis, placement in enumerate(dtensor.placements):
+        if "shard" in type(placement).__name__.lower():
+            parts[placement.dim] = parts.get(placement.dim, 1) * dtensor.device_mesh.size(axis)
+    sizes = dtensor.shape
+    # To ask about a symbolic size would add a guard to the compiled graph.
+    return any(type(sizes[dim]) is not int or sizes[dim] % count for dim, count in parts.items())
 
 
 def _of_tensors(tensors: list[Any]) -> dict[str, Any]:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from matrix.core.grouping import grouped
 from matrix.core.text import counted, some_of
+from matrix.core.verdicts import Verdict
 from matrix.judging.endings import is_a_fault
 from matrix.store.decisions import Change, Exposure, Qualification, ReachSummary
-from matrix.upgrade.reach.links import Reach
+from matrix.store.results import CellResult
+from matrix.upgrade.reach.links import FaultName, Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
 from matrix.upgrade.sides import Side
 
@@ -20,9 +22,9 @@ def described(qualification: Qualification, reach: Reach, after: Side) -> Qualif
         return qualification.model_copy(update={"warnings": [*warnings, *qualification.warnings]})
     exposure = list(_exposure(reach, after))
     reached = {reach.cause_of(ScenarioRow.of(each.scenario, each.params)) for each in exposure}
-    others = [": ".join(filter(None, cause)) for cause in reach.known_faults if cause not in reached]
+    others = [": ".join(filter(None, cause)) for cause in _known_faults(reach, after) if cause not in reached]
     not_covered = [_PATHS]
-    if unknown := reach.entries_that_could_not_run:
+    if unknown := _entries_that_could_not_run(reach, after):
         not_covered.append(
             f"{counted(len(unknown), 'catalogue scenario')} that cannot run here ({some_of(unknown, 1)})"
         )
@@ -39,10 +41,11 @@ def judged(change: Change, reach: Reach, after: Side) -> Change:
     if reach.gaps:
         return change
     row = ScenarioRow.of(change.scenario, change.params)
-    if link := reach.link_to(row):
+    is_refused = change.to.verdict is Verdict.UNSUPPORTED
+    if link := reach.link_to(row, is_refused):
         return change.model_copy(update={"reached": True, "calls": link.calls, "at": link.at})
     is_a_list = bool(after.run.about(row.scenario).listed_params) and not change.params
-    if reach.may_gate(row) or is_a_list:
+    if reach.may_gate(row, is_refused) or is_a_list:
         return change
     return change.model_copy(update={"reached": False, "effect": "go", "waived": False, "waiver": None})
 
@@ -55,3 +58,28 @@ def _exposure(reach: Reach, after: Side) -> Iterator[Exposure]:
         first, link = max(members, key=lambda each: each[0].quiet)  # a silent fault is the one to know of
         cells = list(dict.fromkeys([first.id, *(cell.id for cell, _ in members)]))
         yield Exposure(scenario=first.scenario, params=first.params, cells=cells, **vars(link))
+
+
+def is_only_on_record(cell: CellResult) -> bool:
+    """Whether it stands in a recording for a fault that the catalogue claims, and that no job reaches."""
+    return cell.said_to_fail and cell.reason_code == "not-needed"
+
+
+def _catalogue_cells(reach: Reach, after: Side) -> list[CellResult]:
+    own = (cell for cell in after.cells.values() if after.run.about(cell.scenario).built_in)
+    return list({cell.id: cell for cell in (*reach.catalogue_cells, *own)}.values())
+
+
+def _known_faults(reach: Reach, after: Side) -> list[FaultName]:
+    faults = (cell for cell in _catalogue_cells(reach, after) if is_a_fault(cell) or is_only_on_record(cell))
+    return list(dict.fromkeys(reach.cause_of(ScenarioRow.of(cell.scenario, cell.params)) for cell in faults))
+
+
+def _entries_that_could_not_run(reach: Reach, after: Side) -> list[str]:
+    wanted = (cell for cell in _catalogue_cells(reach, after) if cell.reason_code != "not-needed")
+    families = grouped((cell.place.scenario.family, cell.verdict) for cell in wanted)
+    return [
+        name
+        for name, verdicts in families.items()
+        if Verdict.UNTESTED in verdicts and not any(each.ran for each in verdicts)
+    ]
