@@ -120,6 +120,8 @@ def _rounded(tensor):
     """To two decimals, which also hides how one CPU's last digits differ from another's."""
     if tensor.layout != torch.strided or tensor.is_complex() or not 0 < tensor.numel() <= MOST_ELEMENTS:
         raise Unwritable
+    if tensor.device.type != "cpu":  # where there is a GPU, a few operators add samples on it
+        raise Unwritable
     if tensor.dtype in (torch.float32, torch.float64):
         tensor = ((tensor.detach().double() * 100).round() / 100 + 0.0).to(tensor.dtype)
     elif tensor.is_floating_point():
