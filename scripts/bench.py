@@ -18,6 +18,7 @@ import psutil
 from benchmark import (
     by_hand,
     causes,
+    depth,
     gates,
     large_run,
     logs,
@@ -64,8 +65,9 @@ ONE_COLUMN = ["--torch", NEWEST, "--backend", "gloo", "--world-size", "2"]
 
 
 class Bench:
-    def __init__(self, scratch: Path, scenarios: list[str]) -> None:
+    def __init__(self, scratch: Path, scenarios: list[str], only_operators: list[str]) -> None:
         self.scratch, self.scenarios, self.disagreements = scratch, scenarios, 0
+        self.only_operators = only_operators
         self.at_once = len(os.sched_getaffinity(0))
         self.script = scratch / "light" / "repro.py"
         self.script.parent.mkdir(parents=True)
@@ -223,6 +225,9 @@ class Bench:
     def operators(self) -> None:
         operators.against_a_plain_loop(self.scratch, NEWEST)
 
+    def depth(self) -> None:
+        depth.default_against_deep(self.scratch, self.only_operators)
+
     def findings(self) -> None:
         self.disagreements += operators.qualify_and_confirm(self.scratch, RELEASES[-2], NEWEST)
 
@@ -293,10 +298,11 @@ def main() -> int:
     parts = ["light", "marginal", "single", "long", "real", "default", "job", "suite", "series", "gates"]
     parts += ["shared", "operators", "findings", "large", "reach", "relevant", "page", "logs", "large_logs"]
     parts += ["training", "watching", "causes", "tracing", "targets", "breaks", "frameworks", "scan"]
-    parts += ["recording", "by_hand"]
+    parts += ["recording", "by_hand", "depth"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all")
     parser.add_argument("--scenarios", nargs="+", default=["dcp-*", "dtensor-*"], help="for the part `real`")
+    parser.add_argument("--operators", nargs="+", default=[], help="for the part `depth`; by default all")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder in which to leave the runs")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
@@ -304,7 +310,7 @@ def main() -> int:
     for release in RELEASES:
         ways.python_of(release)
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(options.keep or scratch).resolve(), options.scenarios)
+        bench = Bench(Path(options.keep or scratch).resolve(), options.scenarios, options.operators)
         for part in options.parts or parts:
             getattr(bench, part)()
             sys.stdout.flush()
