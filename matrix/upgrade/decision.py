@@ -56,7 +56,7 @@ def assess(
             change = shared_gpu.marked(change, finding.pair)
             change = exposure.judged(change, reach, after) if reach else change
             found.append(Found(finding, change))
-        if not change or change.reached is not False:
+        if not change or not exposure.needs_no_more_runs(change, finding.pair):
             confirmations += evidence.to_confirm(finding)
             # A number that is waived is still measured, so that the report can say how far it moved.
             if finding.attempts_up_to and (finding.metric or not (change and change.waived)):

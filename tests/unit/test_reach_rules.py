@@ -6,6 +6,8 @@ from builders import cell, qualify, run_of
 from matrix.core.observation import Use
 from matrix.reports import markdown, terminal
 from matrix.store.results import Recording, ScenarioInfo
+from matrix.upgrade.decision import assess
+from matrix.upgrade.evidence import Manner
 from matrix.upgrade.reach.links import Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
 from matrix.upgrade.sides import Side
@@ -134,6 +136,24 @@ def test_a_refused_check_needs_the_jobs_shards_and_a_wrong_one_only_its_placemen
     run = run_of(*checks, scenarios={"ops": ScenarioInfo(title="ops", built_in=True, **keys)})
     reach = Reach(run, [recorded("job", "passed", use)])
     assert qualify(Side(run, OLD), Side(run, NEW), (), reach).decision == decision
+
+
+@pytest.mark.parametrize(
+    "verdicts, on_record, is_confirmed",
+    [
+        (("reproduced", "passed"), True, False),
+        (("reproduced", "passed"), False, True),
+        (("passed", "reproduced"), True, True),
+    ],
+)
+def test_only_a_fix_that_is_on_record_goes_without_fresh_interpreters(verdicts, on_record, is_confirmed):
+    sides = zip(verdicts, (OLD, NEW), strict=True)
+    cells = [cell(each, "plain-ddp", torch, expected=each if on_record else None) for each, torch in sides]
+    for each in cells:
+        each.attempts[0].fresh = False
+    run = run_of(*cells, scenarios=ABOUT)
+    requests = assess(Side(run, OLD), Side(run, NEW), (), reach_of(ddp())).requests
+    assert (Manner.FRESH in {each.manner for each in requests}) == is_confirmed
 
 
 def test_an_entry_is_reached_without_what_it_calls_incidental():

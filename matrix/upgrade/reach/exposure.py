@@ -6,8 +6,9 @@ from matrix.core.grouping import grouped
 from matrix.core.text import counted, some_of
 from matrix.core.verdicts import Verdict
 from matrix.judging.endings import is_a_fault
-from matrix.store.decisions import Change, Exposure, Qualification, ReachSummary
+from matrix.store.decisions import Change, ChangeKind, Exposure, Qualification, ReachSummary
 from matrix.store.results import CellResult
+from matrix.upgrade.pairs import Pair
 from matrix.upgrade.reach.links import FaultName, Reach
 from matrix.upgrade.reach.recorded_calls import ScenarioRow
 from matrix.upgrade.sides import Side
@@ -48,6 +49,14 @@ def judged(change: Change, reach: Reach, after: Side) -> Change:
     if reach.may_gate(row, is_refused) or is_a_list:
         return change
     return change.model_copy(update={"reached": False, "effect": "go", "waived": False, "waiver": None})
+
+
+def needs_no_more_runs(change: Change, pair: Pair) -> bool:
+    """Whether no job reaches it, or it is a fix that a job reaches and the catalogue has on record."""
+    is_on_record = all(cell.verdict is cell.expected for cell in (pair.old, pair.new))
+    return change.reached is False or (
+        bool(change.reached) and change.change is ChangeKind.FIX and is_on_record
+    )
 
 
 def _exposure(reach: Reach, after: Side) -> Iterator[Exposure]:
