@@ -72,7 +72,8 @@ class CellRun:
         return result
 
     def doubts(self, shared: Outcome) -> bool:
-        return sharing.is_in_doubt(shared.attempt, self._steps.result.expected, self._attempts)
+        expected = self._steps.result.expected
+        return sharing.is_in_doubt(shared.attempt, expected, self._attempts, self._cell.ending_on_gloo)
 
     async def take_shared(self, outcome: Outcome, steps: StepRunner) -> CellResult:
         """Keep what a shared group made of this cell or, if that is in doubt, an attempt alone."""

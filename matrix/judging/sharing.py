@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 
 from matrix.core.verdicts import Verdict
-from matrix.judging.outcomes import outcome_of
+from matrix.judging.outcomes import OutcomeKind, outcome_of
+from matrix.spec.expectations import Ending
 from matrix.store.results import Attempt
 
 NOT_ALONE = "after other checks in one group, a check ended otherwise than alone"
+_OUTCOMES = {Ending.WRONG: OutcomeKind.BUG_WRONG, Ending.ERROR: OutcomeKind.BUG_ERROR}
 
 
-def is_in_doubt(shared: Attempt, expected: Verdict | None, earlier: Sequence[Attempt]) -> bool:
+def is_in_doubt(
+    shared: Attempt, expected: Verdict | None, earlier: Sequence[Attempt], on_gloo: Ending | None = None
+) -> bool:
+    """`on_gloo`: how the check is recorded to end there, on this release."""
     if alone := [attempt for attempt in earlier if not attempt.shared]:
         return not any(agree(shared, attempt) for attempt in alone)
     if shared.verdict is Verdict.UNTESTED:  # it said itself that it was skipped, unless it failed
@@ -18,7 +23,8 @@ def is_in_doubt(shared: Attempt, expected: Verdict | None, earlier: Sequence[Att
         return True
     if expected is not None:
         return shared.verdict is not expected
-    return shared.verdict not in (Verdict.PASSED, Verdict.UNSUPPORTED)
+    is_the_known_bug = on_gloo is not None and outcome_of(shared) is _OUTCOMES.get(on_gloo)
+    return shared.verdict not in (Verdict.PASSED, Verdict.UNSUPPORTED) and not is_the_known_bug
 
 
 def agree(one: Attempt, other: Attempt) -> bool:

@@ -148,11 +148,16 @@ class Cell:
         ending = self._recorded_ending(nodes)
         return ending.verdict if ending else None
 
-    def _recorded_ending(self, nodes: int) -> Ending | None:
+    @property
+    def ending_on_gloo(self) -> Ending | None:
+        return self._recorded_ending(1, "gloo")
+
+    def _recorded_ending(self, nodes: int, backend: str | None = None) -> Ending | None:
         expectations, release = self.scenario.expectations, self.torch.release
         if expectations is None or release is None:
             return None
-        row = Row.of(self.scenario.name.variant, self.backend.name, self.world_size, nodes, self.params)
+        backend = backend or self.backend.name
+        row = Row.of(self.scenario.name.variant, backend, self.world_size, nodes, self.params)
         return expectations.ending(row, release)
 
     def _covering(self, claims: Sequence[Claim], nodes: int) -> list[Claim]:

@@ -130,6 +130,11 @@ def test_recorded_verdicts_are_expected_and_spare_a_confirmation(tmp_path):
     assert [cell["expected"] for cell in again.cells] == ["passed", "unsupported", "reproduced"]
     assert again.process.returncode == 0 and by_act(again)["wrong"]["attempts"][0]["shared"]
 
+    (tmp_path / "config.yaml").write_text("backends: [{name: other, backend: gloo}]")
+    other = ["--config", tmp_path / "config.yaml", "--param", "act=a,wrong"]
+    wrong = by_act(run(tmp_path / "other", folder, *other, backend="other", ray=False))["wrong"]
+    assert wrong["expected"] is None and wrong["attempts"][0]["shared"]
+
     (folder / "known.csv").write_text((folder / "known.csv").read_text().replace("a,pass", "a,wrong"))
     contradicted = run(tmp_path / "contradicted", folder, "--param", "act=a,refuse", ray=False)
     assert contradicted.process.returncode == 1
