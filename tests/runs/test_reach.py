@@ -107,7 +107,7 @@ def test_a_sweep_gates_only_on_the_operators_that_the_job_uses(tmp_path):
     blocking = {(each["params"]["op"], each["at"]) for each in decided["changes"] if each["effect"] != "go"}
     assert blocking == {("nn.functional.mse_loss", f"repro.py:{len(PRELUDE.splitlines()) + 4}")}
     assert "sweep-operators: nn.functional.huber_loss" in decided["reach"]["not_reached"]
-    assert len(finished.cells) < 1_000  # of more than 12,000
+    assert len({cell["params"].get("op") for cell in finished.cells}) < 40  # of more than 600
 
 
 @pytest.mark.slow
