@@ -153,6 +153,33 @@ def test_a_recorded_crash_runs_alone_and_leaves_the_group_to_the_others(tmp_path
     assert finished.log(cells["a"]).split()[1] == finished.log(cells["b"]).split()[1]  # one process
 
 
+LEAVES_SOME_OUT = """
+def check():
+    act = sys.argv[1]
+    print("pid", os.getpid())
+    if act == "in-a-subgroup":
+        if dist.get_rank() == 0:
+            return ranks.ABSENT
+        ranks.store().wait(["said/0"])  # or a busy machine would end the group
+    if act == "after-a-message":
+        ranks.note_a_message_sent()
+    if act in ("in-a-subgroup", "after-a-message"):
+        raise NotImplementedError("not that")
+    return []
+
+ranks.run(check)
+"""
+
+
+def test_a_refusal_ends_the_group_if_a_message_is_under_way_but_not_for_an_absent_rank(tmp_path):
+    acts = ["a", "in-a-subgroup", "b", "after-a-message", "c"]
+    finished = run(tmp_path / "run", scenario(tmp_path, LEAVES_SOME_OUT, params={"act": acts}), ray=False)
+    cells = by_act(finished)
+    assert [cells[act]["verdict"] for act in acts] == ["passed", "unsupported"] * 2 + ["passed"]
+    a, b, c = (finished.log(cells[act]).split()[1] for act in "abc")
+    assert a == b != c
+
+
 @pytest.fixture(scope="module")
 def lists(tmp_path_factory):
     return scenario(tmp_path_factory.mktemp("lists"), LISTS, listed_params=["act"], group_by="act")

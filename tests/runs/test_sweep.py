@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 from collections import defaultdict
 
 import pytest
@@ -46,14 +45,6 @@ def test_each_call_that_takes_tensors_meets_every_value(planned, scenario):
 def test_the_folders_keep_the_same_copy_of_shared_code(name, copies):
     texts = [path.read_text() for path in REPOSITORY.glob(f"scenarios/sweep-*/{name}")]
     assert texts == texts[:1] * copies
-
-
-def test_a_refusal_in_a_subgroup_does_not_end_the_group_of_the_later_checks(tmp_path):
-    narrowed = ["call=all_reduce", "op=AVG", "dtype=float32"]
-    place = ["--torch", TORCH, "--backend", "gloo", "--world-size", 2, "--out", tmp_path / "run"]
-    process = matrix("-v", "run", "sweep-collectives", *place, *(f"--param={each}" for each in narrowed))
-    assert "4 cells: 4 unsupported" in process.stdout
-    assert re.findall(r"starting (.*)sweep-collectives", process.stderr) == ["4 checks of "]
 
 
 def test_a_real_slice_tells_wrong_answers_from_refusals(tmp_path):
