@@ -94,6 +94,7 @@ def test_a_format_1_scenario_opens_whole():
         "api",
         "handled_by",
         "difference",
+        "incidental",
     }
     assert (variant.name, variant.definition.role, len(base.param_sets)) == (
         "every-key/by-hand",
